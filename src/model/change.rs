@@ -1,0 +1,47 @@
+//! What was decided, as values on their way to the tables and the events.
+
+use std::sync::Arc;
+
+use super::{
+    GroupName, IdempotencyKey, Members, PlanName, PlanVersion, QueuePath, QueueSettings, Refusal,
+    Reservation, ReservationId, Timestamp, Token, TokenHash, UserName, text::words,
+};
+
+#[derive(Debug)]
+pub struct Change {
+    pub at: Timestamp,
+    pub by: UserName,
+    pub subject: Subject,
+}
+
+/// The thing that changed, as it is now. `None` means that it was removed.
+#[derive(Debug)]
+pub enum Subject {
+    Reservation(ReservationEvent, Arc<Reservation>, Option<Idempotency>),
+    /// A refused booking, or a refused update of that reservation.
+    Refusal(Arc<Refusal>, Option<ReservationId>),
+    Plan(PlanVersion),
+    PlanRemoved(PlanName),
+    Queue(QueuePath, Option<QueueSettings>),
+    Group(GroupName, Option<Members>),
+    Token(Token, TokenHash),
+}
+
+words! {
+    /// What made a new version of a reservation.
+    ReservationEvent {
+        Booked = "booked",
+        Updated = "updated",
+        Cancelled = "cancelled",
+        Moved = "moved",
+        AtRisk = "at_risk",
+        Restored = "restored",
+    }
+}
+
+/// A client's key for a change, with a hash of the call that carried it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Idempotency {
+    pub key: IdempotencyKey,
+    pub request_hash: [u8; 16],
+}

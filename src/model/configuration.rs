@@ -1,0 +1,20 @@
+//! Several settings, to be applied together.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{GroupName, Members, PlanName, PlanSettings, QueuePath, QueueSettings, UserName};
+
+/// Groups, queues and plans to add or replace in one step. What it does not name stays as it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Configuration {
+    #[schema(value_type = BTreeMap<String, Vec<UserName>>)]
+    pub groups: BTreeMap<GroupName, Members>,
+    #[schema(value_type = BTreeMap<String, QueueSettings>)]
+    pub queues: BTreeMap<QueuePath, QueueSettings>,
+    #[schema(value_type = BTreeMap<String, PlanSettings>)]
+    pub plans: BTreeMap<PlanName, PlanSettings>,
+}

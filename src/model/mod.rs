@@ -1,0 +1,38 @@
+//! Plain values, checked once when they are made. Nothing here does I/O or reads a clock.
+//!
+//! The checks cover whatever PostgreSQL would refuse, so that no single row can fail a batch.
+
+mod access;
+mod change;
+mod configuration;
+mod invalid;
+mod name;
+mod plan;
+mod policy;
+mod quantity;
+mod queue;
+mod refusal;
+mod request;
+mod reservation;
+mod resources;
+mod share;
+mod text;
+mod time;
+mod token;
+
+pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
+pub use change::{Change, Idempotency, ReservationEvent, Subject};
+pub use configuration::Configuration;
+pub use invalid::{Invalid, ParseError};
+pub use name::{GroupName, IdempotencyKey, Label, NodeName, PlanName, ResourceName, UserName};
+pub use plan::{CapacityChange, NodeSettings, PlanSettings, PlanVersion, Target};
+pub use policy::Rule;
+pub use quantity::{Amount, MAX_AMOUNT};
+pub use queue::{QueuePath, QueueSettings};
+pub use refusal::{Refusal, RefusalCode, Rejection, Shortfall};
+pub use request::{Combine, Prefer, Request, Stage, StageRequest, Stages, Terms};
+pub use reservation::{Allocation, Placement, Reservation, ReservationId, State};
+pub use resources::Resources;
+pub use share::{Percent, Share};
+pub use time::{Duration, Interval, Timestamp};
+pub use token::{Token, TokenHash, TokenId};

@@ -1,0 +1,204 @@
+//! What a user asks for: as they sent it, and with the defaults filled in.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use utoipa::ToSchema;
+
+use super::{
+    Duration, Invalid, Label, PlanName, PlanSettings, Resources, Timestamp, UserName, text::words,
+};
+
+const MAX_STAGES: usize = 100;
+const MAX_CONTAINERS: u32 = 1_000_000;
+
+words! {
+    /// How stages relate: `all` in any position, exactly one (`any`), one after another
+    /// (`order`), or one after another with no idle instant (`order_no_gap`).
+    #[derive(Default)]
+    Combine {
+        #[default]
+        All = "all",
+        Any = "any",
+        Order = "order",
+        OrderNoGap = "order_no_gap",
+    }
+}
+
+words! {
+    /// Where in the window to go: as early as possible, as late, or where the plan is least busy.
+    #[derive(Default)]
+    Prefer {
+        #[default]
+        Earliest = "earliest",
+        Latest = "latest",
+        Spread = "spread",
+    }
+}
+
+/// A request for capacity. Only `stages` is required.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({"stages": [{"resources": {"cpu": 1}, "duration": "2h"}]})))]
+pub struct Request {
+    /// Default: `default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<Label>,
+    /// Default: the caller. Only administrators name someone else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<UserName>,
+    /// Default: now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earliest_start: Option<Timestamp>,
+    /// When everything must have ended. Default: the plan's horizon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
+    pub stages: Vec<StageRequest>,
+    #[serde(default)]
+    pub combine: Combine,
+    #[serde(default)]
+    pub prefer: Prefer,
+    /// Whether it may be moved within its window before it starts.
+    #[serde(default)]
+    pub movable: bool,
+    /// When capacity is lost, the larger priority keeps its room.
+    #[serde(default)]
+    pub priority: i32,
+}
+
+/// So many containers of one size for one duration.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StageRequest {
+    /// The size of one container.
+    pub resources: Resources,
+    /// Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub containers: Option<u32>,
+    /// How many containers must run together. Default: all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gang: Option<u32>,
+    pub duration: Duration,
+}
+
+/// So many containers of one size for one duration, in gangs that run together.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Stage {
+    /// The size of one container.
+    pub resources: Resources,
+    pub containers: u32,
+    pub gang: u32,
+    pub duration: Duration,
+}
+
+pub type Stages = SmallVec<[Stage; 1]>;
+
+/// A request that has been checked and has its defaults filled in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Terms {
+    pub plan: PlanName,
+    pub name: Option<Label>,
+    pub owner: UserName,
+    pub earliest_start: Timestamp,
+    pub deadline: Timestamp,
+    #[schema(value_type = Vec<Stage>)]
+    pub stages: Stages,
+    pub combine: Combine,
+    pub prefer: Prefer,
+    pub movable: bool,
+    pub priority: i32,
+}
+
+impl Request {
+    /// One gang of `containers`, as soon as possible.
+    pub fn new(resources: Resources, containers: u32, duration: Duration) -> Self {
+        let stage = StageRequest { resources, containers: Some(containers), gang: None, duration };
+        Self { stages: vec![stage], ..Self::default() }
+    }
+
+    /// Fills in the defaults. `user` is the owner unless the request names one.
+    pub fn settle(
+        &self,
+        settings: &PlanSettings,
+        user: &UserName,
+        now: Timestamp,
+    ) -> Result<Terms, Invalid> {
+        if !(1..=MAX_STAGES).contains(&self.stages.len()) {
+            return Err(Invalid::new("stages", format!("give 1 to {MAX_STAGES} stages")));
+        }
+        let mut stages = Stages::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            let settled = stage.settle(&settings.container_defaults);
+            stages.push(settled.map_err(|invalid| invalid.within(format!("stages[{index}]")))?);
+        }
+        Ok(Terms {
+            plan: self.plan.clone().unwrap_or_default(),
+            name: self.name.clone(),
+            owner: self.owner.as_ref().unwrap_or(user).clone(),
+            earliest_start: self.earliest_start.unwrap_or(now),
+            deadline: self.deadline.unwrap_or(now + settings.horizon),
+            stages,
+            combine: self.combine,
+            prefer: self.prefer,
+            movable: self.movable,
+            priority: self.priority,
+        })
+    }
+}
+
+impl StageRequest {
+    fn settle(&self, defaults: &Resources) -> Result<Stage, Invalid> {
+        let mut resources = self.resources.clone();
+        for (resource, amount) in defaults.iter() {
+            if resources.named(resource).is_none() {
+                resources.add(resource, amount);
+            }
+        }
+        let containers = self.containers.unwrap_or(1);
+        let gang = self.gang.unwrap_or(containers);
+        if resources.is_zero() {
+            return Err(Invalid::new("resources", "ask for more than zero of some resource"));
+        }
+        if !(1..=MAX_CONTAINERS).contains(&containers) {
+            return Err(Invalid::new("containers", format!("must be from 1 to {MAX_CONTAINERS}")));
+        }
+        if gang != containers && (gang == 0 || !containers.is_multiple_of(gang)) {
+            let detail = format!("{containers} containers do not make whole gangs of {gang}");
+            return Err(Invalid::new("gang", detail));
+        }
+        if self.duration <= Duration::ZERO {
+            return Err(Invalid::new("duration", "must be longer than zero"));
+        }
+        Ok(Stage { resources, containers, gang, duration: self.duration })
+    }
+}
+
+impl Combine {
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Order | Self::OrderNoGap)
+    }
+}
+
+impl From<Terms> for Request {
+    fn from(terms: Terms) -> Self {
+        let stages = terms.stages.into_iter().map(|stage| StageRequest {
+            resources: stage.resources,
+            containers: Some(stage.containers),
+            gang: Some(stage.gang),
+            duration: stage.duration,
+        });
+        Self {
+            plan: Some(terms.plan),
+            name: terms.name,
+            owner: Some(terms.owner),
+            earliest_start: Some(terms.earliest_start),
+            deadline: Some(terms.deadline),
+            stages: stages.collect(),
+            combine: terms.combine,
+            prefer: terms.prefer,
+            movable: terms.movable,
+            priority: terms.priority,
+        }
+    }
+}

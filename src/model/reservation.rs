@@ -1,0 +1,143 @@
+//! An accepted promise, and where the planner put it.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use utoipa::ToSchema;
+
+use super::{Interval, NodeName, Resources, Terms, Timestamp, text::words};
+
+/// A serial number. It is a string in JSON, since nobody should do sums with it.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+        #[schema(value_type = String, example = "42")]
+        pub struct $name(pub i64);
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::model::ParseError;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.parse().map(Self).map_err(|_| Self::Err::new(text, "is not an id"))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        $crate::model::text::serde_as_text!($name, "an id in quotes");
+    };
+}
+
+pub(super) use id;
+
+id!(
+    /// The id of a reservation. Later ones have larger ids.
+    ReservationId
+);
+
+words! {
+    /// A reservation is `active` from the start of its first gang to the end of its last.
+    State {
+        Scheduled = "scheduled",
+        Active = "active",
+        Ended = "ended",
+        Cancelled = "cancelled",
+    }
+}
+
+/// Containers of one stage that run at the same time, on the same node.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Placement {
+    /// The stage's position in the request, from 0.
+    pub stage: u16,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    pub containers: u32,
+    /// Only where the plan has nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeName>,
+    /// Only on what was delivered before the stage was resized: the size of a container then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Box<Resources>>,
+}
+
+impl Placement {
+    pub fn interval(&self) -> Interval {
+        Interval::new(self.start, self.end)
+    }
+
+    /// The size of one container.
+    pub fn size<'a>(&'a self, terms: &'a Terms) -> &'a Resources {
+        self.resources.as_deref().unwrap_or(&terms.stages[usize::from(self.stage)].resources)
+    }
+
+    /// From the first start to the last end, unless there are no placements.
+    pub fn span(placements: &[Self]) -> Option<Interval> {
+        placements.iter().map(Self::interval).reduce(Interval::hull)
+    }
+}
+
+pub type Allocation = SmallVec<[Placement; 1]>;
+
+/// One version of a reservation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reservation {
+    pub id: ReservationId,
+    pub version: u32,
+    pub terms: Terms,
+    /// In order of start. Cancelling cuts it down to what had been delivered.
+    pub allocation: Allocation,
+    /// What the allocation spans. If it was cancelled before its start, what it would have.
+    pub span: Interval,
+    pub cancelled: bool,
+    /// Its capacity is gone. It holds no room, but gets its allocation back if room returns.
+    pub at_risk: bool,
+    /// Why this version differs from the last, if not by the owner's wish.
+    pub reason: Option<Box<str>>,
+    pub accepted_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Reservation {
+    pub fn state(&self, now: Timestamp) -> State {
+        if self.cancelled {
+            State::Cancelled
+        } else if now < self.span.start {
+            State::Scheduled
+        } else if now < self.span.end {
+            State::Active
+        } else {
+            State::Ended
+        }
+    }
+
+    /// Whether it is running or still to come.
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        !self.cancelled && now < self.span.end
+    }
+
+    /// What it is owed at an instant.
+    pub fn entitlement(&self, at: Timestamp) -> Resources {
+        let mut owed = Resources::default();
+        for placement in &self.allocation {
+            if !self.at_risk && placement.interval().contains(at) {
+                owed.add_times(placement.size(&self.terms), placement.containers.into());
+            }
+        }
+        owed
+    }
+
+    /// The version after this one, so far with nothing else changed.
+    pub fn next_version(&self, now: Timestamp) -> Self {
+        Self { version: self.version + 1, reason: None, updated_at: now, ..self.clone() }
+    }
+
+    /// The same with another allocation.
+    pub fn with_allocation(self, allocation: Allocation) -> Self {
+        Self { span: Placement::span(&allocation).unwrap_or(self.span), allocation, ..self }
+    }
+}
