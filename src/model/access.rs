@@ -129,7 +129,8 @@ impl Access {
     }
 
     pub fn rights(&self, caller: &Caller, groups: &Groups) -> Rights {
-        let lists = |list: &[Principal]| list.iter().any(|entry| entry.includes(&caller.user, groups));
+        let lists =
+            |list: &[Principal]| list.iter().any(|entry| entry.includes(&caller.user, groups));
         let administer = caller.is_admin() || lists(&self.administer);
         Rights {
             see: administer || lists(&self.see),

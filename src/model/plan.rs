@@ -168,7 +168,8 @@ impl PlanSettings {
         let mut given = self.capacity.clone().unwrap_or_default();
         self.nodes.iter().for_each(|node| given.add_times(&node.capacity, 1));
         let mut nominal = given.clone();
-        for (resource, amount) in self.capacity_changes.iter().flat_map(|change| change.add.iter()) {
+        for (resource, amount) in self.capacity_changes.iter().flat_map(|change| change.add.iter())
+        {
             nominal.add(resource, if given.get(resource) == 0 { amount } else { 0 });
         }
         nominal
@@ -208,7 +209,10 @@ impl PlanSettings {
         check_known("container_defaults", &self.container_defaults, &known)?;
         if let Some(quota) = &self.quota {
             if quota.user.is_some() || quota.group.is_some() {
-                return Err(Invalid::new("quota", "binds each user; name a user or group in `rules`"));
+                return Err(Invalid::new(
+                    "quota",
+                    "binds each user; name a user or group in `rules`",
+                ));
             }
             quota.check(&known).map_err(|invalid| invalid.within("quota"))?;
         }
@@ -240,7 +244,9 @@ impl PlanSettings {
         if most.is_empty() {
             return Err(Invalid::new("capacity", "name at least one resource"));
         }
-        if let Some((resource, _)) = most.iter().find(|(resource, amount)| *amount > resource.most()) {
+        if let Some((resource, _)) =
+            most.iter().find(|(resource, amount)| *amount > resource.most())
+        {
             return Err(Invalid::new("capacity", format!("the total of {resource} is too large")));
         }
         for (index, change) in self.capacity_changes.iter().enumerate() {
@@ -251,7 +257,10 @@ impl PlanSettings {
             check_known(&field("remove"), &change.remove, &most)?;
             match &change.node {
                 Some(node) if !names.contains(node) => {
-                    return Err(Invalid::new(field("node"), format!("the plan has no node {node}")));
+                    return Err(Invalid::new(
+                        field("node"),
+                        format!("the plan has no node {node}"),
+                    ));
                 }
                 None if !names.is_empty() && !change.is_outage() => {
                     return Err(Invalid::new(field("node"), "say which node changes"));
@@ -264,7 +273,11 @@ impl PlanSettings {
 }
 
 /// A limit on a misspelt resource would bind nothing, and nobody would notice.
-pub(super) fn check_known(field: &str, named: &Resources, known: &Resources) -> Result<(), Invalid> {
+pub(super) fn check_known(
+    field: &str,
+    named: &Resources,
+    known: &Resources,
+) -> Result<(), Invalid> {
     match named.iter().find(|(resource, _)| known.named(resource).is_none()) {
         Some((resource, _)) => Err(Invalid::new(field, format!("the plan has no {resource}"))),
         None => Ok(()),

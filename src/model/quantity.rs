@@ -62,7 +62,8 @@ impl ResourceName {
         if amount % per_whole == 0 {
             return (amount / per_whole).into();
         }
-        Number::from_f64(amount as f64 / per_whole as f64).expect("a quotient of integers is finite")
+        Number::from_f64(amount as f64 / per_whole as f64)
+            .expect("a quotient of integers is finite")
     }
 
     /// The amount as a person would like to read it, which may be rounded.

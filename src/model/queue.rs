@@ -87,7 +87,10 @@ impl QueuePath {
     /// For paths that an operator makes. The leaves that plans hang below them are longer.
     pub fn check(&self) -> Result<(), Invalid> {
         if self.0.len() > MAX_PATH_LENGTH {
-            return Err(Invalid::new("path", format!("must be at most {MAX_PATH_LENGTH} characters")));
+            return Err(Invalid::new(
+                "path",
+                format!("must be at most {MAX_PATH_LENGTH} characters"),
+            ));
         }
         Ok(())
     }

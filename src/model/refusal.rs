@@ -5,7 +5,7 @@ use super::{Amount, Interval, Invalid, ResourceName, Terms, text::words};
 words! {
     /// Why a sound request cannot be booked.
     RefusalCode {
-        /// It would not fit even if nothing else were booked.
+        /// A gang is larger than the plan will ever be.
         ExceedsCapacity = "exceeds_capacity",
         /// It would fit but for the plan's policy.
         QuotaExceeded = "quota_exceeded",

@@ -67,7 +67,11 @@ impl FromStr for Share {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        if text.contains('=') { text.parse().map(Self::Amounts) } else { text.parse().map(Self::Percent) }
+        if text.contains('=') {
+            text.parse().map(Self::Amounts)
+        } else {
+            text.parse().map(Self::Percent)
+        }
     }
 }
 

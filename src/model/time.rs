@@ -262,7 +262,9 @@ mod tests {
 
     #[test]
     fn durations_are_read_in_every_documented_spelling() {
-        for text in ["90m", "1h30m", "1h 30m", "1.5h", "5400000ms", "PT90M", "pt1h30m", "90 minutes"] {
+        for text in
+            ["90m", "1h30m", "1h 30m", "1.5h", "5400000ms", "PT90M", "pt1h30m", "90 minutes"]
+        {
             assert_eq!(text.parse(), Ok(Duration::MINUTE.times(90)), "{text}");
         }
         for text in ["7d", "1w", "P7D", "P1W", "168h"] {

@@ -37,6 +37,10 @@ impl Token {
     /// Who holds this token, if it is still good.
     pub fn caller(&self, now: Timestamp) -> Option<Caller> {
         let good = self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end);
-        good.then(|| Caller { user: self.user.clone(), role: self.role, expires_at: self.expires_at })
+        good.then(|| Caller {
+            user: self.user.clone(),
+            role: self.role,
+            expires_at: self.expires_at,
+        })
     }
 }

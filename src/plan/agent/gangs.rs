@@ -1,0 +1,144 @@
+//! Placing the gangs of one stage.
+
+use smallvec::smallvec;
+
+use super::{Agent, Hold, Task};
+use crate::{
+    model::{Duration, Interval},
+    plan::{
+        demand::times,
+        direction::Direction,
+        pool::{Seats, seated},
+        quota::Query,
+    },
+};
+
+impl Agent<'_> {
+    /// Places each gang in the first slot that has room. Gangs are alike, so on a plan that is
+    /// only a total no other choice would fit more of them.
+    #[inline]
+    pub fn place(&mut self, task: &Task, window: Interval, direction: Direction) -> bool {
+        self.attempt(|agent| {
+            let (mut window, mut left) = (window.since(task.not_before), task.gangs);
+            while left > 0 {
+                let Some(slot) = agent.first_slot(task, window, direction) else {
+                    agent.stuck.get_or_insert_with(|| (task.stage, agent.holds.to_vec()));
+                    return false;
+                };
+                left -= agent.fill(task, slot, left);
+                window = direction.from(slot, window);
+            }
+            true
+        })
+    }
+
+    /// The first slot for one gang. Each constraint in turn moves it on, until none does.
+    #[inline]
+    pub(super) fn first_slot(
+        &mut self,
+        task: &Task,
+        mut window: Interval,
+        direction: Direction,
+    ) -> Option<Interval> {
+        let (need, length) = (&times(&task.size, task.gang), task.length);
+        while self.budget.spend(1) {
+            let found = self.pool.total.first_fit(need, length, window, direction)?;
+            window = self.align(direction.from(found, window));
+            if self.is_bound() {
+                let query = Query { need, length, window, direction, now: self.now };
+                let slot = self.quotas.next_candidate(&self.accounts, query, &mut self.budget)?;
+                window = direction.from(slot, window);
+            }
+            if self.pool.has_nodes() && direction.first_slot(window, length)? == found {
+                let (size, budget) = (&task.size, &mut self.budget);
+                let slot = self
+                    .pool
+                    .first_fit_on_nodes(size, task.gang, length, window, direction, budget)?;
+                window = direction.from(slot, window);
+            }
+            if direction.first_slot(window, length)? == found {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub(super) fn align(&self, window: Interval) -> Interval {
+        if self.granularity == Duration::TICK {
+            return window;
+        }
+        Interval::new(
+            window.start.round_up(self.granularity),
+            window.end.round_down(self.granularity),
+        )
+    }
+
+    #[inline]
+    fn is_bound(&self) -> bool {
+        self.obeys_policy && !self.accounts.is_empty()
+    }
+
+    fn policy_allows(&mut self, task: &Task, containers: u32, slot: Interval) -> bool {
+        let need = times(&task.size, containers);
+        !self.is_bound()
+            || self
+                .quotas
+                .broken_by(&self.accounts, &need, slot, self.now, &mut self.budget)
+                .is_none()
+    }
+
+    /// Takes as many gangs as fit, `most` at most, in a slot that has room for one.
+    #[inline]
+    pub(super) fn fill(&mut self, task: &Task, slot: Interval, most: u32) -> u32 {
+        let seats: Seats = if most == 1 && !self.pool.has_nodes() {
+            smallvec![(None, task.gang)]
+        } else {
+            self.pool.seats(slot, &task.size, most * task.gang, &mut self.budget)
+        };
+        let (mut gangs, mut too_many) = (1, seated(&seats) / task.gang + 1);
+        while gangs + 1 < too_many {
+            let middle = gangs.midpoint(too_many);
+            if self.policy_allows(task, middle * task.gang, slot) {
+                gangs = middle;
+            } else {
+                too_many = middle;
+            }
+        }
+        self.take_seats(task, slot, seats, gangs * task.gang);
+        gangs
+    }
+
+    #[inline]
+    fn take_seats(&mut self, task: &Task, interval: Interval, seats: Seats, mut left: u32) {
+        for (node, room) in seats {
+            let containers = room.min(left);
+            if containers > 0 {
+                let size = times(&task.size, 1);
+                self.take(Hold { stage: task.stage, size, interval, containers, node });
+                left -= containers;
+            }
+        }
+    }
+
+    /// Takes exactly this slot, on or off the plan's grid: on one node, or else on any.
+    pub fn pin(
+        &mut self,
+        task: &Task,
+        slot: Interval,
+        containers: u32,
+        node: Option<usize>,
+    ) -> bool {
+        let seats = match node {
+            Some(_) => smallvec![(node, self.pool.room_on(node, slot, &task.size).min(containers))],
+            None => self.pool.seats(slot, &task.size, containers, &mut self.budget),
+        };
+        let fits = seated(&seats) == containers && self.policy_allows(task, containers, slot);
+        if fits {
+            self.take_seats(task, slot, seats, containers);
+        } else {
+            self.stuck.get_or_insert_with(|| (task.stage, self.holds.to_vec()));
+        }
+        fits
+    }
+}

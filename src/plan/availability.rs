@@ -1,0 +1,81 @@
+//! Capacity against what is reserved, over time.
+
+use std::sync::Arc;
+
+use super::{Plan, demand::Columns, pool::Pool, timeline::Timeline};
+use crate::model::{Interval, PlanVersion, Reservation, Resources, Timestamp};
+
+/// The most steps in one answer. Copying more would hold up the plan's bookings.
+pub const MOST_STEPS: usize = 100_000;
+
+/// A stretch in which nothing changes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Availability {
+    pub interval: Interval,
+    pub capacity: Resources,
+    pub free: Resources,
+}
+
+impl Plan {
+    /// For time that is still to come. It gives up one step after [`MOST_STEPS`].
+    pub fn availability(&self, interval: Interval) -> Vec<Availability> {
+        steps(&self.columns, &self.capacity.total, &self.free.total, interval)
+    }
+}
+
+/// For time that has passed, from what the store kept: the versions of one plan, oldest first,
+/// and its reservations.
+pub fn past_availability(
+    versions: &[PlanVersion],
+    reservations: &[Arc<Reservation>],
+    interval: Interval,
+) -> Vec<Availability> {
+    let mut named = Resources::default();
+    versions.iter().for_each(|version| named.add_times(&version.settings.nominal(), 0));
+    let columns = Columns::of(&named);
+    let mut capacity = Timeline::new(columns.count());
+    let ends = versions.iter().skip(1).map(|next| next.updated_at).chain([Timestamp::MAX]);
+    for (index, (version, end)) in versions.iter().zip(ends).enumerate() {
+        let start = if index == 0 { Timestamp::MIN } else { version.updated_at };
+        let in_force = Interval::new(start, end).within(interval);
+        let pool = Pool::new(&version.settings, &columns);
+        for (step, amounts) in pool.total.steps(in_force, usize::MAX) {
+            capacity.add(step, &amounts.into_iter().enumerate().collect(), 1);
+        }
+    }
+    let mut free = capacity.clone();
+    for reservation in reservations {
+        let held_until = if reservation.at_risk { reservation.updated_at } else { Timestamp::MAX };
+        for placement in &reservation.allocation {
+            let size = columns.known(placement.size(&reservation.terms));
+            free.add(
+                placement.interval().until(held_until),
+                &size,
+                -i64::from(placement.containers),
+            );
+        }
+    }
+    steps(&columns, &capacity, &free, interval)
+}
+
+fn steps(
+    columns: &Columns,
+    capacity: &Timeline,
+    free: &Timeline,
+    interval: Interval,
+) -> Vec<Availability> {
+    let mut steps = Vec::new();
+    if interval.is_empty() {
+        return steps;
+    }
+    for (stretch, capacity) in capacity.steps(interval, MOST_STEPS + 1) {
+        let capacity = columns.resources(&capacity);
+        let parts = free.steps(stretch, MOST_STEPS + 1 - steps.len());
+        steps.extend(parts.into_iter().map(|(interval, free)| Availability {
+            interval,
+            capacity: capacity.clone(),
+            free: columns.resources(&free),
+        }));
+    }
+    steps
+}

@@ -1,0 +1,180 @@
+//! Why a search failed: never, not under this policy, or not then.
+
+use super::{
+    Plan,
+    admit::Search,
+    agent::{Holds, Task},
+    budget::Budget,
+    demand::{Columns, times},
+    direction::Direction,
+    pool::{Pool, seated},
+};
+use crate::model::{
+    Combine, Interval, Refusal, RefusalCode, Rejection, Shortfall, Terms, Timestamp,
+};
+
+/// Enough to show what is in the way; the availability call has the rest.
+const MOST_SHORTFALLS: usize = 10;
+
+fn refusal(
+    terms: Terms,
+    code: RefusalCode,
+    detail: String,
+    shortfall: Vec<Shortfall>,
+) -> Rejection {
+    Rejection::Refused(Box::new(Refusal { terms, code, detail, shortfall }))
+}
+
+/// Such as "16 containers of gpu=1 for 3h".
+fn describe(terms: &Terms, stage: usize) -> String {
+    let asked = &terms.stages[stage];
+    let plural = if asked.gang == 1 { "" } else { "s" };
+    let which = if terms.stages.len() > 1 { format!(" (stage {stage})") } else { String::new() };
+    format!("{} container{plural} of {} for {}{which}", asked.gang, asked.resources, asked.duration)
+}
+
+impl Plan {
+    #[cold]
+    pub(super) fn explain(&mut self, search: &Search, terms: Terms, now: Timestamp) -> Rejection {
+        let pinned = search.pinned.iter().map(|(task, ..)| task);
+        let tasks: Vec<&Task> = pinned.chain(&search.tasks).collect();
+        let too_large: Vec<_> =
+            tasks.iter().filter(|task| !self.could_ever_hold(task, now)).collect();
+        if let Some(task) = too_large.first()
+            && (terms.combine != Combine::Any || too_large.len() == tasks.len())
+        {
+            return self.too_large(&terms, task.stage.into(), search.window);
+        }
+
+        let columns = self.columns.clone();
+        let mut agent = self.agent(&terms.owner, false, now);
+        if search.run(&mut agent, &terms) {
+            let holds = agent.holds.clone();
+            agent.give_back(0);
+            return self.over_quota(terms, &holds, now);
+        }
+        // The request's own earlier gangs are part of what stood in the way.
+        let (stage, holds) = agent.stuck.take().unwrap_or((tasks[0].stage, Vec::new()));
+        holds.into_iter().for_each(|hold| agent.take(hold));
+        let stuck = tasks.iter().filter(|task| task.stage == stage);
+        let mut evidence =
+            stuck.chain(&tasks).map(|task| shortfall(agent.pool, &columns, task, search.window));
+        let shortfall = evidence.find(|found| !found.is_empty()).unwrap_or_default();
+        agent.give_back(0);
+        let what = describe(&terms, stage.into());
+        let detail = if agent.budget.is_spent() {
+            format!("the search for {what} was given up as too long; ask for fewer gangs")
+        } else {
+            format!("no room for {what} from {}", search.window)
+        };
+        refusal(terms, RefusalCode::NoRoom, detail, shortfall)
+    }
+
+    fn could_ever_hold(&self, task: &Task, now: Timestamp) -> bool {
+        let (pool, ever, forward) =
+            (&self.capacity, Interval::ALWAYS.since(now), Direction::Forward);
+        if pool.has_nodes() {
+            let budget = &mut Budget::default();
+            pool.first_fit_on_nodes(&task.size, task.gang, task.length, ever, forward, budget)
+                .is_some()
+        } else {
+            pool.total
+                .first_fit(&times(&task.size, task.gang), task.length, ever, forward)
+                .is_some()
+        }
+    }
+
+    #[cold]
+    pub(super) fn too_large(&self, terms: &Terms, stage: usize, window: Interval) -> Rejection {
+        let (asked, plan) = (&terms.stages[stage], &terms.plan);
+        let what = describe(terms, stage);
+        let Some(task) = self.task(terms, stage) else {
+            let unknown = asked
+                .resources
+                .iter()
+                .filter(|(name, amount)| *amount > 0 && self.columns.find(name).is_none());
+            let shortfall: Vec<_> = unknown
+                .map(|(resource, amount)| Shortfall {
+                    resource: resource.clone(),
+                    interval: window,
+                    needed: amount.saturating_mul(asked.gang.into()),
+                    free: 0,
+                })
+                .collect();
+            let (lacks, has) = (&shortfall[0].resource, self.settings().nominal());
+            let detail = format!("plan {plan} has no {lacks}; it has {has}");
+            return refusal(terms.clone(), RefusalCode::ExceedsCapacity, detail, shortfall);
+        };
+        let on_nodes = if self.capacity.has_nodes() { "the nodes of " } else { "" };
+        let nominal = self.settings().nominal();
+        let detail = format!("{on_nodes}plan {plan} ({nominal}) could never hold {what}");
+        let shortfall = shortfall(&self.capacity, &self.columns, &task, window);
+        refusal(terms.clone(), RefusalCode::ExceedsCapacity, detail, shortfall)
+    }
+
+    /// Takes `holds`, which ignore the policy, one by one until a rule objects.
+    fn over_quota(&mut self, terms: Terms, holds: &Holds, now: Timestamp) -> Rejection {
+        let columns = self.columns.clone();
+        let mut agent = self.agent(&terms.owner, false, now);
+        let mut found = (format!("the plan's policy leaves {} no room", terms.owner), Vec::new());
+        for hold in holds {
+            let (quotas, accounts, budget) = (&*agent.quotas, &agent.accounts, &mut agent.budget);
+            let mut broken_by =
+                |need| quotas.broken_by(accounts, &need, hold.interval, now, budget);
+            let need = times(&hold.size, hold.containers);
+            let Some(rule) = broken_by(need.clone()) else {
+                agent.take(hold.clone());
+                continue;
+            };
+            let over = need.iter().filter_map(|&(column, needed)| {
+                let (mut free, mut too_much) = (0, needed + 1);
+                while free + 1 < too_much {
+                    let middle = i64::midpoint(free, too_much);
+                    match broken_by([(column, middle)].into_iter().collect()) {
+                        Some(_) => too_much = middle,
+                        None => free = middle,
+                    }
+                }
+                let resource = columns.name(column).clone();
+                (free < needed).then_some(Shortfall {
+                    resource,
+                    interval: hold.interval,
+                    needed,
+                    free,
+                })
+            });
+            found = (format!("over quota: {rule}"), over.collect());
+            break;
+        }
+        agent.give_back(0);
+        refusal(terms, RefusalCode::QuotaExceeded, found.0, found.1)
+    }
+}
+
+/// Where the window lacks room for one gang. Where the total would do but the nodes do not,
+/// `free` counts only what whole containers could use.
+fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> Vec<Shortfall> {
+    let need = times(&task.size, task.gang);
+    let short = |(column, needed), interval, free| Shortfall {
+        resource: columns.name(column).clone(),
+        interval,
+        needed,
+        free,
+    };
+    let mut found: Vec<_> = need
+        .iter()
+        .flat_map(|&need| {
+            let stretches = pool.total.short_stretches(need, window, MOST_SHORTFALLS).into_iter();
+            stretches.map(move |stretch| short(need, stretch, pool.total.least(stretch, need.0)))
+        })
+        .collect();
+    found.sort_by_key(|shortfall| shortfall.interval);
+    found.truncate(MOST_SHORTFALLS);
+    if found.is_empty() && pool.has_nodes() {
+        let slot = Interval::starting(window.start, task.length);
+        let seats = seated(&pool.seats(slot, &task.size, task.gang, &mut Budget::default()));
+        let usable = need.iter().zip(times(&task.size, seats)).filter(|_| seats < task.gang);
+        found.extend(usable.map(|(need, (_, free))| short(*need, slot, free)));
+    }
+    found
+}

@@ -1,0 +1,163 @@
+//! Small random worlds, in whole hours.
+
+use proptest::{option, prelude::*, sample::select};
+
+use super::*;
+
+fn settings() -> impl Strategy<Value = Value> {
+    let pool = prop::collection::vec(2..7_u32, 1..4).prop_map(|sizes| match sizes[..] {
+        [gpu] => json!({"capacity": {"gpu": 2 * gpu}}),
+        _ => {
+            let node = |(name, gpu)| json!({"name": format!("n{name}"), "capacity": {"gpu": gpu}});
+            json!({"nodes": sizes.iter().enumerate().map(node).collect::<Vec<_>>()})
+        }
+    });
+    let outage = (0..30_u8, 1..4_u8).prop_map(|(start, length)| {
+        json!({"start": hour(start.into()), "end": hour((start + length).into())})
+    });
+    let rule = select(vec![
+        json!({"peak": "50%"}),
+        json!({"average": {"gpu": 2}, "window": "6h"}),
+        json!({"group": "lab", "average": "40%", "window": "3h"}),
+        json!({"user": "ada", "peak": {"gpu": 3}, "beyond": "5h"}),
+    ]);
+    (pool, prop::collection::vec(outage, 0..2), prop::collection::vec(rule, 0..3)).prop_map(
+        |(pool, outages, rules)| {
+            with(pool, json!({"capacity_changes": outages, "rules": rules, "granularity": "1h"}))
+        },
+    )
+}
+
+fn request(most_stages: usize, most_gangs: u32) -> impl Strategy<Value = Value> {
+    let stage =
+        (1..4_u32, 1..4_u32, 1..=most_gangs, 1..5_u8).prop_map(|(gpu, gang, gangs, hours)| {
+            with(stage(gpu, gang * gangs, hours.into()), json!({"gang": gang}))
+        });
+    let words = (
+        select(vec!["all", "any", "order", "order_no_gap"]),
+        select(vec!["earliest", "latest", "spread"]),
+        select(vec!["ada", "bob", "eve"]),
+    );
+    (prop::collection::vec(stage, 1..=most_stages), 0..20_u8, 4..20_u8, words, any::<bool>()).prop_map(
+        |(stages, start, length, (combine, prefer, owner), movable)| {
+            json!({
+                "earliest_start": hour(start.into()), "deadline": hour((start + length).into()),
+                "stages": stages, "combine": combine, "prefer": prefer, "owner": owner, "movable": movable,
+            })
+        },
+    )
+}
+
+/// Whether one gang fits at `start`, by handing the audit each way to seat its containers.
+fn fits_at(world: &World, terms: &Terms, start: Timestamp) -> bool {
+    let stage = &terms.stages[0];
+    let nodes: Vec<_> = match &world.plan.settings().nodes[..] {
+        [] => vec![None],
+        nodes => nodes.iter().map(|node| Some(node.name.clone())).collect(),
+    };
+    let span = Interval::starting(start, stage.duration);
+    (0..nodes.len().pow(stage.gang)).any(|choice| {
+        let allocation = (0..stage.gang).map(|container| Placement {
+            stage: 0,
+            start,
+            end: span.end,
+            containers: 1,
+            node: nodes[choice / nodes.len().pow(container) % nodes.len()].clone(),
+            resources: None,
+        });
+        let candidate = Reservation {
+            id: ReservationId(0),
+            version: 1,
+            terms: terms.clone(),
+            allocation: allocation.collect(),
+            span,
+            cancelled: false,
+            at_risk: false,
+            reason: None,
+            accepted_at: world.now,
+            updated_at: world.now,
+        };
+        let all: Vec<_> = world.stored.values().cloned().chain([Arc::new(candidate)]).collect();
+        audit(world.plan.version(), &world.groups, &all, world.policy_since).is_empty()
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(100))]
+
+    #[test]
+    fn one_gang_gets_the_slot_that_trying_everything_finds(
+        settings in settings(),
+        requests in prop::collection::vec(request(1, 1), 1..14),
+    ) {
+        let mut world = World::new(settings);
+        for request in requests {
+            let terms = world.terms(request.clone());
+            let starts = (0..40).map(|start| hour(start.into()));
+            let fits: Vec<_> = starts
+                .filter(|start| (terms.earliest_start..terms.deadline).contains(start))
+                .filter(|start| fits_at(&world, &terms, *start))
+                .collect();
+            let start = world.try_book(request).ok().map(|booked| booked.span.start);
+            match terms.prefer.as_str() {
+                "earliest" => prop_assert_eq!(start.as_ref(), fits.first()),
+                "latest" => prop_assert_eq!(start.as_ref(), fits.last()),
+                _ => prop_assert_eq!(start.is_some(), !fits.is_empty()),
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(400))]
+
+    #[test]
+    fn whatever_happens_the_audit_finds_nothing_and_offers_book(
+        first in settings(),
+        steps in prop::collection::vec(
+            (request(3, 3), 0..12_u8, any::<prop::sample::Index>(), option::weighted(0.1, settings())),
+            1..30,
+        ),
+    ) {
+        let mut world = World::new(first);
+        for (index, (request, action, pick, settings)) in steps.into_iter().enumerate() {
+            world.at(index as f64 / 2.0);
+            let live: Vec<_> = world.stored.values().filter(|r| r.is_live(world.now)).cloned().collect();
+            match (action, (!live.is_empty()).then(|| pick.get(&live))) {
+                (0, Some(old)) => world.cancel(old.id.0),
+                (1, Some(old)) => drop(world.update(old.id.0, request)),
+                (2..=5, Some(old)) => {
+                    let mut changed = json!(Request::from(old.terms.clone()));
+                    let fields = [&["duration"][..], &["resources"], &["containers", "gang"], &["duration", "resources"]];
+                    for field in fields[usize::from(action) - 2] {
+                        changed["stages"][0][field] = request["stages"][0][field].clone();
+                    }
+                    drop(world.update(old.id.0, changed));
+                    prop_assert_eq!(delivered(&world.get(old.id.0), world.now), delivered(old, world.now));
+                }
+                (6, _) => {
+                    let offers = world.plan.offers(&world.terms(request), world.now).unwrap_or_default();
+                    if let Some(offer) = offers.last() {
+                        let booked = world.try_book(json!(Request::from(offer.terms.clone())));
+                        prop_assert_eq!(booked.map(|booked| booked.allocation.clone()), Ok(offer.allocation.clone()));
+                    }
+                }
+                _ => drop(world.try_book(request)),
+            }
+            if let Some(settings) = settings {
+                world.reshape(settings);
+            }
+        }
+    }
+}
+
+/// GPU-milliseconds up to `now`.
+fn delivered(reservation: &Reservation, now: Timestamp) -> i64 {
+    let each = reservation.allocation.iter().map(|placement| {
+        let gpus = placement.size(&reservation.terms).get(&crate::model::ResourceName::GPU);
+        placement.interval().until(now).length().millis().max(0)
+            * i64::from(placement.containers)
+            * gpus
+    });
+    each.sum()
+}

@@ -1,0 +1,137 @@
+//! Amounts over time: a step function with one column for each resource.
+//!
+//! A sorted array is the fastest thing for a small plan, but a change to a large one moves half
+//! of it. So the steps lie in the short arrays of a wide tree. A branch knows the lowest and
+//! highest amount below each child, which lets a search skip it, and keeps an addition that
+//! covers a whole child to itself. Cost follows the steps that a query touches and the logarithm
+//! of the rest.
+
+mod node;
+#[cfg(test)]
+mod tests;
+
+use std::ops::ControlFlow;
+
+use smallvec::{SmallVec, smallvec};
+
+use self::node::Node;
+use super::{demand::Demand, direction::Direction};
+use crate::model::{Amount, Duration, Interval, Timestamp};
+
+/// One amount for each column.
+pub type Amounts = SmallVec<[Amount; 4]>;
+
+#[derive(Debug, Clone)]
+pub struct Timeline {
+    root: Node,
+}
+
+impl Timeline {
+    /// Zero at all times.
+    pub fn new(columns: usize) -> Self {
+        Self { root: Node::leaf(columns) }
+    }
+
+    /// Adds `demand` so many times; a negative count takes it away.
+    #[inline]
+    pub fn add(&mut self, interval: Interval, demand: &Demand, count: i64) {
+        if !interval.is_empty() {
+            self.root.add(Timestamp::MAX, interval, demand, count);
+            self.root.reroot();
+        }
+    }
+
+    /// Frees the steps before `instant`. What is then read of that time means nothing.
+    pub fn forget_before(&mut self, instant: Timestamp) {
+        self.root.forget_before(instant);
+        self.root.reroot();
+    }
+
+    /// The lowest amount of one column in an interval that is not empty.
+    pub fn least(&self, interval: Interval, column: usize) -> Amount {
+        self.root.least(Timestamp::MAX, interval, column)
+    }
+
+    /// How many of `size` fit all through the interval.
+    pub fn how_many(&self, interval: Interval, size: &Demand) -> u32 {
+        let counts = size.iter().map(|&(column, each)| self.least(interval, column).max(0) / each);
+        counts.min().and_then(|count| count.try_into().ok()).unwrap_or(u32::MAX)
+    }
+
+    /// The first slot of the window, going that way, in which every column has what `need` lists.
+    #[inline]
+    pub fn first_fit(
+        &self,
+        need: &Demand,
+        length: Duration,
+        window: Interval,
+        direction: Direction,
+    ) -> Option<Interval> {
+        self.first_fit_since(Timestamp::MIN, need, length, window, direction)
+    }
+
+    /// The same, where anything fits before `since`.
+    #[inline]
+    pub fn first_fit_since(
+        &self,
+        since: Timestamp,
+        need: &Demand,
+        length: Duration,
+        window: Interval,
+        direction: Direction,
+    ) -> Option<Interval> {
+        let mut slot = direction.first_slot(window, length)?;
+        let mut watched = slot.since(since);
+        let mut slide = |short: Interval| {
+            slot = direction.first_slot(direction.past(short.since(since), window), length)?;
+            Some(slot.since(since))
+        };
+        let walked = self.root.walk(Timestamp::MAX, need, direction, &mut watched, &mut slide);
+        walked.is_continue().then_some(slot)
+    }
+
+    /// The first stretches of the window, `most` at most, in which one column is below `need`.
+    pub fn short_stretches(
+        &self,
+        (column, need): (usize, Amount),
+        window: Interval,
+        most: usize,
+    ) -> Vec<Interval> {
+        let mut stretches: Vec<Interval> = Vec::new();
+        let mut note = |short: Interval| {
+            let short = short.within(window);
+            match stretches.last_mut() {
+                Some(last) if last.end == short.start => last.end = short.end,
+                _ => stretches.push(short),
+            }
+            (stretches.len() <= most).then_some(window.since(short.end))
+        };
+        let need = smallvec![(column, need)];
+        let _ =
+            self.root.walk(Timestamp::MAX, &need, Direction::Forward, &mut { window }, &mut note);
+        stretches.truncate(most);
+        stretches
+    }
+
+    /// The steps that cover the interval, equal neighbours merged. It stops after `most`.
+    pub fn steps(&self, interval: Interval, most: usize) -> Vec<(Interval, Amounts)> {
+        let mut steps: Vec<(Interval, Amounts)> = Vec::new();
+        let nothing = smallvec![0; self.root.columns()];
+        let _ = self.root.visit(Timestamp::MAX, interval, &nothing, &mut |step, amounts| {
+            let full = steps.len() == most;
+            match steps.last_mut() {
+                Some(last) if last.1 == amounts => last.0.end = step.end,
+                _ if full => return ControlFlow::Break(()),
+                _ => steps.push((step, amounts)),
+            }
+            ControlFlow::Continue(())
+        });
+        steps
+    }
+
+    /// The amounts at an instant, and when they next change.
+    pub fn at(&self, instant: Timestamp) -> (Amounts, Timestamp) {
+        let (step, amounts) = self.steps(Interval::ALWAYS.since(instant), 1).remove(0);
+        (amounts, step.end)
+    }
+}
