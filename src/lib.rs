@@ -1,7 +1,20 @@
 //! earmark books cluster capacity ahead of time, and then delivers it.
+//!
+//! Programs that call a server need only [`client`], [`model`] and [`wire`].
 
+pub mod api;
 pub mod audit;
+pub mod cli;
+pub mod client;
+pub mod engine;
+pub mod follower;
+mod http;
 pub mod model;
 pub mod plan;
+pub mod replay;
+pub mod server;
+pub mod store;
 #[cfg(test)]
 mod testing;
+mod text;
+pub mod wire;

@@ -25,7 +25,7 @@ words! {
 }
 
 /// The holder of a valid token.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Caller {
     pub user: UserName,
     pub role: Role,

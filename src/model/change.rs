@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    GroupName, IdempotencyKey, Members, PlanName, PlanVersion, QueuePath, QueueSettings, Refusal,
-    Reservation, ReservationId, Timestamp, Token, TokenHash, UserName, text::words,
+    Duration, GroupName, IdempotencyKey, Members, PlanName, PlanVersion, QueuePath, QueueSettings,
+    Refusal, Reservation, ReservationId, Timestamp, Token, TokenHash, UserName, text::words,
 };
 
 #[derive(Debug)]
@@ -44,4 +44,9 @@ words! {
 pub struct Idempotency {
     pub key: IdempotencyKey,
     pub request_hash: [u8; 16],
+}
+
+impl Idempotency {
+    /// How long a repeat gets the first outcome.
+    pub const LIFETIME: Duration = Duration::DAY;
 }

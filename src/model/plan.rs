@@ -162,6 +162,12 @@ impl PlanSettings {
         averages.map(Rule::window).max().unwrap_or_default()
     }
 
+    /// How long a reservation is kept in memory after its end. When a rule comes to look further
+    /// back, that past is read from the store, and the last minutes bridge the time that takes.
+    pub fn retention(&self) -> Duration {
+        self.lookback().max(Duration::MINUTE.times(5))
+    }
+
     /// What percentages are taken of: the capacity apart from its changes. A resource that is
     /// still wholly to come counts with all that will be added.
     pub fn nominal(&self) -> Resources {

@@ -1,6 +1,6 @@
 //! What an operator says about a queue.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -64,6 +64,9 @@ impl fmt::Display for QueuePath {
 }
 
 serde_as_text!(QueuePath, "a queue's path, such as \"root.research\"");
+
+/// The queues that an operator has set, in tree order.
+pub type Queues = BTreeMap<QueuePath, QueueSettings>;
 
 /// A queue's claim on its parent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

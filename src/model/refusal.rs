@@ -1,6 +1,10 @@
 //! A no, with its evidence.
 
-use super::{Amount, Interval, Invalid, ResourceName, Terms, text::words};
+use serde::{Deserialize, Serialize};
+use serde_json::Number;
+use utoipa::ToSchema;
+
+use super::{Amount, Interval, Invalid, ResourceName, Terms, Timestamp, text::words};
 
 words! {
     /// Why a sound request cannot be booked.
@@ -14,12 +18,24 @@ words! {
 }
 
 /// A stretch of time in which one resource is short.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Shortfall {
     pub resource: ResourceName,
-    pub interval: Interval,
-    pub needed: Amount,
-    pub free: Amount,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    /// In cores, bytes or a count.
+    #[schema(value_type = f64)]
+    pub needed: Number,
+    /// The least that is free in that time, or that the policy leaves.
+    #[schema(value_type = f64)]
+    pub free: Number,
+}
+
+impl Shortfall {
+    pub fn new(resource: &ResourceName, interval: Interval, needed: Amount, free: Amount) -> Self {
+        let (needed, free) = (resource.number(needed), resource.number(free));
+        Self { resource: resource.clone(), start: interval.start, end: interval.end, needed, free }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Caller, Label, Role, Timestamp, UserName, reservation::id};
+use super::{Caller, Duration, Label, Role, Timestamp, UserName, reservation::id};
 
 id!(
     /// The id of a token, which is no secret.
@@ -19,6 +19,21 @@ impl TokenHash {
     pub fn of(secret: &str) -> Self {
         Self(Sha256::digest(secret).into())
     }
+}
+
+/// What a new token is to be.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TokenRequest {
+    /// Default: the caller. Only administrators name someone else.
+    pub user: Option<UserName>,
+    pub role: Role,
+    /// A note of what it is for.
+    pub name: Option<Label>,
+    /// Default: when the caller's own token expires, which may be never.
+    pub expires_at: Option<Timestamp>,
+    /// The same, counted from now.
+    pub expires_in: Option<Duration>,
 }
 
 /// What is known of a token, apart from its secret.

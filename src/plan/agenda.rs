@@ -10,10 +10,6 @@ use foldhash::HashMap;
 
 use crate::model::{Duration, Reservation, ReservationId, State, Timestamp};
 
-/// When a rule comes to look further back, that past is read from the store. Keeping what ended
-/// in the last minutes leaves no hole between that read and the change.
-const LEAST_RETENTION: Duration = Duration::MINUTE.times(5);
-
 #[derive(Debug)]
 pub struct Agenda {
     reservations: HashMap<ReservationId, Arc<Reservation>>,
@@ -27,19 +23,15 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn new(lookback: Duration, is_followed: bool) -> Self {
+    pub fn new(retention: Duration, is_followed: bool) -> Self {
         Self {
             reservations: HashMap::default(),
             due: BinaryHeap::new(),
-            retention: Self::retention(lookback),
+            retention,
             active: is_followed.then(BTreeSet::new),
             stirred: is_followed,
             at_risk: BTreeSet::new(),
         }
-    }
-
-    pub fn retention(lookback: Duration) -> Duration {
-        lookback.max(LEAST_RETENTION)
     }
 
     pub fn get(&self, id: ReservationId) -> Option<&Arc<Reservation>> {

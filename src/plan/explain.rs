@@ -94,11 +94,8 @@ impl Plan {
                 .iter()
                 .filter(|(name, amount)| *amount > 0 && self.columns.find(name).is_none());
             let shortfall: Vec<_> = unknown
-                .map(|(resource, amount)| Shortfall {
-                    resource: resource.clone(),
-                    interval: window,
-                    needed: amount.saturating_mul(asked.gang.into()),
-                    free: 0,
+                .map(|(resource, amount)| {
+                    Shortfall::new(resource, window, amount.saturating_mul(asked.gang.into()), 0)
                 })
                 .collect();
             let (lacks, has) = (&shortfall[0].resource, self.settings().nominal());
@@ -135,13 +132,8 @@ impl Plan {
                         None => free = middle,
                     }
                 }
-                let resource = columns.name(column).clone();
-                (free < needed).then_some(Shortfall {
-                    resource,
-                    interval: hold.interval,
-                    needed,
-                    free,
-                })
+                (free < needed)
+                    .then(|| Shortfall::new(columns.name(column), hold.interval, needed, free))
             });
             found = (format!("over quota: {rule}"), over.collect());
             break;
@@ -155,11 +147,8 @@ impl Plan {
 /// `free` counts only what whole containers could use.
 fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> Vec<Shortfall> {
     let need = times(&task.size, task.gang);
-    let short = |(column, needed), interval, free| Shortfall {
-        resource: columns.name(column).clone(),
-        interval,
-        needed,
-        free,
+    let short = |(column, needed), interval, free| {
+        Shortfall::new(columns.name(column), interval, needed, free)
     };
     let mut found: Vec<_> = need
         .iter()
@@ -168,7 +157,7 @@ fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> V
             stretches.map(move |stretch| short(need, stretch, pool.total.least(stretch, need.0)))
         })
         .collect();
-    found.sort_by_key(|shortfall| shortfall.interval);
+    found.sort_by_key(|shortfall| shortfall.start);
     found.truncate(MOST_SHORTFALLS);
     if found.is_empty() && pool.has_nodes() {
         let slot = Interval::starting(window.start, task.length);

@@ -66,7 +66,7 @@ impl Plan {
             free: capacity.clone(),
             capacity,
             quotas: Quotas::new(settings, &columns, groups),
-            agenda: Agenda::new(settings.lookback(), settings.queue(&version.name).is_some()),
+            agenda: Agenda::new(settings.retention(), settings.queue(&version.name).is_some()),
             retired: 0,
             columns,
             version,
@@ -81,7 +81,7 @@ impl Plan {
         &self.version.settings
     }
 
-    /// Ended reservations stay only as long as [`Self::remembers`] says.
+    /// Ended reservations stay only as long as [`PlanSettings::retention`] says.
     pub fn reservation(&self, id: ReservationId) -> Option<&Arc<Reservation>> {
         self.agenda.get(id)
     }
@@ -89,11 +89,6 @@ impl Plan {
     /// In no particular order.
     pub fn reservations(&self) -> impl Iterator<Item = &Arc<Reservation>> {
         self.agenda.all()
-    }
-
-    /// How long a plan with these settings keeps a reservation after its end.
-    pub fn remembers(settings: &PlanSettings) -> Duration {
-        Agenda::retention(settings.lookback())
     }
 
     /// The active reservations, if a target follows this plan.

@@ -1,8 +1,15 @@
 use super::*;
-use crate::model::RefusalCode::{ExceedsCapacity, NoRoom, QuotaExceeded};
+use crate::model::{
+    RefusalCode::{ExceedsCapacity, NoRoom, QuotaExceeded},
+    ResourceName, Shortfall,
+};
 
 fn pool(gpu: u32) -> World {
     World::new(json!({"capacity": {"gpu": gpu}}))
+}
+
+fn gpus_short((start, end): (f64, f64), needed: i64, free: i64) -> Shortfall {
+    Shortfall::new(&ResourceName::GPU, Interval::new(hour(start), hour(end)), needed, free)
 }
 
 fn stages(combine: &str, window: (f64, f64), stages: &[Value]) -> Value {
@@ -17,10 +24,7 @@ fn back_to_back_bookings_share_no_instant() {
     let refusal = world.refusal(gpus(1, 1.0, (9.5, 12.5)));
     assert_eq!(refusal.code, NoRoom);
     let [short] = &refusal.shortfall[..] else { panic!("{refusal:?}") };
-    assert_eq!(
-        (short.interval, short.needed, short.free),
-        (Interval::new(hour(10.0), hour(12.0)), 1, 0)
-    );
+    assert_eq!(*short, gpus_short((10.0, 12.0), 1, 0));
 }
 
 #[test]
@@ -78,10 +82,7 @@ fn each_container_needs_one_node() {
         placed.allocation.iter().map(|p| p.node.as_ref().unwrap().as_str()).collect();
     assert_eq!(names, ["a", "b", "c"]);
     let refusal = world.refusal(fives(1));
-    assert_eq!(
-        (refusal.code, refusal.shortfall[0].needed, refusal.shortfall[0].free),
-        (NoRoom, 5, 0)
-    );
+    assert_eq!((refusal.code, refusal.shortfall), (NoRoom, vec![gpus_short((0.0, 1.0), 5, 0)]));
 }
 
 #[test]
@@ -110,7 +111,10 @@ fn the_agent_plans_around_quotas() {
     let quota = json!({"peak": "50%", "average": "25%", "window": "24h"});
     let mut world = World::new(json!({"capacity": {"gpu": 8}, "quota": quota}));
     let refusal = world.refusal(gpus(5, 1.0, (0.0, 48.0)));
-    assert_eq!((refusal.code, refusal.shortfall[0].free), (QuotaExceeded, 4));
+    assert_eq!(
+        (refusal.code, refusal.shortfall),
+        (QuotaExceeded, vec![gpus_short((0.0, 1.0), 5, 4)])
+    );
     assert_eq!(world.book(gpus(4, 12.0, (0.0, 48.0))), [(0.0, 12.0, 4)]);
     assert_eq!(world.book(gpus(4, 12.0, (0.0, 48.0))), [(24.0, 36.0, 4)]);
     assert_eq!(

@@ -1,0 +1,207 @@
+-- Nothing is deleted: a change adds a version, and marks the one before it as superseded.
+-- Resources are JSON objects of cores, bytes and counts. The tables that every booking writes
+-- have no foreign keys, which would cost a third of the rate; one statement writes all their rows.
+
+-- Each server that takes the lead raises this, and each of its commits checks it.
+create table epoch (
+    is_the_row boolean primary key default true check (is_the_row),
+    epoch bigint not null
+);
+insert into epoch (epoch) values (0);
+
+-- Numbered without gaps, in the order of commit.
+create table events (
+    id bigint primary key,
+    at timestamptz not null,
+    kind text not null,
+    actor text not null,
+    plan text,
+    reservation bigint,
+    -- The queue, group, token or refused owner that it is about.
+    subject text
+);
+
+create table tokens (
+    id bigint primary key,
+    hash bytea not null unique,
+    user_name text not null,
+    role text not null,
+    name text,
+    created_at timestamptz not null,
+    expires_at timestamptz,
+    revoked_at timestamptz
+);
+
+create table groups (
+    id bigint generated always as identity primary key,
+    name text not null,
+    members text[] not null,
+    recorded_at timestamptz not null,
+    recorded_by text not null,
+    superseded_at timestamptz
+);
+create unique index groups_current on groups (name) where superseded_at is null;
+
+create table queues (
+    path text not null,
+    guarantee jsonb,
+    maximum jsonb,
+    weight integer not null,
+    recorded_at timestamptz not null,
+    recorded_by text not null,
+    superseded_at timestamptz
+);
+create unique index queues_current on queues (path) where superseded_at is null;
+
+-- A plan whose last version is superseded has been removed.
+create table plans (
+    name text,
+    version integer,
+    capacity jsonb,
+    target jsonb not null,
+    horizon interval not null,
+    grace interval not null,
+    granularity interval,
+    notice interval,
+    max_length interval,
+    max_priority integer not null,
+    container_defaults jsonb,
+    quota jsonb,
+    rules jsonb,
+    access jsonb not null,
+    recorded_at timestamptz not null,
+    recorded_by text not null,
+    superseded_at timestamptz,
+    primary key (name, version)
+);
+
+create table plan_nodes (
+    plan text,
+    version integer,
+    position integer,
+    name text not null,
+    capacity jsonb not null,
+    primary key (plan, version, position),
+    foreign key (plan, version) references plans
+);
+
+create table capacity_changes (
+    plan text,
+    version integer,
+    position integer,
+    starts_at timestamptz not null,
+    ends_at timestamptz,
+    node text,
+    added jsonb,
+    removed jsonb,
+    reason text,
+    primary key (plan, version, position),
+    foreign key (plan, version) references plans
+);
+
+create table reservations (
+    id bigint,
+    version integer,
+    plan text collate "C" not null,
+    name text,
+    owner text collate "C" not null,
+    earliest_start timestamptz not null,
+    deadline timestamptz not null,
+    combine text not null,
+    prefer text not null,
+    movable boolean not null,
+    priority integer not null,
+    starts_at timestamptz not null,
+    ends_at timestamptz not null,
+    cancelled boolean not null,
+    at_risk boolean not null,
+    accepted_at timestamptz not null,
+    change text not null,
+    reason text,
+    recorded_at timestamptz not null,
+    recorded_by text not null,
+    superseded_at timestamptz,
+    idempotency_key text,
+    request_hash bytea,
+    primary key (id, version)
+);
+create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;
+create index reservations_by_owner on reservations (owner, id) where superseded_at is null;
+create index reservations_with_keys on reservations (recorded_at) where idempotency_key is not null;
+
+create table stages (
+    reservation bigint,
+    version integer,
+    stage smallint,
+    resources jsonb not null,
+    containers integer not null,
+    gang integer not null,
+    duration interval not null,
+    primary key (reservation, version, stage)
+);
+
+create table allocations (
+    reservation bigint,
+    version integer,
+    position integer,
+    stage smallint not null,
+    starts_at timestamptz not null,
+    ends_at timestamptz not null,
+    containers integer not null,
+    node text,
+    -- The size of one container, where it differs from its stage's: it ran before a resize.
+    resources jsonb,
+    primary key (reservation, version, position)
+);
+
+create table refusals (
+    event bigint primary key,
+    at timestamptz not null,
+    plan text not null,
+    owner text not null,
+    -- Set if it was an update that was refused.
+    reservation bigint,
+    code text not null,
+    detail text not null,
+    request jsonb not null,
+    shortfall jsonb not null
+);
+
+-- Whole values, as the server reads them.
+
+create type stage_value as (resources jsonb, containers integer, gang integer, duration bigint);
+create type placement_value as (
+    stage smallint, starts_at timestamptz, ends_at timestamptz, containers integer, node text,
+    resources jsonb
+);
+
+create view reservation_values as
+select r.*,
+    array(
+        select (resources, containers, gang, extract(epoch from duration) * 1000)::stage_value
+        from stages where (reservation, version) = (r.id, r.version) order by stage
+    ) as stages,
+    array(
+        select (stage, starts_at, ends_at, containers, node, resources)::placement_value
+        from allocations where (reservation, version) = (r.id, r.version) order by position
+    ) as allocation
+from reservations r;
+
+create view plan_values as
+select name, version, recorded_at, superseded_at, jsonb_strip_nulls(
+    to_jsonb(p) - '{name, version, recorded_at, recorded_by, superseded_at}'::text[]
+    || jsonb_build_object(
+        'nodes', (
+            select jsonb_agg(to_jsonb(n) - '{plan, version, position}'::text[] order by position)
+            from plan_nodes n where (n.plan, n.version) = (p.name, p.version)
+        ),
+        'capacity_changes', (
+            select jsonb_agg(jsonb_build_object(
+                'start', starts_at, 'end', ends_at, 'node', node, 'add', added, 'remove', removed,
+                'reason', reason
+            ) order by position)
+            from capacity_changes c where (c.plan, c.version) = (p.name, p.version)
+        )
+    )
+) as settings
+from plans p;

@@ -1,0 +1,79 @@
+//! The REST interface. A handler parses, makes one call to the engine, and renders.
+
+mod extract;
+mod layers;
+mod openapi;
+mod people;
+mod plans;
+mod problem;
+mod queues;
+mod reservations;
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::OpenApi;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+pub use self::layers::serve;
+use crate::{
+    engine::Engine,
+    wire::{Code, Problem},
+};
+
+type Reply<T = Response> = Result<T, Box<Problem>>;
+
+/// Each route is registered once, for both the router and the OpenAPI document.
+fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
+    let (router, mut document) = OpenApiRouter::with_openapi(openapi::Document::openapi())
+        .merge(reservations::routes())
+        .merge(plans::routes())
+        .merge(queues::routes())
+        .merge(people::routes())
+        .routes(routes!(health))
+        .routes(routes!(readiness))
+        .split_for_parts();
+    openapi::complete(&mut document);
+    (router, document)
+}
+
+fn router(engine: Engine) -> Router {
+    let (router, document) = routes();
+    // Left to itself, the page would send the document's address to an outside validator.
+    let page = SwaggerUi::new("/docs")
+        .url("/openapi.json", document)
+        .config(Config::default().validator_url("none"));
+    router
+        .merge(page)
+        .fallback(async || {
+            Problem::new(Code::NotFound, "there is nothing at this path; /docs lists the calls")
+        })
+        .method_not_allowed_fallback(async || {
+            Problem::new(Code::MethodNotAllowed, "this path does not take that method")
+        })
+        .with_state(engine)
+}
+
+/// Whether the process is up
+#[utoipa::path(get, path = "/healthz", tag = "health", security(()), responses((status = OK, body = String)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether calls can be served
+#[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = OK, body = String)))]
+async fn readiness(State(engine): State<Engine>) -> Reply<&'static str> {
+    engine.readiness()?;
+    Ok("ok\n")
+}
+
+/// A document whose version is its ETag.
+fn versioned(status: StatusCode, version: u32, document: impl Serialize) -> Response {
+    let tag = HeaderValue::try_from(format!("\"{version}\"")).expect("digits suit a header");
+    (status, [(header::ETAG, tag)], Json(document)).into_response()
+}

@@ -1,0 +1,66 @@
+//! The parts of the OpenAPI document that no single route gives.
+
+use utoipa::{
+    IntoParams, OpenApi,
+    openapi::{
+        Content, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+
+use super::problem::MEDIA_TYPE;
+use crate::wire::Problem;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "earmark", description = "Books cluster capacity ahead of time, and then delivers it."),
+    security(("token" = [])),
+    components(schemas(Problem)),
+    tags(
+        (name = "reservations", description = "Booking capacity"),
+        (name = "plans", description = "The calendars of pools, and their policies"),
+        (name = "queues", description = "The scheduler's tree"),
+        (name = "people", description = "Tokens and groups"),
+        (name = "health", description = "For load balancers; needs no token"),
+    )
+)]
+pub struct Document;
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "it only describes what `Conditions` reads")]
+pub struct KeyHeader {
+    /// For a day, a repeat of the call with this key gets the first outcome.
+    #[param(rename = "Idempotency-Key", min_length = 1, max_length = 255, nullable = false)]
+    key: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "it only describes what `Conditions` reads")]
+pub struct IfMatchHeader {
+    /// The ETag last seen. If it is stale, the answer is 412 and nothing changes.
+    #[param(rename = "If-Match", nullable = false)]
+    tag: Option<String>,
+}
+
+/// Adds the bearer scheme, and the problem document as every route's way to fail.
+pub fn complete(document: &mut utoipa::openapi::OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    for item in document.paths.paths.values_mut() {
+        for operation in
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
+        {
+            for (statuses, description) in [
+                ("4XX", "The call is wrong, or is refused"),
+                ("5XX", "The server cannot answer now"),
+            ] {
+                let content = Content::new(Some(Ref::from_schema_name("Problem")));
+                let response =
+                    ResponseBuilder::new().description(description).content(MEDIA_TYPE, content);
+                operation.responses.responses.insert(statuses.into(), response.into());
+            }
+        }
+    }
+}

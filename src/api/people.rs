@@ -1,0 +1,110 @@
+//! `/v1/tokens`, `/v1/groups` and `/v1/whoami`.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named},
+    plans::apply_one,
+};
+use crate::{
+    engine::{Engine, Manner},
+    model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest},
+    wire::{Group, GroupRequest, Items, NewToken},
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(whoami))
+        .routes(routes!(create_token, list_tokens))
+        .routes(routes!(revoke_token))
+        .routes(routes!(list_groups))
+        .routes(routes!(set_group, remove_group))
+}
+
+/// Say whose token this is
+#[utoipa::path(get, path = "/v1/whoami", tag = "people", responses((status = OK, description = "The caller", body = Caller)))]
+async fn whoami(caller: Caller) -> Json<Caller> {
+    Json(caller)
+}
+
+/// Make a token
+#[utoipa::path(post, path = "/v1/tokens", tag = "people", request_body = TokenRequest,
+    responses((status = CREATED, description = "With its secret, shown only here", body = NewToken)))]
+async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) -> Reply {
+    let (details, token) = engine.create_token(caller, body.parse()?).await?;
+    Ok((
+        StatusCode::CREATED,
+        [(header::CACHE_CONTROL, "no-store")],
+        Json(NewToken { token, details }),
+    )
+        .into_response())
+}
+
+/// List tokens: everyone's for an administrator, else the caller's
+#[utoipa::path(get, path = "/v1/tokens", tag = "people", responses((status = OK, description = "Oldest first", body = Items<Token>)))]
+async fn list_tokens(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Token>>> {
+    Ok(Json(Items { items: engine.tokens(&caller)? }))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/v1/tokens/{id}", tag = "people", params(("id" = TokenId, Path)),
+    responses((status = OK, description = "Revoked", body = Token)))]
+async fn revoke_token(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+) -> Reply<Json<Token>> {
+    Ok(Json(engine.revoke_token(caller, id.existing()?).await?))
+}
+
+/// List groups: all for an administrator, else those that the caller is in
+#[utoipa::path(get, path = "/v1/groups", tag = "people", responses((status = OK, description = "In order of name", body = Items<Group>)))]
+async fn list_groups(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Group>>> {
+    Ok(Json(
+        engine
+            .groups(&caller)?
+            .into_iter()
+            .map(|(name, members)| Group { name, members })
+            .collect(),
+    ))
+}
+
+/// Add a group, or replace its members
+#[utoipa::path(put, path = "/v1/groups/{name}", tag = "people", params(("name" = GroupName, Path)), request_body = GroupRequest,
+    responses((status = OK, description = "Replaced", body = Group), (status = CREATED, description = "Added", body = Group)))]
+async fn set_group(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    body: Body,
+) -> Reply<(StatusCode, Json<Group>)> {
+    let name: GroupName = name.allowed("name")?;
+    let GroupRequest { members } = body.parse_ignoring(Group::READ_ONLY)?;
+    let configuration = Configuration {
+        groups: [(name.clone(), members.clone())].into(),
+        ..Configuration::default()
+    };
+    let (status, _) =
+        apply_one(&engine, caller, configuration, Manner::default(), &format!("groups.{name}."))
+            .await?;
+    Ok((status, Json(Group { name, members })))
+}
+
+/// Remove a group that no plan names
+#[utoipa::path(delete, path = "/v1/groups/{name}", tag = "people", params(("name" = GroupName, Path)),
+    responses((status = NO_CONTENT, description = "Removed")))]
+async fn remove_group(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+) -> Reply<StatusCode> {
+    engine.remove_group(caller, name.existing()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

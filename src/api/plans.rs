@@ -1,0 +1,138 @@
+//! `/v1/plans` and `/v1/apply`.
+
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named, Query},
+    openapi::IfMatchHeader,
+    versioned,
+};
+use crate::{
+    engine::{self, Conditions, Engine, Error, Manner},
+    model::{Caller, Configuration, Duration, Interval, Outcome, PlanName, PlanSettings},
+    wire::{Applied, ApplyOptions, Availability, Force, Items, Plan, Reservation, TimeRange},
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_plans))
+        .routes(routes!(get_plan, set_plan, remove_plan))
+        .routes(routes!(get_availability))
+        .routes(routes!(apply))
+}
+
+/// List the plans that the caller may see or book in
+#[utoipa::path(get, path = "/v1/plans", tag = "plans",
+    responses((status = OK, description = "In order of name", body = Items<Plan>)))]
+async fn list_plans(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Plan>>> {
+    Ok(Json(engine.plans(&caller)?.into_iter().map(Plan::from).collect()))
+}
+
+/// Read a plan
+#[utoipa::path(get, path = "/v1/plans/{name}", tag = "plans", params(("name" = PlanName, Path)),
+    responses((status = OK, description = "Its current settings", body = Plan)))]
+async fn get_plan(State(engine): State<Engine>, caller: Caller, name: Named) -> Reply {
+    let plan = engine.plan_settings(&caller, &name.existing()?)?;
+    Ok(versioned(StatusCode::OK, plan.version, Plan::from(plan)))
+}
+
+/// Add or replace a plan
+///
+/// Shrinking it below what is booked is a 409, unless forced. Reservations then move if they may,
+/// and the rest of those that lose their room are marked at risk.
+#[utoipa::path(put, path = "/v1/plans/{name}", tag = "plans",
+    params(("name" = PlanName, Path), Force, IfMatchHeader), request_body = PlanSettings,
+    responses((status = OK, description = "Replaced", body = Plan), (status = CREATED, description = "Added", body = Plan)))]
+async fn set_plan(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    Query(Force { force }): Query<Force>,
+    Conditions { version, .. }: Conditions,
+    body: Body,
+) -> Reply {
+    let name: PlanName = name.allowed("name")?;
+    let plans = [(name.clone(), body.parse_ignoring(Plan::READ_ONLY)?)].into();
+    let configuration = Configuration { plans, ..Configuration::default() };
+    let manner = Manner { force, version, dry_run: false };
+    let (status, mut applied) =
+        apply_one(&engine, caller, configuration, manner, &format!("plans.{name}.")).await?;
+    let plan = applied.plans.remove(0);
+    Ok(versioned(status, plan.version, Plan::from(plan)))
+}
+
+/// Applies a configuration of one thing, whose fields the caller knows without their `prefix`.
+pub async fn apply_one(
+    engine: &Engine,
+    caller: Caller,
+    configuration: Configuration,
+    manner: Manner,
+    prefix: &str,
+) -> Reply<(StatusCode, engine::Applied)> {
+    let applied = engine.apply(caller, configuration, manner).await.map_err(|mut error| {
+        if let Error::Invalid(invalid) = &mut error {
+            invalid.field = invalid.field.trim_start_matches(prefix).into();
+        }
+        error
+    })?;
+    let is_new = applied.effects[0].outcome == Outcome::Created;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, applied))
+}
+
+/// Remove a plan
+///
+/// Its history is kept. While it has live reservations the answer is 409, unless forced, which cancels them.
+#[utoipa::path(delete, path = "/v1/plans/{name}", tag = "plans",
+    params(("name" = PlanName, Path), Force, IfMatchHeader),
+    responses((status = OK, description = "The plan as it last was", body = Plan)))]
+async fn remove_plan(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    Query(Force { force }): Query<Force>,
+    Conditions { version, .. }: Conditions,
+) -> Reply<Json<Plan>> {
+    let manner = Manner { force, version, dry_run: false };
+    Ok(Json(engine.remove_plan(caller, name.existing()?, manner).await?.into()))
+}
+
+/// Read a plan's capacity and load over time
+#[utoipa::path(get, path = "/v1/plans/{name}/availability", tag = "plans", params(("name" = PlanName, Path), TimeRange),
+    responses((status = OK, description = "Steps that cover the interval", body = Items<Availability>)))]
+async fn get_availability(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    Query(range): Query<TimeRange>,
+) -> Reply<Json<Items<Availability>>> {
+    let from = range.from.unwrap_or_else(|| engine.now());
+    let interval = Interval::new(from, range.to.unwrap_or(from + Duration::DAY.times(7)));
+    let steps =
+        engine.availability(&caller, name.existing()?, interval).await?.into_iter().map(|step| {
+            let mut reserved = step.capacity.clone();
+            reserved.add_times(&step.free, -1);
+            let Interval { start, end } = step.interval;
+            Availability { start, end, capacity: step.capacity, reserved, free: step.free }
+        });
+    Ok(Json(steps.collect()))
+}
+
+/// Add or replace groups, queues and plans in one step
+///
+/// Either all changes are made or none. What the body does not name stays as it is.
+#[utoipa::path(post, path = "/v1/apply", tag = "plans", params(ApplyOptions), request_body = Configuration,
+    responses((status = OK, description = "What changed, or would", body = Applied)))]
+async fn apply(
+    State(engine): State<Engine>,
+    caller: Caller,
+    Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
+    body: Body,
+) -> Reply<Json<Applied>> {
+    let applied =
+        engine.apply(caller, body.parse()?, Manner { dry_run, force, version: None }).await?;
+    let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
+    let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();
+    Ok(Json(Applied { items: applied.effects, hit }))
+}

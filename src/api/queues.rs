@@ -1,0 +1,88 @@
+//! `/v1/queues`.
+
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named},
+    plans::apply_one,
+};
+use crate::{
+    engine::{self, Engine, Error, Manner},
+    model::{Caller, Configuration, QueuePath, QueueSettings},
+    wire::{Items, Queue},
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(list_queues)).routes(routes!(
+        get_queue,
+        set_queue,
+        remove_queue
+    ))
+}
+
+fn render((path, queue): (QueuePath, engine::Queue)) -> Queue {
+    let engine::Queue { settings, plan, reservation, entitlement } = queue;
+    Queue { path, plan, reservation, entitlement, settings }
+}
+
+async fn find(engine: &Engine, caller: &Caller, path: QueuePath) -> Reply<Json<Queue>> {
+    let found = engine.queues(caller).await?.remove_entry(&path);
+    Ok(Json(render(found.ok_or_else(|| Error::not_found("queue", path))?)))
+}
+
+/// List the whole tree
+///
+/// A plan has a leaf for each active reservation, and a `default` leaf with the rest.
+#[utoipa::path(get, path = "/v1/queues", tag = "queues",
+    responses((status = OK, description = "Each queue before those below it", body = Items<Queue>)))]
+async fn list_queues(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Queue>>> {
+    Ok(Json(engine.queues(&caller).await?.into_iter().map(render).collect()))
+}
+
+/// Read a queue
+#[utoipa::path(get, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)),
+    responses((status = OK, description = "As it is now", body = Queue)))]
+async fn get_queue(
+    State(engine): State<Engine>,
+    caller: Caller,
+    path: Named,
+) -> Reply<Json<Queue>> {
+    find(&engine, &caller, path.existing()?).await
+}
+
+/// Add or resize a queue
+#[utoipa::path(put, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)), request_body = QueueSettings,
+    responses((status = OK, description = "Replaced", body = Queue), (status = CREATED, description = "Added", body = Queue)))]
+async fn set_queue(
+    State(engine): State<Engine>,
+    caller: Caller,
+    path: Named,
+    body: Body,
+) -> Reply<(StatusCode, Json<Queue>)> {
+    let path: QueuePath = path.allowed("path")?;
+    let queues = [(path.clone(), body.parse_ignoring(Queue::READ_ONLY)?)].into();
+    let configuration = Configuration { queues, ..Configuration::default() };
+    let (status, _) = apply_one(
+        &engine,
+        caller.clone(),
+        configuration,
+        Manner::default(),
+        &format!("queues.{path}."),
+    )
+    .await?;
+    Ok((status, find(&engine, &caller, path).await?))
+}
+
+/// Remove a queue that holds nothing
+#[utoipa::path(delete, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)),
+    responses((status = NO_CONTENT, description = "Removed")))]
+async fn remove_queue(
+    State(engine): State<Engine>,
+    caller: Caller,
+    path: Named,
+) -> Reply<StatusCode> {
+    engine.remove_queue(caller, path.existing()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,138 @@
+//! `/v1/reservations` and `/v1/offers`.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named, Query},
+    openapi::{IfMatchHeader, KeyHeader},
+    versioned,
+};
+use crate::{
+    engine::{Conditions, Engine},
+    model::{self, Caller, Invalid, Request, ReservationId},
+    store::Filter,
+    wire::{Items, Offer, Page, Reservation, ReservationQuery},
+};
+
+const DEFAULT_PAGE: u32 = 100;
+const LARGEST_PAGE: u32 = 10_000;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(book, list_reservations))
+        .routes(routes!(get_reservation, update_reservation, cancel_reservation))
+        .routes(routes!(find_offers))
+}
+
+fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine) -> Response {
+    versioned(status, reservation.version, Reservation::of(reservation, engine.now()))
+}
+
+/// Book capacity
+///
+/// The reply comes once the reservation is on disk. A refusal is a 409 with `shortfall` and `offers`.
+#[utoipa::path(post, path = "/v1/reservations", tag = "reservations", params(KeyHeader), request_body = Request,
+    responses((status = CREATED, description = "Booked", body = Reservation)))]
+async fn book(
+    State(engine): State<Engine>,
+    caller: Caller,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let reservation = engine.book(caller, body.parse()?, conditions.key).await?;
+    let location = [(header::LOCATION, format!("/v1/reservations/{}", reservation.id))];
+    Ok((location, render(StatusCode::CREATED, &reservation, &engine)).into_response())
+}
+
+/// List reservations
+///
+/// In order of id: the caller's own, and all in the plans that the caller may see.
+#[utoipa::path(get, path = "/v1/reservations", tag = "reservations", params(ReservationQuery),
+    responses((status = OK, description = "One page", body = Page<Reservation>)))]
+async fn list_reservations(
+    State(engine): State<Engine>,
+    caller: Caller,
+    Query(query): Query<ReservationQuery>,
+) -> Reply<Json<Page<Reservation>>> {
+    let ReservationQuery { plan, owner, state, from, to, limit, cursor } = query;
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=LARGEST_PAGE).contains(&limit) {
+        return Err(Invalid::new("limit", format!("must be from 1 to {LARGEST_PAGE}")).into());
+    }
+    if from.zip(to).is_some_and(|(from, to)| to <= from) {
+        return Err(Invalid::new("to", "must be after `from`").into());
+    }
+    let after = cursor.map(|cursor| cursor.parse()).transpose();
+    let after = after.map_err(|_| Invalid::new("cursor", "is not the `next_cursor` of a page"))?;
+    let now = engine.now();
+    let filter = Filter { plan, owner, state, from, to, after, limit: limit + 1 };
+    let found = engine.reservations(&caller, &filter, now).await?;
+    let items: Vec<_> =
+        found.iter().take(limit as usize).map(|one| Reservation::of(one, now)).collect();
+    let next_cursor =
+        items.last().filter(|_| found.len() > items.len()).map(|last| last.id.to_string());
+    Ok(Json(Page { items, next_cursor }))
+}
+
+/// Read a reservation
+#[utoipa::path(get, path = "/v1/reservations/{id}", tag = "reservations", params(("id" = ReservationId, Path)),
+    responses((status = OK, description = "Its current version", body = Reservation)))]
+async fn get_reservation(State(engine): State<Engine>, caller: Caller, id: Named) -> Reply {
+    let reservation = engine.reservation(&caller, id.existing()?).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// Replace a reservation's request
+///
+/// Its old allocation counts as free room. If the new request is refused, the old one stands.
+#[utoipa::path(put, path = "/v1/reservations/{id}", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Request,
+    responses((status = OK, description = "Updated", body = Reservation)))]
+async fn update_reservation(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let (id, request) = (id.existing()?, body.parse_ignoring(Reservation::READ_ONLY)?);
+    let reservation = engine.update(caller, id, request, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// Cancel a reservation
+///
+/// What has been delivered stays on record. The call may be repeated.
+#[utoipa::path(delete, path = "/v1/reservations/{id}", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader),
+    responses((status = OK, description = "Cancelled, or already over", body = Reservation)))]
+async fn cancel_reservation(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+) -> Reply {
+    let reservation = engine.cancel(caller, id.existing()?, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// Ask what a request would get
+///
+/// Nothing is held. If the request would be refused, the answer is its nearest alternatives.
+#[utoipa::path(post, path = "/v1/offers", tag = "reservations", request_body = Request,
+    responses((status = OK, description = "Perhaps none", body = Items<Offer>)))]
+async fn find_offers(
+    State(engine): State<Engine>,
+    caller: Caller,
+    body: Body,
+) -> Reply<Json<Items<Offer>>> {
+    let offers = engine.offers(caller, body.parse()?).await?;
+    Ok(Json(offers.into_iter().map(Offer::from).collect()))
+}

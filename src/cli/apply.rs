@@ -1,0 +1,100 @@
+//! `apply`, and reading the files that commands name.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{
+    Output,
+    exit::Usage,
+    output::joined,
+    reservations::{state_of, summary},
+};
+use crate::{
+    client::Client,
+    model::Configuration,
+    wire::{Applied, ApplyOptions},
+};
+
+/// Twice what the server takes, so that the server's limit is the one that counts.
+const LARGEST_FILE: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+pub struct Apply {
+    /// A TOML file with [groups], [queues."root.NAME"] and [plans.NAME]; - is standard input
+    file: PathBuf,
+    /// Only say what would change
+    #[arg(long)]
+    dry_run: bool,
+    /// Go ahead even if reservations lose their time
+    #[arg(long)]
+    force: bool,
+}
+
+impl Apply {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let Self { file, dry_run, force } = self;
+        let applied =
+            client.apply(&read_configuration(&file)?, ApplyOptions { dry_run, force }).await?;
+        output.show(&applied, |Applied { items, hit }| {
+            let effects = items
+                .iter()
+                .map(|effect| format!("{} {}: {}", effect.kind, effect.name, effect.outcome));
+            let hit =
+                hit.iter().map(|one| format!("{} It is {}.", summary("Hit", one), state_of(one)));
+            let note = (dry_run || items.is_empty()).then(|| "Nothing was changed.".into());
+            joined(effects.chain(hit).chain(note), "\n")
+        })
+    }
+}
+
+pub fn read_configuration(path: &Path) -> Result<Configuration> {
+    let wrong = |error: toml::de::Error| {
+        Usage(format!("{}: {}", path.display(), error.to_string().trim_end()))
+    };
+    let text = read_text(path)?;
+    let mut document = toml::Value::Table(text.parse().map_err(wrong)?);
+    // Only errors from the text itself can point at a line.
+    let read = if quote_times(&mut document) { document.try_into() } else { toml::from_str(&text) };
+    Ok(read.map_err(wrong)?)
+}
+
+/// Makes strings of TOML's own times. Returns whether there were any.
+fn quote_times(value: &mut toml::Value) -> bool {
+    match value {
+        toml::Value::Datetime(time) => {
+            *value = time.to_string().into();
+            true
+        }
+        toml::Value::Array(items) => {
+            items.iter_mut().map(quote_times).filter(|found| *found).count() > 0
+        }
+        toml::Value::Table(table) => {
+            table.iter_mut().map(|(_, item)| quote_times(item)).filter(|found| *found).count() > 0
+        }
+        _ => false,
+    }
+}
+
+pub fn open(path: &Path) -> Result<Box<dyn Read>, Usage> {
+    if path == "-" {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|error| unreadable(path, &error))?))
+}
+
+pub fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> Usage {
+    Usage(format!("cannot read {}: {cause}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String, Usage> {
+    let text = io::read_to_string(crate::text::decoded(open(path)?).take(LARGEST_FILE));
+    match text.map_err(|error| unreadable(path, &error))? {
+        text if text.len() as u64 == LARGEST_FILE => Err(unreadable(path, &"it is over 16 MiB")),
+        text => Ok(text),
+    }
+}

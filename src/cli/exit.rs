@@ -1,0 +1,83 @@
+//! How a failure is told: a message for people, and an exit code for scripts.
+
+use std::process::ExitCode;
+
+use super::{Output, reservations::describe_refusal};
+use crate::{
+    client,
+    wire::{Code, Problem},
+};
+
+pub const HELP: &str = "Exit codes:
+  0  done
+  1  any other failure, and findings of `audit`
+  2  wrong usage, or a bad value
+  3  refused: no room, over quota, or in conflict with the present state
+  4  no valid token, or not permitted
+  5  not found
+  6  the server cannot be reached, or cannot answer now";
+
+/// A mistake in the command line or in a file that it names.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "there is no token: set EARMARK_TOKEN, or start a server on this machine with `earmark serve`"
+)]
+pub struct NoToken;
+
+pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
+    // A reader such as `head` has all that it wanted.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let (code, message) = match error.downcast_ref() {
+        Some(client::Error::Problem(problem)) => {
+            if output.json {
+                let _ = output.show(problem, |_| String::new());
+            }
+            (code(problem), format!("{error:#}{}", advice(problem)))
+        }
+        Some(client::Error::Transport(cause)) => {
+            let server =
+                cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+            (
+                6,
+                format!(
+                    "no answer from {server}: {}\nIs `earmark serve` running there?",
+                    error.root_cause()
+                ),
+            )
+        }
+        Some(client::Error::Foreign(_)) => (6, format!("{error:#}")),
+        Some(client::Error::Setup(_)) => (2, format!("{error:#}")),
+        None if error.is::<Usage>() => (2, format!("{error:#}")),
+        None if error.is::<NoToken>() => (4, format!("{error:#}")),
+        None => (1, format!("{error:#}")),
+    };
+    eprintln!("earmark: {message}");
+    code.into()
+}
+
+fn code(problem: &Problem) -> u8 {
+    match problem.status {
+        400 | 413 | 422 => 2,
+        409 | 412 => 3,
+        401 | 403 => 4,
+        404 => 5,
+        429 | 503 => 6,
+        _ => 1,
+    }
+}
+
+fn advice(problem: &Problem) -> String {
+    match problem.code {
+        Code::BreaksPromises => " (--force)".into(),
+        _ => describe_refusal(problem),
+    }
+}

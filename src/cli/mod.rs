@@ -1,0 +1,160 @@
+//! The command line. Most commands make one call through the [`Client`] and print its answer.
+
+mod apply;
+mod audit;
+mod chart;
+mod exit;
+mod output;
+mod people;
+mod plans;
+mod queues;
+mod replay;
+mod request;
+mod reservations;
+mod when;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use reqwest::Url;
+use tracing_subscriber::EnvFilter;
+
+use self::output::Output;
+use crate::{
+    client::{Client, is_loopback},
+    server::{self, DataDir},
+};
+
+const DEFAULT_URL: &str = "http://127.0.0.1:7400";
+
+/// Books cluster capacity ahead of time, and then delivers it
+#[derive(Parser)]
+#[command(name = "earmark", version, after_long_help = exit::HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// The server [default: the one on this machine]
+    #[arg(long, global = true, env = "EARMARK_URL")]
+    url: Option<String>,
+    /// Your token [default: the administrator's, from the data folder]
+    #[arg(long, global = true, env = "EARMARK_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// The server's folder [default: earmark in your data folder; for root, /var/lib/earmark]
+    #[arg(long, global = true, env = "EARMARK_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(server::Options),
+    /// Book capacity
+    Book(reservations::Book),
+    /// List reservations
+    List(reservations::List),
+    /// Show one reservation
+    Show(reservations::Show),
+    /// Change a reservation; what is not given stays as it is
+    Update(reservations::Update),
+    /// Cancel reservations
+    Cancel(reservations::Cancel),
+    /// List, show, set and remove plans
+    #[command(subcommand)]
+    Plan(plans::Command),
+    /// Show the queue tree, or set or remove a queue
+    Queues(queues::Queues),
+    /// Make, list and revoke tokens
+    #[command(subcommand)]
+    Token(people::TokenCommand),
+    /// List, set and remove groups of users
+    #[command(subcommand)]
+    Group(people::GroupCommand),
+    /// Set the groups, queues and plans of a TOML file, all or none
+    Apply(apply::Apply),
+    /// Recount every plan from the database, and report what is overbooked or out of place
+    Audit(server::DatabaseOptions),
+    /// Turn a job log in the Standard Workload Format into reservations
+    Replay(replay::Replay),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command, globals } = Arguments::parse();
+    let is_server = matches!(command, Command::Serve(_));
+    let filter = EnvFilter::try_from_env("EARMARK_LOG");
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or_else(|_| {
+            EnvFilter::new(if is_server { "warn,earmark=info" } else { "warn" })
+        }))
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .init();
+    let mut runtime = if is_server {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build().context("cannot start");
+    let outcome = runtime.and_then(|runtime| runtime.block_on(run(command, &globals)));
+    outcome.map_or_else(|error| exit::report(&error, globals.output()), |()| ExitCode::SUCCESS)
+}
+
+async fn run(command: Command, globals: &Globals) -> Result<()> {
+    let output = globals.output();
+    match command {
+        Command::Serve(options) => server::serve(options, globals.data_dir()?).await,
+        Command::Book(book) => book.run(&globals.client()?, output).await,
+        Command::List(list) => list.run(&globals.client()?, output).await,
+        Command::Show(show) => show.run(&globals.client()?, output).await,
+        Command::Update(update) => update.run(&globals.client()?, output).await,
+        Command::Cancel(cancel) => cancel.run(&globals.client()?, output).await,
+        Command::Plan(command) => command.run(&globals.client()?, output).await,
+        Command::Queues(queues) => queues.run(&globals.client()?, output).await,
+        Command::Token(command) => command.run(&globals.client()?, output).await,
+        Command::Group(command) => command.run(&globals.client()?, output).await,
+        Command::Apply(apply) => apply.run(&globals.client()?, output).await,
+        Command::Audit(options) => audit::run(&options, &globals.data_dir()?, output).await,
+        Command::Replay(replay) => replay.run(globals).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "earmark", &mut script);
+            output::print(String::from_utf8(script)?.trim_end())
+        }
+    }
+}
+
+impl Globals {
+    fn output(&self) -> Output {
+        Output { json: self.json }
+    }
+
+    fn data_dir(&self) -> Result<DataDir> {
+        DataDir::new(self.data_dir.clone())
+    }
+
+    fn client(&self) -> Result<Client> {
+        let data_dir = self.data_dir().ok();
+        let local = data_dir.as_ref().and_then(DataDir::url).unwrap_or_else(|| DEFAULT_URL.into());
+        let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
+        let url = given(&self.url).unwrap_or_else(|| local.clone());
+        // The administrator's token goes only to the server whose folder it is in.
+        let local_port = |url: &str| Url::parse(url).ok().filter(is_loopback)?.port();
+        let is_local =
+            url == local || local_port(&url).is_some_and(|port| local_port(&local) == Some(port));
+        let token = given(&self.token).or_else(|| data_dir.filter(|_| is_local)?.admin_token());
+        Ok(Client::new(&url, &token.ok_or(exit::NoToken)?)?)
+    }
+}

@@ -1,0 +1,198 @@
+//! `plan list`, `show`, `set` and `remove`.
+
+use anyhow::Result;
+
+use super::{
+    Output, chart,
+    output::{cell, facts, joined},
+    request::Size,
+    when,
+};
+use crate::{
+    client::{self, Client},
+    model::{CapacityChange, Duration, PlanName, PlanSettings, Rule, Share, Target, Timestamp},
+    wire::{Code, Plan, TimeRange},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the plans that you may use
+    List,
+    /// Show a plan, and draw its load in the coming days
+    Show {
+        #[arg(default_value = "default", env = "EARMARK_PLAN")]
+        name: PlanName,
+        /// How many days to draw
+        #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..=366))]
+        days: u16,
+        /// The first day to draw [default: today]
+        #[arg(long, value_name = "TIME", value_parser = when::parse)]
+        from: Option<Timestamp>,
+    },
+    /// Add a plan, or change what is given of one; `apply` sets everything else
+    Set(Box<Set>),
+    /// Remove a plan; its history is kept
+    Remove {
+        name: PlanName,
+        /// Cancel its live reservations
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Set {
+    name: PlanName,
+    #[command(flatten)]
+    capacity: Size,
+    /// What delivers it: none, for a plain calendar, or builtin
+    #[arg(long, value_parser = ["none", "builtin"])]
+    target: Option<String>,
+    /// How far ahead a reservation may end [default: 365d]
+    #[arg(long, value_name = "DURATION")]
+    horizon: Option<Duration>,
+    /// How long borrowers get to leave [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    grace: Option<Duration>,
+    /// Go ahead even if reservations lose their time
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyFlags {
+    /// The most that a user may hold at once, such as 50% or gpu=8
+    #[arg(long, value_name = "SHARE")]
+    peak: Option<Share>,
+    /// The most that a user may hold on average
+    #[arg(long, value_name = "SHARE")]
+    average: Option<Share>,
+    /// What that average is taken over [default: 24h]
+    #[arg(long, value_name = "DURATION")]
+    window: Option<Duration>,
+    /// Round durations up to this, and start at multiples of it
+    #[arg(long, value_name = "DURATION")]
+    granularity: Option<Duration>,
+    /// Start nothing sooner than this after it is booked
+    #[arg(long, value_name = "DURATION")]
+    notice: Option<Duration>,
+    /// The longest reservation
+    #[arg(long, value_name = "DURATION")]
+    max_length: Option<Duration>,
+}
+
+impl PolicyFlags {
+    pub fn apply(self, settings: &mut PlanSettings) {
+        let old = settings.quota.take().unwrap_or_default();
+        let quota = Rule {
+            peak: self.peak.or(old.peak),
+            average: self.average.or(old.average),
+            window: self.window.or(old.window),
+            ..old
+        };
+        settings.quota = (quota != Rule::default()).then_some(quota);
+        settings.granularity = self.granularity.or(settings.granularity);
+        settings.notice = self.notice.or(settings.notice);
+        settings.max_length = self.max_length.or(settings.max_length);
+    }
+}
+
+impl Command {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        match self {
+            Self::List => output.list(
+                client.plans().await?,
+                "No plans.",
+                ["NAME", "CAPACITY", "NODES", "TARGET"],
+                |plan| {
+                    let nodes = Some(plan.settings.nodes.len()).filter(|count| *count > 0);
+                    [
+                        plan.name.to_string(),
+                        plan.settings.nominal().to_string(),
+                        cell(&nodes),
+                        target(plan),
+                    ]
+                },
+            ),
+            Self::Show { name, days, from } => {
+                let plan = client.plan(&name).await?;
+                if output.json {
+                    return output.show(&plan, details);
+                }
+                let days =
+                    chart::Days::starting(from.unwrap_or_else(|| chrono::Utc::now().into()), days);
+                let range =
+                    TimeRange { from: Some(days.interval().start), to: Some(days.interval().end) };
+                let load = client.availability(&name, &range).await?;
+                output.show(&plan, |plan| format!("{}\n{}", details(plan), days.draw(&load)))
+            }
+            Self::Set(set) => output.show(&set.run(client).await?, details),
+            Self::Remove { name, force } => output
+                .show(&client.remove_plan(&name, force).await?, |_| {
+                    format!("Removed plan {name}.")
+                }),
+        }
+    }
+}
+
+impl Set {
+    async fn run(self, client: &Client) -> Result<Plan> {
+        let (version, mut settings) = match client.plan(&self.name).await {
+            Err(client::Error::Problem(problem)) if problem.code == Code::NotFound => {
+                (0, PlanSettings::default())
+            }
+            found => found.map(|plan| (plan.version, plan.settings))?,
+        };
+        if !self.capacity.resources().is_empty() {
+            self.capacity.apply(settings.capacity.get_or_insert_default());
+        }
+        settings.target = match (self.target.as_deref(), settings.target) {
+            (Some("none"), _) => Target::None {},
+            (Some(_), Target::None {}) => Target::Builtin { queue: None },
+            (_, kept) => kept,
+        };
+        settings.horizon = self.horizon.unwrap_or(settings.horizon);
+        settings.grace = self.grace.unwrap_or(settings.grace);
+        self.policy.apply(&mut settings);
+        Ok(client.set_plan(&self.name, &settings, Some(version), self.force).await?)
+    }
+}
+
+fn target(plan: &Plan) -> String {
+    plan.settings.queue(&plan.name).map_or("none".into(), |queue| format!("builtin, at {queue}"))
+}
+
+fn change(change: &CapacityChange) -> String {
+    let span = change.end.map_or(format!("from {}", when::show(change.start)), |end| {
+        when::show_span(change.start, end)
+    });
+    let parts = [
+        change.node.as_ref().map(ToString::to_string),
+        change.is_outage().then(|| "out of service".into()),
+        (!change.add.is_empty()).then(|| format!("gains {}", change.add)),
+        (!change.remove.is_empty()).then(|| format!("loses {}", change.remove)),
+        change.reason.as_ref().map(|reason| format!("({reason})")),
+    ];
+    format!("{span}: {}", joined(parts.iter().flatten(), " "))
+}
+
+fn details(plan: &Plan) -> String {
+    let settings = &plan.settings;
+    let nodes = Some(settings.nodes.len()).filter(|count| *count > 0);
+    facts([
+        ("Plan", format!("{}, version {}", plan.name, plan.version)),
+        ("Capacity", settings.nominal().to_string()),
+        ("Nodes", cell(&nodes)),
+        ("Changes", joined(settings.capacity_changes.iter().map(change), "\n")),
+        ("Target", target(plan)),
+        ("Horizon", settings.horizon.to_string()),
+        ("Granularity", cell(&settings.granularity)),
+        ("Notice", cell(&settings.notice)),
+        ("Longest", cell(&settings.max_length)),
+        ("Policy", joined(settings.all_rules(), "\n")),
+        ("Who may book", joined(settings.access.bookers(), ", ").replace('*', "everyone")),
+    ])
+}

@@ -1,0 +1,73 @@
+//! `queues`, `queues set` and `queues remove`.
+
+use anyhow::Result;
+
+use super::{Output, output::cell};
+use crate::{
+    client::Client,
+    model::{QueuePath, QueueSettings, Share},
+};
+
+#[derive(clap::Args)]
+pub struct Queues {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add a queue, or change what is given of one
+    Set {
+        path: QueuePath,
+        /// What it can always get, such as 30% or gpu=8
+        #[arg(long, value_name = "SHARE")]
+        guarantee: Option<Share>,
+        /// What it never goes above
+        #[arg(long, value_name = "SHARE")]
+        maximum: Option<Share>,
+        /// Its part of spare capacity, relative to its siblings [default: 1]
+        #[arg(long, value_name = "N")]
+        weight: Option<u32>,
+    },
+    /// Remove a queue that holds nothing
+    Remove { path: QueuePath },
+}
+
+impl Queues {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        match self.command {
+            None => output.list(
+                client.queues().await?,
+                "",
+                ["QUEUE", "ENTITLEMENT", "GUARANTEE", "MAXIMUM", "WEIGHT"],
+                |queue| {
+                    let QueueSettings { guarantee, maximum, weight } = &queue.settings;
+                    [
+                        queue.path.to_string(),
+                        cell(&queue.entitlement),
+                        cell(guarantee),
+                        cell(maximum),
+                        weight.to_string(),
+                    ]
+                },
+            ),
+            Some(Command::Set { path, guarantee, maximum, weight }) => {
+                let old = client.queues().await?.into_iter().find(|queue| queue.path == path);
+                let old = old.map(|queue| queue.settings).unwrap_or_default();
+                let settings = QueueSettings {
+                    guarantee: guarantee.or(old.guarantee),
+                    maximum: maximum.or(old.maximum),
+                    weight: weight.unwrap_or(old.weight),
+                };
+                output.show(&client.set_queue(&path, &settings).await?, |_| {
+                    format!("Set queue {path}.")
+                })
+            }
+            Some(Command::Remove { path }) => {
+                client.remove_queue(&path).await?;
+                output
+                    .show(&serde_json::json!({"path": path}), |_| format!("Removed queue {path}."))
+            }
+        }
+    }
+}

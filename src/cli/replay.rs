@@ -1,0 +1,181 @@
+//! `replay`, in this process or against a server.
+
+use std::{io::BufReader, path::PathBuf, time::Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::{
+    Globals,
+    apply::{open, read_configuration, unreadable},
+    exit::Usage,
+    output::{cell, facts},
+    plans::PolicyFlags,
+};
+use crate::{
+    client::{self, Client},
+    model::{Configuration, Duration, Groups, Interval, PlanName, PlanSettings, Timestamp},
+    replay::{
+        self, Report, Tally,
+        swf::{Job, Log},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// The log, plain or gzip; - is standard input
+    log: PathBuf,
+    /// Book in a new plan on a running server, with times shifted into the future
+    #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "")]
+    server: Option<String>,
+    /// The plan to take from --config, and to make on the server [default: replay]
+    #[arg(long)]
+    plan: Option<PlanName>,
+    /// The size of the machine [default: the log's MaxProcs]
+    #[arg(long, value_name = "N")]
+    processors: Option<u32>,
+    /// Take the policy and groups from a file for `apply`; the log's user 7 is u7
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    #[serde(flatten)]
+    report: Report,
+    skipped: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan: Option<PlanName>,
+}
+
+impl Replay {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let log = Log::read(BufReader::new(open(&self.log)?))
+            .map_err(|error| unreadable(&self.log, &error))?;
+        if log.jobs.is_empty() {
+            return Err(
+                unreadable(&self.log, &"it has no job with processors and a run time").into()
+            );
+        }
+        let processors = self.processors.or(log.processors);
+        let processors = processors
+            .ok_or_else(|| Usage("the log has no MaxProcs line; give --processors".into()))?;
+        let (policy, groups) = self.configured()?;
+        let PlanSettings { granularity, notice, max_length, quota, rules, .. } = policy;
+        let capacity = PlanSettings::with_capacity(replay::processors(processors));
+        let mut settings = PlanSettings {
+            granularity,
+            notice,
+            max_length,
+            quota,
+            rules,
+            horizon: Duration::LONGEST,
+            ..capacity
+        };
+        self.policy.apply(&mut settings);
+
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {human_pos} of {human_len} requests, {eta} left",
+        )?;
+        let bar = ProgressBar::new(log.jobs.len() as u64)
+            .with_style(style)
+            .with_finish(indicatif::ProgressFinish::AndClear);
+        let (report, plan) = match self.server {
+            None => {
+                let report =
+                    replay::in_process(&log.jobs, &settings, &groups, |done| bar.inc(done as u64));
+                (report.map_err(|invalid| Usage(invalid.to_string()))?, None)
+            }
+            Some(url) => {
+                let url = Some(url).filter(|url| !url.is_empty()).or(globals.url.clone());
+                let client = Globals { url, ..globals.clone() }.client()?;
+                let plan = unused_name(&client, self.plan).await?;
+                (on_server(&client, &plan, settings, &log.jobs, &bar).await?, Some(plan))
+            }
+        };
+        drop(bar);
+        globals.output().show(&Outcome { report, skipped: log.skipped, plan }, describe)
+    }
+
+    fn configured(&self) -> Result<(PlanSettings, Groups)> {
+        let Some(path) = &self.config else { return Ok(Default::default()) };
+        let Configuration { groups, mut plans, .. } = read_configuration(path)?;
+        let chosen = match &self.plan {
+            Some(name) => plans.remove(name),
+            None => plans.pop_first().filter(|_| plans.is_empty()).map(|(_, settings)| settings),
+        };
+        Ok((
+            chosen.ok_or_else(|| {
+                Usage(format!("name one of the plans of {} with --plan", path.display()))
+            })?,
+            groups,
+        ))
+    }
+}
+
+/// A replay never touches a plan that exists.
+async fn unused_name(client: &Client, wanted: Option<PlanName>) -> Result<PlanName> {
+    let plans = client.plans().await?;
+    let stem = wanted.map_or("replay".into(), |name| name.to_string());
+    let mut names =
+        std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
+    Ok(names
+        .find(|name| plans.iter().all(|plan| plan.name.as_str() != name))
+        .unwrap_or(stem)
+        .parse()?)
+}
+
+/// One request at a time, since their order decides who is refused.
+async fn on_server(
+    client: &Client,
+    plan: &PlanName,
+    mut settings: PlanSettings,
+    jobs: &[Job],
+    bar: &ProgressBar,
+) -> Result<Report> {
+    let now = Timestamp::from(chrono::Utc::now());
+    let first = jobs.iter().map(|job| job.submitted).min().unwrap_or_default();
+    let origin = (now + Duration::DAY - first).round_up(Duration::DAY);
+    let last = jobs.iter().map(|job| job.window(origin).end).fold(now, Timestamp::max);
+    settings.horizon = (last - now).round_up(Duration::DAY).min(Duration::LONGEST);
+    client.set_plan(plan, &settings, Some(0), false).await?;
+    let (mut tally, began) = (Tally::default(), Instant::now());
+    for job in bar.wrap_iter(jobs.iter()) {
+        let slot = match client.book(&job.request(plan, origin)).await {
+            Err(client::Error::Problem(problem)) if matches!(problem.status, 409 | 422) => None,
+            booked => Some(booked.map(|booked| Interval::new(booked.start, booked.end))?),
+        };
+        tally.count(job, slot);
+    }
+    Ok(tally.report(&settings, began.elapsed()))
+}
+
+fn describe(Outcome { report, skipped, plan }: &Outcome) -> String {
+    let count = |count: usize| indicatif::HumanCount(count as u64).to_string();
+    facts([
+        ("Plan", cell(plan)),
+        ("Requests", count(report.requests)),
+        ("Accepted", count(report.accepted)),
+        (
+            "Refused",
+            format!(
+                "{} ({:.2}%)",
+                count(report.refused),
+                100.0 * report.refused as f64 / report.requests as f64
+            ),
+        ),
+        (
+            "Skipped",
+            cell(
+                &(*skipped > 0)
+                    .then(|| format!("{}, with no processors or run time", count(*skipped))),
+            ),
+        ),
+        ("Processor-hours", count(report.processor_hours as usize)),
+        ("Utilisation", format!("{:.1}%", 100.0 * report.utilisation)),
+        ("Admissions a second", count(report.admissions_per_second as usize)),
+    ])
+}

@@ -1,0 +1,257 @@
+//! `book`, `list`, `show`, `update` and `cancel`.
+
+use anyhow::Result;
+
+use super::{
+    Output,
+    output::{cell, facts, joined, table},
+    request::RequestFlags,
+    when,
+};
+use crate::{
+    client::Client,
+    model::{IdempotencyKey, PlanName, Request, ReservationId, Stage, State, Timestamp, UserName},
+    wire::{Problem, Reservation, ReservationQuery},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: earmark book --gpu 1 -n 16 --for 3h --by \"friday 08:00\"")]
+pub struct Book {
+    #[command(flatten)]
+    request: RequestFlags,
+    /// The plan to book in [default: default]
+    #[arg(long, env = "EARMARK_PLAN")]
+    plan: Option<PlanName>,
+    /// Book for someone else; for administrators
+    #[arg(long, value_name = "USER")]
+    owner: Option<UserName>,
+    /// For a day, the same request with this key books only once
+    #[arg(long)]
+    key: Option<IdempotencyKey>,
+}
+
+impl Book {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let request = self.request.over(Request::default())?;
+        let request = Request {
+            plan: self.plan.or(request.plan),
+            owner: self.owner.or(request.owner),
+            ..request
+        };
+        let reservation = match &self.key {
+            Some(key) => client.book_once(&request, key).await?,
+            None => client.book(&request).await?,
+        };
+        output.show(&reservation, |booked| summary("Booked", booked))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only in this plan
+    #[arg(long)]
+    plan: Option<PlanName>,
+    /// Only this user's
+    #[arg(long, value_name = "USER")]
+    owner: Option<UserName>,
+    /// Only your own
+    #[arg(long, conflicts_with = "owner")]
+    mine: bool,
+    /// Only those that are scheduled, active, ended or cancelled
+    #[arg(long)]
+    state: Option<State>,
+    /// Only those with some allocation after this time
+    #[arg(long, value_name = "TIME", value_parser = when::parse)]
+    from: Option<Timestamp>,
+    /// Only those with some allocation before this time
+    #[arg(long, value_name = "TIME", value_parser = when::parse)]
+    to: Option<Timestamp>,
+    /// Also those that have ended or were cancelled
+    #[arg(long, short)]
+    all: bool,
+}
+
+impl List {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let Self { plan, owner, mine, state, from, to, all } = self;
+        let owner = if mine { Some(client.whoami().await?.user) } else { owner };
+        let only_live = !all && state.is_none() && from.or(to).is_none();
+        let from = if only_live { Some(chrono::Utc::now().into()) } else { from };
+        let query =
+            ReservationQuery { plan, owner, state, from, to, ..ReservationQuery::default() };
+        let mut found = client.all_reservations(query).await?;
+        found.retain(|reservation| all || state.is_some() || reservation.state != State::Cancelled);
+        found.sort_by_key(|reservation| (reservation.start, reservation.id));
+        output.list(
+            found,
+            "No reservations.",
+            ["ID", "STATE", "PLAN", "OWNER", "START", "END", "WHAT", "NAME"],
+            |one| {
+                let (terms, start, end) = (&one.terms, when::show(one.start), when::show(one.end));
+                [
+                    one.id.to_string(),
+                    state_of(one),
+                    terms.plan.to_string(),
+                    terms.owner.to_string(),
+                    start,
+                    end,
+                    what(one),
+                    cell(&terms.name),
+                ]
+            },
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    id: ReservationId,
+}
+
+impl Show {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        output.show(&client.reservation(self.id).await?, details)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Update {
+    id: ReservationId,
+    #[command(flatten)]
+    request: RequestFlags,
+}
+
+impl Update {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let old = client.reservation(self.id).await?;
+        let keeps_deadline = !self.request.sets_deadline();
+        let mut request = self.request.over(old.terms.clone().into())?;
+        // A reservation for an exact time keeps its start when its length changes.
+        if let ([was], [is]) = (&old.terms.stages[..], &request.stages[..])
+            && keeps_deadline
+            && old.terms.deadline - old.terms.earliest_start == was.duration
+        {
+            request.deadline = request.earliest_start.map(|start| start + is.duration);
+        }
+        output.show(&client.update(self.id, &request, Some(old.version)).await?, |new| {
+            summary("Updated", new)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Cancel {
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<ReservationId>,
+}
+
+impl Cancel {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        for id in self.ids {
+            output.show(&client.cancel(id).await?, |reservation| match reservation.state {
+                State::Cancelled => format!("Cancelled reservation {id}."),
+                _ => format!("Reservation {id} had already ended."),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+pub fn state_of(reservation: &Reservation) -> String {
+    format!("{}{}", reservation.state, if reservation.at_risk { ", at risk" } else { "" })
+}
+
+fn containers(stage: &Stage) -> String {
+    match stage.containers {
+        1 => stage.resources.to_string(),
+        count => format!("{count} x {}", stage.resources),
+    }
+}
+
+fn what(reservation: &Reservation) -> String {
+    match &reservation.terms.stages[..] {
+        [stage] => containers(stage),
+        stages => format!("{} stages", stages.len()),
+    }
+}
+
+pub fn summary(verb: &str, reservation: &Reservation) -> String {
+    let Reservation { id, start, end, terms, .. } = reservation;
+    format!(
+        "{verb} reservation {id}: {} in plan {}, {}.",
+        what(reservation),
+        terms.plan,
+        when::show_span(*start, *end)
+    )
+}
+
+fn details(reservation: &Reservation) -> String {
+    let terms = &reservation.terms;
+    let stages = terms.stages.iter().map(|stage| {
+        let gangs = if stage.gang < stage.containers {
+            format!(", in gangs of {}", stage.gang)
+        } else {
+            String::new()
+        };
+        format!("{} for {}{gangs}", containers(stage), stage.duration)
+    });
+    let movable = if terms.movable { ", movable" } else { "" };
+    let head = facts([
+        ("Reservation", format!("{}, version {}", reservation.id, reservation.version)),
+        ("Name", cell(&terms.name)),
+        ("State", state_of(reservation)),
+        ("Reason", cell(&reservation.reason)),
+        ("Plan", terms.plan.to_string()),
+        ("Owner", terms.owner.to_string()),
+        ("When", when::show_span(reservation.start, reservation.end)),
+        (
+            "Window",
+            format!(
+                "{}, {}{movable}",
+                when::show_span(terms.earliest_start, terms.deadline),
+                terms.prefer
+            ),
+        ),
+        ("Stages", joined(stages, "\n")),
+        ("Combine", cell(&(terms.stages.len() > 1).then_some(terms.combine))),
+        ("Priority", cell(&(terms.priority != 0).then_some(terms.priority))),
+    ]);
+    let rows = reservation.allocation.iter().map(|placement| {
+        let (start, end) = (when::show(placement.start), when::show(placement.end));
+        [
+            placement.stage.to_string(),
+            start,
+            end,
+            placement.containers.to_string(),
+            cell(&placement.node),
+        ]
+    });
+    if reservation.allocation.is_empty() {
+        return head;
+    }
+    format!("{head}\n\n{}", table(["STAGE", "START", "END", "CONTAINERS", "NODE"], rows))
+}
+
+/// The evidence and the alternatives that come with a refusal, each on a line of its own.
+pub fn describe_refusal(problem: &Problem) -> String {
+    let mut text = String::new();
+    for short in problem.shortfall.iter().flatten().take(5) {
+        let amount = |number: &serde_json::Number| {
+            short
+                .resource
+                .parse_amount(&number.to_string())
+                .map_or(number.to_string(), |amount| short.resource.describe(amount))
+        };
+        let span = when::show_span(short.start, short.end);
+        text += &format!(
+            "\n  {}: {} needed, {} free, {span}",
+            short.resource,
+            amount(&short.needed),
+            amount(&short.free)
+        );
+    }
+    for offer in problem.offers.iter().flatten() {
+        text += &format!("\nIt would fit from {}.", when::show_span(offer.start, offer.end));
+    }
+    text
+}

@@ -1,0 +1,68 @@
+//! The calls that book.
+
+use reqwest::Method;
+
+use super::{Client, Result, fetch, fetch_items, if_match};
+use crate::{
+    model::{IdempotencyKey, Request, ReservationId},
+    wire::{Offer, Page, Reservation, ReservationQuery},
+};
+
+impl Client {
+    /// A refusal is an [`Error::Problem`](super::Error::Problem) with `shortfall` and `offers`.
+    pub async fn book(&self, request: &Request) -> Result<Reservation> {
+        fetch(self.call(Method::POST, &[&"reservations"]).json(request)).await
+    }
+
+    /// May be repeated after any failure: for a day, the same key books only once.
+    pub async fn book_once(&self, request: &Request, key: &IdempotencyKey) -> Result<Reservation> {
+        fetch(
+            self.call(Method::POST, &[&"reservations"])
+                .header("Idempotency-Key", key.as_str())
+                .json(request),
+        )
+        .await
+    }
+
+    /// What the request would get, or else its nearest alternatives. Nothing is held.
+    pub async fn offers(&self, request: &Request) -> Result<Vec<Offer>> {
+        fetch_items(self.call(Method::POST, &[&"offers"]).json(request)).await
+    }
+
+    pub async fn reservation(&self, id: ReservationId) -> Result<Reservation> {
+        fetch(self.call(Method::GET, &[&"reservations", &id])).await
+    }
+
+    pub async fn reservations(&self, query: &ReservationQuery) -> Result<Page<Reservation>> {
+        fetch(self.call(Method::GET, &[&"reservations"]).query(query)).await
+    }
+
+    /// Follows the pages to the end.
+    pub async fn all_reservations(&self, mut query: ReservationQuery) -> Result<Vec<Reservation>> {
+        query.limit.get_or_insert(5000);
+        let mut all = Vec::new();
+        loop {
+            let page = self.reservations(&query).await?;
+            all.extend(page.items);
+            query.cursor = page.next_cursor;
+            if query.cursor.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Replaces the request. With a `version`, it fails if the reservation has changed since.
+    pub async fn update(
+        &self,
+        id: ReservationId,
+        request: &Request,
+        version: Option<u32>,
+    ) -> Result<Reservation> {
+        fetch(if_match(self.call(Method::PUT, &[&"reservations", &id]), version).json(request))
+            .await
+    }
+
+    pub async fn cancel(&self, id: ReservationId) -> Result<Reservation> {
+        fetch(self.call(Method::DELETE, &[&"reservations", &id])).await
+    }
+}

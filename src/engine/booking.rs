@@ -1,0 +1,315 @@
+//! Booking, updating and cancelling, and who may do so.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use foldhash::HashMap;
+
+use super::{Conflict, Engine, Error, Planning, Result, Turn, keys};
+use crate::{
+    model::{
+        Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
+        Request, Reservation, ReservationEvent, ReservationId, Rights, Subject, Terms, Timestamp,
+        UserName,
+    },
+    plan::{Offer, Plan, Repair},
+};
+
+/// A client that retries in a loop must not fill the disk.
+const REFUSALS_RECORDED_PER_HOUR: u32 = 1000;
+
+/// What a caller attaches to a change.
+#[derive(Debug, Clone, Default)]
+pub struct Conditions {
+    pub key: Option<IdempotencyKey>,
+    /// The change fails unless this version is still current.
+    pub version: Option<u32>,
+}
+
+enum Decided {
+    Now(Arc<Reservation>),
+    /// An earlier call with the same key made this version.
+    Before(ReservationId, u32),
+    /// It is not in memory, so it is long over, or never was.
+    Unknown(ReservationId),
+}
+
+impl Engine {
+    pub async fn book(
+        &self,
+        caller: Caller,
+        request: Request,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Arc<Reservation>> {
+        let key = keys::tie(key, &("book", &request));
+        let booking = caller.clone();
+        let decided = self.plan(move |planning, turn| planning.book(&booking, &request, key, turn));
+        self.outcome(&caller, decided.await?).await
+    }
+
+    pub async fn update(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        request: Request,
+        conditions: Conditions,
+    ) -> Result<Arc<Reservation>> {
+        match self.change(&caller, id, Some(request), conditions).await? {
+            Decided::Unknown(_) => {
+                Err(over(&*self.own_reservation(&caller, id).await?, self.now()))
+            }
+            decided => self.outcome(&caller, decided).await,
+        }
+    }
+
+    /// Cancelling what is already over changes nothing, and is no error.
+    pub async fn cancel(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        conditions: Conditions,
+    ) -> Result<Arc<Reservation>> {
+        let decided = self.change(&caller, id, None, conditions).await?;
+        self.outcome(&caller, decided).await
+    }
+
+    pub async fn offers(&self, caller: Caller, request: Request) -> Result<Vec<Offer>> {
+        self.plan(move |planning, turn| {
+            let (plan, terms) = planning.terms(&caller, &request, turn.now)?;
+            Ok(plan.offers(&terms, turn.now)?)
+        })
+        .await
+    }
+
+    async fn change(
+        &self,
+        caller: &Caller,
+        id: ReservationId,
+        request: Option<Request>,
+        Conditions { key, version }: Conditions,
+    ) -> Result<Decided> {
+        let (caller, key) = (caller.clone(), keys::tie(key, &("change", id, &request)));
+        self.plan(move |planning, turn| planning.change(&caller, id, request, version, key, turn))
+            .await
+    }
+
+    async fn outcome(&self, caller: &Caller, decided: Decided) -> Result<Arc<Reservation>> {
+        match decided {
+            Decided::Now(reservation) => Ok(reservation),
+            Decided::Before(id, version) => self.stored(id, Some(version)).await,
+            Decided::Unknown(id) => self.own_reservation(caller, id).await,
+        }
+    }
+
+    async fn own_reservation(
+        &self,
+        caller: &Caller,
+        id: ReservationId,
+    ) -> Result<Arc<Reservation>> {
+        let reservation = self.stored(id, None).await?;
+        let term = self.term()?;
+        let directory = term.directory();
+        let plan = directory.plans.get(&reservation.terms.plan);
+        let administers =
+            plan.map_or(caller.is_admin(), |plan| directory.rights(plan, caller).administer);
+        may_change(caller, administers, &reservation)?;
+        Ok(reservation)
+    }
+}
+
+impl Planning {
+    fn book(
+        &mut self,
+        caller: &Caller,
+        request: &Request,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Result<Decided> {
+        if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
+            return Ok(Decided::Before(id, version));
+        }
+        let id = ReservationId(self.last_reservation.0 + 1);
+        let (plan, terms) = self.terms(caller, request, turn.now)?;
+        match plan.admit(id, terms, turn.now) {
+            Ok(reservation) => {
+                self.last_reservation = id;
+                Ok(self.accept(caller, ReservationEvent::Booked, reservation, key, turn))
+            }
+            Err(rejection) => Err(self.reject(caller, rejection, None, turn)),
+        }
+    }
+
+    /// Updates a reservation or, with no request, cancels it.
+    fn change(
+        &mut self,
+        caller: &Caller,
+        id: ReservationId,
+        request: Option<Request>,
+        version: Option<u32>,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Result<Decided> {
+        if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
+            return Ok(Decided::Before(id, version));
+        }
+        let now = turn.now;
+        let found =
+            self.plans.values_mut().find_map(|plan| Some((plan.reservation(id)?.clone(), plan)));
+        let Some((old, plan)) = found else { return Ok(Decided::Unknown(id)) };
+        let rights = plan.settings().access.rights(caller, &self.groups);
+        may_change(caller, rights.administer, &old)?;
+        if !old.is_live(now) {
+            return if request.is_some() { Err(over(&old, now)) } else { Ok(Decided::Now(old)) };
+        }
+        Error::unless_current(version, old.version)?;
+        plan.advance(now);
+        let (event, new) = match request {
+            None => (ReservationEvent::Cancelled, plan.cancel(&old, now)),
+            Some(request) => {
+                let terms = new_terms(plan, &old, request, now)?;
+                may_ask(
+                    caller,
+                    rights,
+                    &terms,
+                    plan.settings().max_priority.max(old.terms.priority),
+                )?;
+                match plan.update(&old, terms, now) {
+                    Ok(updated) => (ReservationEvent::Updated, updated),
+                    Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
+                }
+            }
+        };
+        let restored = plan.restore(now);
+        let decided = self.accept(caller, event, new, key, turn);
+        record_repairs(&restored, &UserName::SERVER, turn);
+        Ok(decided)
+    }
+
+    /// The plan and the terms of a new request, if the caller may make it.
+    fn terms(
+        &mut self,
+        caller: &Caller,
+        request: &Request,
+        now: Timestamp,
+    ) -> Result<(&mut Plan, Terms)> {
+        let plan = named(&mut self.plans, &request.plan.clone().unwrap_or_default())?;
+        let terms = request.settle(plan.settings(), &caller.user, now)?;
+        may_ask(
+            caller,
+            plan.settings().access.rights(caller, &self.groups),
+            &terms,
+            plan.settings().max_priority,
+        )?;
+        plan.advance(now);
+        Ok((plan, terms))
+    }
+
+    fn accept(
+        &mut self,
+        caller: &Caller,
+        event: ReservationEvent,
+        reservation: Arc<Reservation>,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Decided {
+        if let Some(key) = &key {
+            self.keys.insert(&caller.user, key, (reservation.id, reservation.version), turn.now);
+        }
+        turn.record(&caller.user, Subject::Reservation(event, reservation.clone(), key));
+        Decided::Now(reservation)
+    }
+
+    fn reject(
+        &mut self,
+        caller: &Caller,
+        rejection: Rejection,
+        id: Option<ReservationId>,
+        turn: &mut Turn,
+    ) -> Error {
+        let refusal: Arc<Refusal> = match rejection {
+            Rejection::Invalid(invalid) => return invalid.into(),
+            Rejection::Refused(refusal) => refusal.into(),
+        };
+        if self.refusals.admits(&refusal.terms.owner, turn.now) {
+            turn.record(&caller.user, Subject::Refusal(refusal.clone(), id));
+        }
+        let plan = self.plans.get_mut(&refusal.terms.plan).expect("this plan has just refused");
+        let offers = plan.alternatives(&refusal.terms, turn.now);
+        Error::Refused(refusal, offers)
+    }
+}
+
+pub fn record_repairs(repairs: &[Repair], by: &UserName, turn: &mut Turn) {
+    for repair in repairs {
+        turn.record(by, Subject::Reservation(repair.event, repair.reservation.clone(), None));
+    }
+}
+
+fn named<'a>(plans: &'a mut BTreeMap<PlanName, Plan>, name: &PlanName) -> Result<&'a mut Plan> {
+    plans
+        .get_mut(name)
+        .ok_or_else(|| Invalid::new("plan", format!("there is no plan {name}")).into())
+}
+
+fn new_terms(
+    plan: &Plan,
+    old: &Reservation,
+    mut request: Request,
+    now: Timestamp,
+) -> Result<Terms> {
+    if *request.plan.get_or_insert_with(|| old.terms.plan.clone()) != old.terms.plan {
+        return Err(Invalid::new(
+            "plan",
+            "a reservation stays in its plan; cancel it and book again",
+        )
+        .into());
+    }
+    if request.owner.as_ref().is_some_and(|owner| *owner != old.terms.owner) {
+        return Err(Invalid::new("owner", "a reservation keeps its owner").into());
+    }
+    if old.span.start <= now {
+        request.earliest_start.get_or_insert(old.terms.earliest_start);
+    }
+    Ok(request.settle(plan.settings(), &old.terms.owner, now)?)
+}
+
+fn may_ask(caller: &Caller, rights: Rights, terms: &Terms, max_priority: i32) -> Result<()> {
+    let plan = &terms.plan;
+    Error::unless(rights.book, || format!("{} may not book in plan {plan}", caller.user))?;
+    Error::unless(rights.administer || terms.owner == caller.user, || {
+        "only an administrator may book for someone else".into()
+    })?;
+    Error::unless(rights.administer || terms.priority <= max_priority, || {
+        format!("in plan {plan}, only an administrator may use a priority above {max_priority}")
+    })
+}
+
+fn may_change(caller: &Caller, administers: bool, reservation: &Reservation) -> Result<()> {
+    Error::unless(administers || reservation.terms.owner == caller.user, || {
+        format!("reservation {} belongs to another user", reservation.id)
+    })
+}
+
+fn over(reservation: &Reservation, now: Timestamp) -> Error {
+    let detail =
+        format!("reservation {} is {}, and cannot change", reservation.id, reservation.state(now));
+    Error::Conflict(Conflict::Over, detail)
+}
+
+/// Counts each owner's refusals in this hour.
+#[derive(Default)]
+pub struct RefusalCap {
+    hour: Option<Timestamp>,
+    counts: HashMap<UserName, u32>,
+}
+
+impl RefusalCap {
+    fn admits(&mut self, owner: &UserName, now: Timestamp) -> bool {
+        let hour = now.round_down(Duration::HOUR);
+        if self.hour.replace(hour) != Some(hour) {
+            self.counts = HashMap::default();
+        }
+        let count = self.counts.entry(owner.clone()).or_default();
+        *count = count.saturating_add(1);
+        *count <= REFUSALS_RECORDED_PER_HOUR
+    }
+}

@@ -1,0 +1,72 @@
+//! Every way in which a call can fail.
+
+use std::fmt::Display;
+
+use crate::{
+    model::{Invalid, Refusal, ReservationId},
+    plan::Offer,
+    store,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("there is no {0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("this Idempotency-Key has been used for another request")]
+    KeyReused,
+    #[error("it has changed since that version, and is now at version {0}")]
+    Stale(u32),
+    #[error("{}", .0.detail)]
+    Refused(std::sync::Arc<Refusal>, Vec<Offer>),
+    #[error("{1}")]
+    Conflict(Conflict, String),
+    #[error("{0}")]
+    Unavailable(&'static str),
+}
+
+/// Why a sound change does not suit the present state.
+#[derive(Debug)]
+pub enum Conflict {
+    /// The thing has ended or was cancelled.
+    Over,
+    /// Something else depends on it.
+    InUse,
+    /// These would lose their time.
+    BreaksPromises(Vec<ReservationId>),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(super) const DATABASE_AWAY: Self =
+        Self::Unavailable("the database is not reachable; try again shortly");
+
+    pub fn not_found(kind: &str, name: impl Display) -> Self {
+        Self::NotFound(format!("{kind} {name}"))
+    }
+
+    pub(super) fn unless(allowed: bool, why: impl FnOnce() -> String) -> Result<()> {
+        if allowed { Ok(()) } else { Err(Self::Forbidden(why())) }
+    }
+
+    pub(super) fn unless_current(expected: Option<u32>, current: u32) -> Result<()> {
+        if expected.is_none_or(|expected| expected == current) {
+            Ok(())
+        } else {
+            Err(Self::Stale(current))
+        }
+    }
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        tracing::warn!("{error}");
+        Self::DATABASE_AWAY
+    }
+}

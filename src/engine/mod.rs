@@ -1,0 +1,118 @@
+//! Orders commands, commits their changes in batches, and recovers.
+//!
+//! A command goes to the one thread that owns its state ([`owner`]). That thread decides, changes
+//! its memory and moves on; the reply waits for the [`committer`]. If a commit fails, the whole
+//! [`term`] is dropped and memory is loaded again, so memory never has to be rolled back.
+
+mod availability;
+mod booking;
+mod clock;
+mod committer;
+mod directory;
+mod error;
+mod keys;
+mod listing;
+mod owner;
+mod planning;
+mod queues;
+mod removal;
+mod settings;
+mod term;
+mod tokens;
+
+use std::sync::Arc;
+
+use tokio::{
+    sync::{oneshot, watch},
+    task::JoinHandle,
+};
+
+pub use self::{
+    booking::Conditions,
+    error::{Conflict, Error, Result},
+    planning::Bootstrap,
+    queues::Queue,
+    settings::{Applied, Manner},
+    tokens::new_secret,
+};
+use self::{clock::Clock, owner::Turn, planning::Planning, term::Term};
+use crate::{model::Timestamp, store::Store};
+
+#[derive(Clone)]
+enum Status {
+    Starting,
+    Leading(Arc<Term>),
+    Standby,
+    /// The cause, which is for the operator and not for callers.
+    Failed(Arc<str>),
+}
+
+/// A handle, cheap to clone.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    clock: Clock,
+    status: watch::Sender<Status>,
+}
+
+/// The task that keeps an engine in the lead whenever it can.
+pub struct Running {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Engine {
+    /// Returns once it leads or knows that another server does. Later failures are retried, but
+    /// a first one is likely a wrong setting, and is returned.
+    pub async fn start(store: Store, bootstrap: Bootstrap) -> anyhow::Result<(Self, Running)> {
+        let (status, mut watching) = watch::channel(Status::Starting);
+        let engine = Self(Arc::new(Shared { store, clock: Clock::default(), status }));
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(term::supervise(engine.clone(), bootstrap, stopped));
+        let first = watching.wait_for(|status| !matches!(status, Status::Starting)).await?.clone();
+        match first {
+            Status::Failed(cause) => anyhow::bail!("{cause}"),
+            _ => Ok((engine, Running { stop, task })),
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.0.clock.now()
+    }
+
+    /// Whether calls can be served now.
+    pub fn readiness(&self) -> Result<()> {
+        self.term().map(drop)
+    }
+
+    fn term(&self) -> Result<Arc<Term>> {
+        match &*self.0.status.borrow() {
+            Status::Leading(term) => Ok(term.clone()),
+            Status::Standby => {
+                Err(Error::Unavailable("this server is a standby; another one leads"))
+            }
+            Status::Starting | Status::Failed(_) => Err(Error::DATABASE_AWAY),
+        }
+    }
+
+    fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Runs a command on the plans' owner, and returns once all that it saw is committed.
+    async fn plan<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Planning, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.term()?.planning.call(command).await
+    }
+}
+
+impl Running {
+    pub async fn stop(self) {
+        drop(self.stop);
+        let _ = self.task.await;
+    }
+}

@@ -1,0 +1,115 @@
+//! A thread that alone holds some state, and runs commands on it one by one.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{
+    Error, Result,
+    clock::Clock,
+    committer::{Committer, Work},
+};
+use crate::model::{Change, Subject, Timestamp, UserName};
+
+/// Bounds the memory of all that waits for the owner or for its commit.
+const MOST_IN_FLIGHT: usize = 4096;
+/// How long decided commands wait for those behind them before they go to the committer.
+const LONGEST_RUN: Duration = Duration::from_millis(1);
+/// The wall clock may jump, so no wait trusts it for longer.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+pub trait State: Send + 'static {
+    /// Runs after each run of commands. Returns when it must run again, even with no command.
+    fn settle(&mut self, turn: &mut Turn) -> Timestamp;
+}
+
+/// What a command is handed: the time, and a place for its changes.
+pub struct Turn {
+    pub now: Timestamp,
+    work: Work,
+}
+
+impl Turn {
+    pub fn record(&mut self, by: &UserName, subject: Subject) {
+        self.work.changes.push(Change { at: self.now, by: by.clone(), subject });
+    }
+
+    /// Runs the action once all changes so far are durable, and never if they fail.
+    pub fn after_commit(&mut self, action: impl FnOnce() + Send + 'static) {
+        self.work.then.push(Box::new(action));
+    }
+}
+
+type Command<S> = Box<dyn FnOnce(&mut S, &mut Turn) + Send>;
+
+/// The thread ends when this is dropped or the committer is gone.
+pub struct Owner<S> {
+    commands: mpsc::Sender<Command<S>>,
+    in_flight: Semaphore,
+}
+
+impl<S: State> Owner<S> {
+    pub fn spawn(name: &str, state: S, clock: Clock, committer: Committer) -> Self {
+        let (commands, inbox) = mpsc::channel();
+        let thread = std::thread::Builder::new().name(name.into());
+        thread
+            .spawn(move || serve(state, &inbox, &clock, &committer))
+            .expect("a thread can be started");
+        Self { commands, in_flight: Semaphore::new(MOST_IN_FLIGHT) }
+    }
+
+    pub async fn call<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let busy =
+            |_| Error::Unavailable("the server has too many calls under way; try again shortly");
+        let _permit = self.in_flight.try_acquire().map_err(busy)?;
+        let (reply, replied) = oneshot::channel();
+        let _ = self.commands.send(Box::new(move |state, turn| {
+            // A caller that has left gave its permit back, so its work must not pile up.
+            if !reply.is_closed() {
+                let outcome = command(state, turn);
+                turn.after_commit(move || drop(reply.send(outcome)));
+            }
+        }));
+        replied.await.unwrap_or(Err(Error::Unavailable(
+            "the database failed during this call, which may or may not have taken effect; \
+             a repeat with the same Idempotency-Key is safe",
+        )))
+    }
+}
+
+fn serve<S: State>(
+    mut state: S,
+    inbox: &mpsc::Receiver<Command<S>>,
+    clock: &Clock,
+    committer: &Committer,
+) {
+    let mut due = Timestamp::MIN;
+    loop {
+        let first = match inbox.recv_timeout(Duration::from(due - clock.now()).min(LONGEST_SLEEP)) {
+            Err(RecvTimeoutError::Disconnected) => return,
+            received => received.ok(),
+        };
+        let began = Instant::now();
+        let mut turn = Turn { now: clock.now(), work: Work::default() };
+        for command in first.into_iter().chain(inbox.try_iter()) {
+            command(&mut state, &mut turn);
+            turn.now = clock.now();
+            if began.elapsed() > LONGEST_RUN {
+                break;
+            }
+        }
+        // What settling publishes must be out before any reply, or a caller could miss their own change.
+        let replies = std::mem::take(&mut turn.work.then);
+        due = state.settle(&mut turn);
+        turn.work.then.extend(replies);
+        if !committer.submit(turn.work) {
+            return;
+        }
+    }
+}

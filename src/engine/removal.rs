@@ -1,0 +1,101 @@
+//! Removing plans, queues and groups. Their history stays in the store.
+
+use std::sync::Arc;
+
+use super::{
+    Conflict, Engine, Error, Manner, Result,
+    settings::{check_groups, keep_promises},
+};
+use crate::model::{
+    Caller, GroupName, PlanName, PlanVersion, QueuePath, Reservation, ReservationEvent, Subject,
+};
+
+fn may_remove(caller: &Caller, kind: &str) -> Result<()> {
+    Error::unless(caller.is_admin(), || format!("only an administrator may remove a {kind}"))
+}
+
+impl Engine {
+    /// With `force`, it first cancels what is still booked.
+    pub async fn remove_plan(
+        &self,
+        caller: Caller,
+        name: PlanName,
+        manner: Manner,
+    ) -> Result<PlanVersion> {
+        may_remove(&caller, "plan")?;
+        self.plan(move |planning, turn| {
+            let plan =
+                planning.plans.get_mut(&name).ok_or_else(|| Error::not_found("plan", &name))?;
+            let version = plan.version().clone();
+            Error::unless_current(manner.version, version.version)?;
+            let mut live: Vec<_> =
+                plan.reservations().filter(|booked| booked.is_live(turn.now)).cloned().collect();
+            keep_promises(live.iter().filter(|_| !manner.force), "would be cancelled")?;
+            live.sort_by_key(|reservation| reservation.id);
+            for old in live {
+                let cancelled = Arc::unwrap_or_clone(plan.cancel(&old, turn.now));
+                let cancelled =
+                    Reservation { reason: Some("its plan was removed".into()), ..cancelled };
+                turn.record(
+                    &caller.user,
+                    Subject::Reservation(ReservationEvent::Cancelled, cancelled.into(), None),
+                );
+            }
+            planning.plans.remove(&name);
+            planning.removed_plans.insert(name.clone(), version.version);
+            turn.record(&caller.user, Subject::PlanRemoved(name));
+            Ok(version)
+        })
+        .await
+    }
+
+    pub async fn remove_queue(&self, caller: Caller, path: QueuePath) -> Result<()> {
+        may_remove(&caller, "queue")?;
+        self.plan(move |planning, turn| {
+            let in_use =
+                |why: String| Err(Error::Conflict(Conflict::InUse, format!("queue {path} {why}")));
+            let is_below = |other: &QueuePath| other.parent().as_ref() == Some(&path);
+            for (name, plan) in &planning.plans {
+                if plan
+                    .settings()
+                    .queue(name)
+                    .is_some_and(|queue| queue == path || is_below(&queue))
+                {
+                    return in_use(format!("holds plan {name}"));
+                }
+            }
+            if let Some(child) = planning.queues.keys().find(|other| is_below(other)) {
+                return in_use(format!("holds queue {child}"));
+            }
+            if path == QueuePath::root() {
+                return in_use("is the top of the tree".into());
+            }
+            planning.queues.remove(&path).ok_or_else(|| Error::not_found("queue", &path))?;
+            turn.record(&caller.user, Subject::Queue(path, None));
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn remove_group(&self, caller: Caller, name: GroupName) -> Result<()> {
+        may_remove(&caller, "group")?;
+        self.plan(move |planning, turn| {
+            let mut groups = planning.groups.clone();
+            groups.remove(&name).ok_or_else(|| Error::not_found("group", &name))?;
+            if let Some((plan, _)) = planning
+                .plans
+                .iter()
+                .find(|(_, plan)| check_groups(plan.version(), &groups).is_err())
+            {
+                return Err(Error::Conflict(
+                    Conflict::InUse,
+                    format!("plan {plan} names group {name}"),
+                ));
+            }
+            planning.groups = groups;
+            turn.record(&caller.user, Subject::Group(name, None));
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,251 @@
+//! Adding and replacing groups, queues and plans, any number of them in one step.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
+};
+use crate::{
+    model::{
+        Caller, Configuration, Effect, Groups, Interval, Invalid, Outcome, PlanName, PlanSettings,
+        PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
+    },
+    plan::{Plan, Repair},
+};
+
+/// How a change of settings is to be made.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Manner {
+    /// Only say what would happen.
+    pub dry_run: bool,
+    /// Go ahead even if reservations lose their time.
+    pub force: bool,
+    /// For a single plan: the version that must still be current.
+    pub version: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+pub struct Applied {
+    pub effects: Vec<Effect>,
+    /// The plans that were named, as they now are.
+    pub plans: Vec<PlanVersion>,
+    pub repairs: Vec<Repair>,
+}
+
+impl Engine {
+    /// Makes all of the changes or none. The fields in its errors are paths in the configuration.
+    pub async fn apply(
+        &self,
+        caller: Caller,
+        configuration: Configuration,
+        manner: Manner,
+    ) -> Result<Applied> {
+        for (path, settings) in &configuration.queues {
+            path.check()
+                .and(settings.check())
+                .map_err(|invalid| invalid.within(format!("queues.{path}")))?;
+        }
+        let mut past = Vec::new();
+        for (name, settings) in &configuration.plans {
+            let current = {
+                let term = self.term()?;
+                let directory = term.directory();
+                let current = directory.plans.get(name).map(|plan| plan.settings.clone());
+                may_set(&caller, name, current.as_deref(), settings, &directory.groups)?;
+                current
+            };
+            settings.check().map_err(|invalid| invalid.within(format!("plans.{name}")))?;
+            if settings.lookback() > current.map(|current| current.lookback()).unwrap_or_default() {
+                let unseen = Interval::ending(self.now(), settings.lookback());
+                past.extend(self.store().reservations_during(name, unseen).await?);
+            }
+        }
+        self.plan(move |planning, turn| planning.apply(&caller, configuration, manner, &past, turn))
+            .await
+    }
+}
+
+impl Planning {
+    /// `past` has ended reservations that the new rules look back on.
+    pub(super) fn apply(
+        &mut self,
+        caller: &Caller,
+        configuration: Configuration,
+        manner: Manner,
+        past: &[Arc<Reservation>],
+        turn: &mut Turn,
+    ) -> Result<Applied> {
+        Error::unless(
+            caller.is_admin()
+                || (configuration.groups.is_empty() && configuration.queues.is_empty()),
+            || "only an administrator may change groups and queues".into(),
+        )?;
+        let mut applied = Applied::default();
+        let mut changes = Vec::new();
+        let mut differs = |kind, name: &dyn ToString, outcome| {
+            applied.effects.push(Effect { kind, name: name.to_string(), outcome });
+            outcome != Outcome::Unchanged
+        };
+        let (mut groups, mut queues) = (self.groups.clone(), self.queues.clone());
+        for (name, members) in configuration.groups {
+            if differs(SettingKind::Group, &name, Outcome::of(groups.get(&name), &members)) {
+                groups.insert(name.clone(), members.clone());
+                changes.push(Subject::Group(name, Some(members)));
+            }
+        }
+        for (path, settings) in configuration.queues {
+            if differs(SettingKind::Queue, &path, Outcome::of(queues.get(&path), &settings)) {
+                queues.insert(path.clone(), settings.clone());
+                changes.push(Subject::Queue(path, Some(settings)));
+            }
+        }
+        let mut versions: BTreeMap<_, _> =
+            self.plans.iter().map(|(name, plan)| (name.clone(), plan.version().clone())).collect();
+        for (name, settings) in configuration.plans {
+            let current = self.plans.get(&name);
+            may_set(caller, &name, current.map(Plan::settings), &settings, &self.groups)?;
+            let number = current.map_or(0, |plan| plan.version().version);
+            Error::unless_current(manner.version, number)?;
+            if differs(
+                SettingKind::Plan,
+                &name,
+                Outcome::of(current.map(Plan::settings), &settings),
+            ) {
+                let version =
+                    1 + self.removed_plans.get(&name).map_or(number, |last| number.max(*last));
+                let version = PlanVersion {
+                    name: name.clone(),
+                    version,
+                    updated_at: turn.now,
+                    settings: settings.into(),
+                };
+                changes.push(Subject::Plan(version.clone()));
+                versions.insert(name.clone(), version);
+            }
+            applied.plans.push(versions[&name].clone());
+        }
+        check_tree(&queues, versions.values())?;
+        check_nodes(&applied.plans, &versions)?;
+        applied.plans.iter().try_for_each(|plan| check_groups(plan, &groups))?;
+
+        let mut reshaped = Vec::new();
+        for version in versions.into_values() {
+            reshaped.extend(self.reshape(version, &groups, past, &mut applied.repairs, turn.now));
+        }
+        if manner.dry_run {
+            return Ok(applied);
+        }
+        let hit = applied.repairs.iter().filter(|repair| repair.is_hit && !manner.force);
+        keep_promises(hit.map(|repair| &repair.reservation), "would have to move or be at risk")?;
+        (self.groups, self.queues) = (groups, queues);
+        self.plans.extend(reshaped.into_iter().map(|plan| (plan.version().name.clone(), plan)));
+        changes.into_iter().for_each(|subject| turn.record(&caller.user, subject));
+        record_repairs(&applied.repairs, &caller.user, turn);
+        Ok(applied)
+    }
+
+    /// The plan under new settings or new groups, unless neither bears on it.
+    fn reshape(
+        &self,
+        version: PlanVersion,
+        groups: &Groups,
+        past: &[Arc<Reservation>],
+        repairs: &mut Vec<Repair>,
+        now: Timestamp,
+    ) -> Option<Plan> {
+        let mut ruled = version.settings.all_rules().filter_map(|rule| rule.group.as_ref());
+        let regrouped = ruled.any(|group| groups.get(group) != self.groups.get(group));
+        drop(ruled);
+        let plan = match self.plans.get(&version.name) {
+            Some(plan) if plan.version().version == version.version && !regrouped => return None,
+            Some(plan) => plan,
+            None => &Plan::new(version.clone(), groups),
+        };
+        let past: Vec<_> =
+            past.iter().filter(|old| old.terms.plan == version.name).cloned().collect();
+        let (plan, made) = plan.reshaped(version, groups, &past, now);
+        repairs.extend(made);
+        Some(plan)
+    }
+}
+
+/// Refuses a change that would hit any of these reservations.
+pub fn keep_promises<'a>(
+    hit: impl Iterator<Item = &'a Arc<Reservation>>,
+    fate: &str,
+) -> Result<()> {
+    let mut ids: Vec<_> = hit.map(|reservation| reservation.id).collect();
+    ids.sort_unstable();
+    let detail = match ids[..] {
+        [] => return Ok(()),
+        [id] => format!("reservation {id} {fate}; force the change to go ahead"),
+        _ => format!("{} reservations {fate}; force the change to go ahead", ids.len()),
+    };
+    ids.truncate(1000);
+    Err(Error::Conflict(Conflict::BreaksPromises(ids), detail))
+}
+
+/// A plan's own administrators share it out, but do not decide how much of the cluster it is.
+fn may_set(
+    caller: &Caller,
+    name: &PlanName,
+    current: Option<&PlanSettings>,
+    new: &PlanSettings,
+    groups: &Groups,
+) -> Result<()> {
+    if caller.is_admin() {
+        return Ok(());
+    }
+    let current = current.filter(|current| current.access.rights(caller, groups).administer);
+    let current = current
+        .ok_or_else(|| Error::Forbidden(format!("only an administrator may set plan {name}")))?;
+    let same_claim = current.has_same_capacity(new)
+        && (&current.target, current.grace) == (&new.target, new.grace);
+    Error::unless(same_claim, || {
+        "only an administrator of the server may change a plan's capacity, target or grace".into()
+    })
+}
+
+/// A node in two plans would be promised twice.
+fn check_nodes(changed: &[PlanVersion], all: &BTreeMap<PlanName, PlanVersion>) -> Result<()> {
+    for plan in changed.iter().filter(|plan| !plan.settings.nodes.is_empty()) {
+        let own: BTreeMap<_, _> =
+            plan.settings.nodes.iter().map(|node| &node.name).zip(0..).collect();
+        for other in all.values().filter(|other| other.name != plan.name) {
+            if let Some((node, index)) =
+                other.settings.nodes.iter().find_map(|node| own.get_key_value(&node.name))
+            {
+                let field = format!("plans.{}.nodes[{index}].name", plan.name);
+                return Err(Invalid::new(
+                    field,
+                    format!("node {node} belongs to plan {}", other.name),
+                )
+                .into());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A rule on a misspelt group would bind nobody, and nobody would notice.
+pub fn check_groups(plan: &PlanVersion, groups: &Groups) -> std::result::Result<(), Invalid> {
+    let PlanSettings { rules, access, .. } = &*plan.settings;
+    let ruled = rules
+        .iter()
+        .enumerate()
+        .filter_map(|(index, rule)| Some((format!("rules[{index}].group"), rule.group.as_ref()?)));
+    let listed =
+        access.see.iter().chain(access.bookers()).chain(&access.administer).filter_map(|entry| {
+            match entry {
+                Principal::Group(group) => Some(("access".into(), group)),
+                _ => None,
+            }
+        });
+    match ruled.chain(listed).find(|(_, group)| !groups.contains_key(group)) {
+        Some((field, group)) => Err(Invalid::new(
+            format!("plans.{}.{field}", plan.name),
+            format!("there is no group {group}"),
+        )),
+        None => Ok(()),
+    }
+}

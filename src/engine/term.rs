@@ -1,0 +1,79 @@
+//! One stretch of leading: from a load of the state to the first commit that fails.
+
+use std::{
+    sync::{Arc, RwLock, RwLockReadGuard},
+    time::Duration,
+};
+
+use tokio::sync::oneshot;
+
+use super::{
+    Bootstrap, Engine, Status,
+    committer::{self, Failure},
+    directory::Directory,
+    owner::Owner,
+    planning::Planning,
+};
+
+/// How often a server without the lead tries for it.
+const RETRY: Duration = Duration::from_millis(200);
+
+pub struct Term {
+    pub planning: Owner<Planning>,
+    directory: RwLock<Directory>,
+}
+
+impl Term {
+    pub fn directory(&self) -> RwLockReadGuard<'_, Directory> {
+        self.directory.read().expect("nothing panics with this lock")
+    }
+}
+
+pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::Receiver<()>) {
+    let terms = async {
+        loop {
+            let status = match lead(&engine, &bootstrap).await {
+                Ok(()) => Status::Standby,
+                Err(failure) => Status::Failed(failure.to_string().into()),
+            };
+            match (engine.0.status.send_replace(status.clone()), status) {
+                (Status::Standby, Status::Standby) | (Status::Starting, Status::Failed(_)) => {}
+                (Status::Failed(before), Status::Failed(cause)) if before == cause => {}
+                (_, Status::Failed(cause)) => tracing::error!("{cause}"),
+                _ => tracing::info!("another server leads, so this one stands by"),
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    };
+    tokio::select! {
+        _ = stopped => {}
+        () = terms => {}
+    }
+    engine.0.status.send_replace(Status::Starting);
+    engine.store().close().await;
+}
+
+/// Leads until something fails. Returns at once if another server leads.
+async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
+    let Some((writer, loaded)) = engine.store().lead(engine.now()).await? else { return Ok(()) };
+    let (epoch, clock) = (writer.epoch(), &engine.0.clock);
+    clock.not_before(loaded.last_event_at);
+    let directory = RwLock::new(Directory::of(&loaded));
+    let (committer, inbox) = committer::channel();
+    let now = clock.now();
+    let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, now));
+    let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
+    let planning = Owner::spawn("planning", planning, clock.clone(), committer);
+    let term = Arc::new(Term { planning, directory });
+
+    let opening = async {
+        let bootstrap = bootstrap.clone();
+        if term.planning.call(|planning, turn| planning.bootstrap(bootstrap, turn)).await.is_ok() {
+            tracing::info!(epoch, "leading");
+            engine.0.status.send_replace(Status::Leading(term.clone()));
+        }
+        Ok(())
+    };
+    let Err(failure) = tokio::try_join!(inbox.commit(writer, &term.directory), opening);
+    Err(failure)
+}

@@ -1,0 +1,12 @@
+//! What every outgoing HTTP call has in common.
+
+use std::time::Duration;
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
+pub(crate) fn client() -> reqwest::ClientBuilder {
+    // Fails only if the program has chosen its own provider, which is then used.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("earmark/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(10))
+}

@@ -1,0 +1,137 @@
+//! Turns a job log into reservations, to try a policy on a real load.
+
+pub mod swf;
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use self::swf::Job;
+use crate::{
+    model::{
+        Duration, Groups, Interval, Invalid, PlanName, PlanSettings, PlanVersion, Request,
+        ReservationId, ResourceName, Resources, Timestamp, UserName,
+    },
+    plan::Plan,
+};
+
+/// How much later than asked a job may run.
+const SLACK: Duration = Duration::HOUR.times(12);
+/// Requests are made in batches, off the clock, so that memory does not follow the log's length.
+const BATCH: usize = 1024;
+
+/// So many processors, as resources.
+pub fn processors(count: u32) -> Resources {
+    [(ResourceName::CPU, i64::from(count) * 1000)].into_iter().collect()
+}
+
+impl Job {
+    pub fn duration(&self) -> Duration {
+        self.run_time.round_up(Duration::MINUTE)
+    }
+
+    /// It opens 1 to 24 hours after the job was submitted.
+    pub fn window(&self, origin: Timestamp) -> Interval {
+        let lead = Duration::HOUR.times(self.number.rem_euclid(24) + 1);
+        Interval::starting(
+            origin + self.submitted.round_up(Duration::MINUTE) + lead,
+            self.duration() + SLACK,
+        )
+    }
+
+    /// `origin` stands for the start of the log.
+    pub fn request(&self, plan: &PlanName, origin: Timestamp) -> Request {
+        let window = self.window(origin);
+        Request {
+            plan: Some(plan.clone()),
+            owner: format!("u{}", self.user).parse().ok(),
+            earliest_start: Some(window.start),
+            deadline: Some(window.end),
+            ..Request::new(processors(1), self.processors, self.duration())
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Report {
+    pub requests: usize,
+    pub accepted: usize,
+    pub refused: usize,
+    /// Of the accepted requests, to the nearest hour.
+    pub processor_hours: u64,
+    /// The share of the capacity that is booked, from the first start to the last end.
+    pub utilisation: f64,
+    pub admissions_per_second: u64,
+}
+
+/// Counts outcomes as they come.
+#[derive(Debug, Default)]
+pub struct Tally {
+    requests: usize,
+    accepted: usize,
+    processor_millis: i128,
+    span: Option<Interval>,
+}
+
+impl Tally {
+    /// `slot` is what the job got, if anything.
+    pub fn count(&mut self, job: &Job, slot: Option<Interval>) {
+        self.requests += 1;
+        if let Some(slot) = slot {
+            self.accepted += 1;
+            self.processor_millis +=
+                i128::from(job.processors) * i128::from(slot.length().millis());
+            self.span = Some(self.span.map_or(slot, |span| span.hull(slot)));
+        }
+    }
+
+    pub fn report(&self, settings: &PlanSettings, time: std::time::Duration) -> Report {
+        let processors = settings.nominal().get(&ResourceName::CPU) as f64 / 1000.0;
+        let booked = self.processor_millis as f64;
+        Report {
+            requests: self.requests,
+            accepted: self.accepted,
+            refused: self.requests - self.accepted,
+            processor_hours: (booked / Duration::HOUR.millis() as f64).round() as u64,
+            utilisation: self
+                .span
+                .map_or(0.0, |span| booked / processors / span.length().millis() as f64),
+            admissions_per_second: (self.requests as f64 / time.as_secs_f64()) as u64,
+        }
+    }
+}
+
+/// Runs the jobs through the planner on the log's own clock. `progress` is told of each batch.
+pub fn in_process(
+    jobs: &[Job],
+    settings: &PlanSettings,
+    groups: &Groups,
+    mut progress: impl FnMut(usize),
+) -> Result<Report, Invalid> {
+    settings.check()?;
+    let (name, origin) = (PlanName::default(), Timestamp::from_millis(0));
+    let version = PlanVersion {
+        name: name.clone(),
+        version: 1,
+        updated_at: origin,
+        settings: settings.clone().into(),
+    };
+    let mut plan = Plan::new(version, groups);
+    let (mut tally, mut time, mut now) = (Tally::default(), std::time::Duration::ZERO, origin);
+    for batch in jobs.chunks(BATCH) {
+        let requests: Vec<_> = batch.iter().map(|job| job.request(&name, origin)).collect();
+        let began = Instant::now();
+        for (job, request) in batch.iter().zip(&requests) {
+            now = now.max(origin + job.submitted);
+            plan.advance(now);
+            let terms = request.settle(settings, &UserName::SERVER, now).ok();
+            let booked = terms.and_then(|terms| {
+                plan.admit(ReservationId(tally.requests as i64), terms, now).ok()
+            });
+            tally.count(job, booked.map(|reservation| reservation.span));
+        }
+        time += began.elapsed();
+        progress(batch.len());
+    }
+    Ok(tally.report(settings, time))
+}

@@ -1,0 +1,191 @@
+//! The rows that bookings make, gathered by column so that one statement writes them all.
+
+use foldhash::HashMap;
+use serde_json::{Value, json};
+use sqlx::{PgConnection, types::Json};
+
+use super::Result;
+use crate::model::{
+    Change, Idempotency, Placement, PlanName, Refusal, Reservation, ReservationEvent,
+    ReservationId, Stage, Subject, Timestamp,
+};
+
+struct Event<'a> {
+    id: i64,
+    change: &'a Change,
+    kind: String,
+    plan: Option<&'a PlanName>,
+    reservation: Option<ReservationId>,
+    subject: Option<String>,
+}
+
+struct Version<'a> {
+    change: &'a Change,
+    event: ReservationEvent,
+    reservation: &'a Reservation,
+    key: Option<&'a Idempotency>,
+    superseded_at: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub struct Batch<'a> {
+    events: Vec<Event<'a>>,
+    versions: Vec<Version<'a>>,
+    /// Versions that replace one from an earlier batch.
+    successors: Vec<&'a Reservation>,
+    stages: Vec<(&'a Reservation, i16, &'a Stage)>,
+    placements: Vec<(&'a Reservation, i32, &'a Placement)>,
+    refusals: Vec<Value>,
+}
+
+/// One column of a table, as a parameter.
+macro_rules! column {
+    ($rows:expr, |$row:pat_param| $value:expr) => {
+        $rows.iter().map(|$row| $value).collect::<Vec<_>>()
+    };
+}
+
+impl<'a> Batch<'a> {
+    /// Each change is one event, numbered on from `last_event`.
+    pub fn of(changes: &'a [Change], last_event: i64) -> Self {
+        let mut batch = Self::default();
+        let mut newest = HashMap::default();
+        for (id, change) in (last_event + 1..).zip(changes) {
+            batch.events.push(Event::of(id, change));
+            match &change.subject {
+                Subject::Reservation(event, reservation, key) => {
+                    match newest.insert(reservation.id, batch.versions.len()) {
+                        Some(before) => batch.versions[before].superseded_at = Some(change.at),
+                        None if reservation.version > 1 => batch.successors.push(reservation),
+                        None => {}
+                    }
+                    let (event, key) = (*event, key.as_ref());
+                    batch.versions.push(Version {
+                        change,
+                        event,
+                        reservation,
+                        key,
+                        superseded_at: None,
+                    });
+                    let reservation = &**reservation;
+                    let stages = (0..).zip(&reservation.terms.stages);
+                    batch.stages.extend(stages.map(|(index, stage)| (reservation, index, stage)));
+                    let placements = (0..).zip(&reservation.allocation);
+                    batch.placements.extend(
+                        placements.map(|(index, placement)| (reservation, index, placement)),
+                    );
+                }
+                Subject::Refusal(refusal, reservation) => {
+                    let Refusal { terms, code, detail, shortfall } = &**refusal;
+                    batch.refusals.push(json!({
+                        "event": id, "at": change.at, "plan": terms.plan, "owner": terms.owner,
+                        "reservation": reservation, "code": code, "detail": detail,
+                        "request": terms, "shortfall": shortfall,
+                    }));
+                }
+                _ => {}
+            }
+        }
+        batch
+    }
+
+    /// Writes nothing, and returns false, if the epoch has moved on.
+    pub async fn write(&self, connection: &mut PgConnection, epoch: i64) -> Result<bool> {
+        let Self { events, versions, successors, stages, placements, refusals } = self;
+        let reservations = column!(versions, |version| version.reservation);
+        let writing = sqlx::query_file_scalar!(
+            "src/store/batch.sql",
+            epoch,
+            events[0].id,
+            column!(events, |event| event.change.at) as _,
+            column!(events, |event| &*event.kind) as _,
+            column!(events, |event| &event.change.by) as _,
+            column!(events, |event| event.plan) as _,
+            column!(events, |event| event.reservation) as _,
+            column!(events, |event| event.subject.as_deref()) as _,
+            column!(reservations, |r| r.id) as _,
+            column!(reservations, |r| r.version as i32) as _,
+            column!(reservations, |r| &r.terms.plan) as _,
+            column!(reservations, |r| r.terms.name.as_ref()) as _,
+            column!(reservations, |r| &r.terms.owner) as _,
+            column!(reservations, |r| r.terms.earliest_start) as _,
+            column!(reservations, |r| r.terms.deadline) as _,
+            column!(reservations, |r| r.terms.combine) as _,
+            column!(reservations, |r| r.terms.prefer) as _,
+            column!(reservations, |r| r.terms.movable) as _,
+            column!(reservations, |r| r.terms.priority) as _,
+            column!(reservations, |r| r.span.start) as _,
+            column!(reservations, |r| r.span.end) as _,
+            column!(reservations, |r| r.cancelled) as _,
+            column!(reservations, |r| r.at_risk) as _,
+            column!(reservations, |r| r.accepted_at) as _,
+            column!(versions, |version| version.event.as_str()) as _,
+            column!(reservations, |r| r.reason.as_deref()) as _,
+            column!(reservations, |r| r.updated_at) as _,
+            column!(versions, |version| &version.change.by) as _,
+            column!(versions, |version| version.superseded_at) as _,
+            column!(versions, |version| version.key.map(|key| &key.key)) as _,
+            column!(versions, |version| version.key.map(|key| &key.request_hash[..])) as _,
+            column!(successors, |r| r.id) as _,
+            column!(successors, |r| r.version as i32 - 1) as _,
+            column!(successors, |r| r.updated_at) as _,
+            column!(stages, |(r, ..)| r.id) as _,
+            column!(stages, |(r, ..)| r.version as i32) as _,
+            column!(stages, |(_, index, _)| *index) as _,
+            column!(stages, |(.., stage)| &stage.resources) as _,
+            column!(stages, |(.., stage)| stage.containers as i32) as _,
+            column!(stages, |(.., stage)| stage.gang as i32) as _,
+            column!(stages, |(.., stage)| std::time::Duration::from(stage.duration)) as _,
+            column!(placements, |(r, ..)| r.id) as _,
+            column!(placements, |(r, ..)| r.version as i32) as _,
+            column!(placements, |(_, index, _)| *index) as _,
+            column!(placements, |(.., placement)| placement.stage as i16) as _,
+            column!(placements, |(.., placement)| placement.start) as _,
+            column!(placements, |(.., placement)| placement.end) as _,
+            column!(placements, |(.., placement)| placement.containers as i32) as _,
+            column!(placements, |(.., placement)| placement.node.as_ref()) as _,
+            column!(placements, |(.., placement)| placement.resources.as_deref()) as _,
+            Json(refusals) as _,
+        );
+        Ok(writing.fetch_one(connection).await?)
+    }
+}
+
+impl<'a> Event<'a> {
+    fn of(id: i64, change: &'a Change) -> Self {
+        let event = |kind: &str| Self {
+            id,
+            change,
+            kind: kind.into(),
+            plan: None,
+            reservation: None,
+            subject: None,
+        };
+        let about = |kind: &str, subject: &dyn ToString| Self {
+            subject: Some(subject.to_string()),
+            ..event(kind)
+        };
+        match &change.subject {
+            Subject::Reservation(what, reservation, _) => Self {
+                plan: Some(&reservation.terms.plan),
+                reservation: Some(reservation.id),
+                ..event(&["reservation.", what.as_str()].concat())
+            },
+            Subject::Refusal(refusal, reservation) => Self {
+                plan: Some(&refusal.terms.plan),
+                reservation: *reservation,
+                ..about("request.refused", &refusal.terms.owner)
+            },
+            Subject::Plan(plan) => Self { plan: Some(&plan.name), ..event("plan.set") },
+            Subject::PlanRemoved(name) => Self { plan: Some(name), ..event("plan.removed") },
+            Subject::Queue(path, Some(_)) => about("queue.set", path),
+            Subject::Queue(path, None) => about("queue.removed", path),
+            Subject::Group(name, Some(_)) => about("group.set", name),
+            Subject::Group(name, None) => about("group.removed", name),
+            Subject::Token(token, _) if token.revoked_at.is_some() => {
+                about("token.revoked", &token.id)
+            }
+            Subject::Token(token, _) => about("token.created", &token.id),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! PostgreSQL, which is the truth. One [`Writer`] commits; any number of [`Store`] handles read.
+
+mod batch;
+pub mod embedded;
+mod load;
+mod reservations;
+mod settings;
+mod types;
+mod writer;
+
+use std::time::Duration;
+
+use sqlx::{
+    ConnectOptions, Connection, Executor, PgPool,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+
+pub use self::{
+    load::{Audited, Loaded, StoredKey},
+    reservations::Filter,
+    writer::Writer,
+};
+
+/// Longer than this, and a caller is better served by an error.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const READERS: u32 = 8;
+
+/// Times and intervals pass through JSON, so their spelling must not depend on the database's.
+const SESSION: &str = "set intervalstyle = iso_8601; set timezone = 'UTC'; set jit = off;";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the database failed: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("the database's schema could not be brought up to date: {0}")]
+    Migration(#[from] sqlx::migrate::MigrateError),
+    #[error("the database did not answer in time")]
+    Silent(#[from] tokio::time::error::Elapsed),
+    #[error("another server has taken the lead")]
+    Deposed,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    options: PgConnectOptions,
+    readers: PgPool,
+}
+
+impl Store {
+    /// Connects when first used.
+    pub fn new(options: PgConnectOptions) -> Self {
+        let options = options.application_name("earmark").disable_statement_logging();
+        let readers = PgPoolOptions::new()
+            .max_connections(READERS)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .after_connect(|connection, _| {
+                Box::pin(async {
+                    connection.execute(SESSION).await?;
+                    // Listings have optional filters, and only their values show the best index.
+                    connection.execute("set plan_cache_mode = force_custom_plan").await.map(drop)
+                })
+            })
+            .connect_lazy_with(options.clone());
+        Self { options, readers }
+    }
+
+    async fn connect(&self) -> Result<sqlx::PgConnection> {
+        let connecting = sqlx::PgConnection::connect_with(&self.options);
+        let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await??;
+        connection.execute(SESSION).await?;
+        Ok(connection)
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+    }
+}

@@ -1,0 +1,216 @@
+//! Reading reservations.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use sqlx::PgConnection;
+
+use super::{Result, Store};
+use crate::model::{
+    Combine, Duration, Interval, Label, NodeName, Placement, PlanName, Prefer, Reservation,
+    ReservationId, Resources, Stage, State, Terms, Timestamp, UserName,
+};
+
+/// Which reservations to list. What is `None` does not narrow the list.
+#[derive(Debug)]
+pub struct Filter {
+    pub plan: Option<PlanName>,
+    pub owner: Option<UserName>,
+    pub state: Option<State>,
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub after: Option<ReservationId>,
+    pub limit: u32,
+}
+
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "stage_value")]
+struct StageValue {
+    resources: Resources,
+    containers: i32,
+    gang: i32,
+    duration: i64,
+}
+
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "placement_value")]
+struct PlacementValue {
+    stage: i16,
+    starts_at: Timestamp,
+    ends_at: Timestamp,
+    containers: i32,
+    node: Option<NodeName>,
+    resources: Option<Resources>,
+}
+
+struct Row {
+    id: ReservationId,
+    version: i32,
+    plan: PlanName,
+    name: Option<Label>,
+    owner: UserName,
+    earliest_start: Timestamp,
+    deadline: Timestamp,
+    combine: Combine,
+    prefer: Prefer,
+    movable: bool,
+    priority: i32,
+    starts_at: Timestamp,
+    ends_at: Timestamp,
+    cancelled: bool,
+    at_risk: bool,
+    reason: Option<String>,
+    accepted_at: Timestamp,
+    recorded_at: Timestamp,
+    stages: Vec<StageValue>,
+    allocation: Vec<PlacementValue>,
+}
+
+/// A checked query for whole reservations, given all that follows `from reservation_values r`.
+macro_rules! select {
+    ($rest:literal $(, $argument:expr)* $(,)?) => {
+        sqlx::query_as!(
+            Row,
+            r#"select id as "id!: _", version as "version!", plan as "plan!: _", name as "name: _",
+                owner as "owner!: _", earliest_start as "earliest_start!: _",
+                deadline as "deadline!: _", combine as "combine!: _", prefer as "prefer!: _",
+                movable as "movable!", priority as "priority!", starts_at as "starts_at!: _",
+                ends_at as "ends_at!: _", cancelled as "cancelled!", at_risk as "at_risk!", reason,
+                accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
+                stages as "stages!: _", allocation as "allocation!: _"
+            from reservation_values r "# + $rest
+            $(, $argument as _)*
+        )
+        .map(|row| Arc::new(Reservation::from(row)))
+    };
+}
+
+impl Store {
+    /// One version of a reservation, or else its current one.
+    pub async fn reservation(
+        &self,
+        id: ReservationId,
+        version: Option<u32>,
+    ) -> Result<Option<Arc<Reservation>>> {
+        let query = select!(
+            "where id = $1 and version <= $2 order by version desc limit 1",
+            id,
+            version.map_or(i32::MAX, |version| version as i32),
+        );
+        Ok(query.fetch_optional(&self.readers).await?)
+    }
+
+    /// In order of id. A `viewer` sees their own, and all of the plans that come with them.
+    pub async fn reservations(
+        &self,
+        filter: &Filter,
+        viewer: Option<(&UserName, &[PlanName])>,
+        now: Timestamp,
+    ) -> Result<Vec<Arc<Reservation>>> {
+        let query = select!(
+            "where superseded_at is null
+                and ($1::text is null or plan = $1)
+                and ($2::text is null or owner = $2)
+                and case $3::text
+                    when 'scheduled' then not cancelled and $4 < starts_at and $4 < ends_at
+                    when 'active' then not cancelled and starts_at <= $4 and $4 < ends_at
+                    when 'ended' then not cancelled and ends_at <= $4
+                    when 'cancelled' then cancelled
+                    else true
+                end
+                and ($5::timestamptz is null or $5 < ends_at)
+                and ($6::timestamptz is null or starts_at < $6)
+                and ($5 is null or $6 is null or cancelled or $5 <= starts_at or ends_at <= $6 or exists (
+                    select from allocations a
+                    where (a.reservation, a.version) = (r.id, r.version) and $5 < a.ends_at and a.starts_at < $6
+                ))
+                and ($7::text is null or owner = $7 or plan = any($8))
+                and ($9::bigint is null or $9 < id)
+            order by id limit $10",
+            filter.plan,
+            filter.owner,
+            filter.state.map(State::as_str),
+            now,
+            filter.from,
+            filter.to,
+            viewer.map(|(user, _)| user),
+            viewer.map(|(_, plans)| plans),
+            filter.after,
+            i64::from(filter.limit),
+        );
+        Ok(query.fetch_all(&self.readers).await?)
+    }
+
+    /// The reservations of one plan that held anything in the interval.
+    pub async fn reservations_during(
+        &self,
+        plan: &PlanName,
+        interval: Interval,
+    ) -> Result<Vec<Arc<Reservation>>> {
+        let mut found = Vec::new();
+        during(&mut *self.readers.acquire().await?, plan, interval, |one| found.push(one)).await?;
+        Ok(found)
+    }
+}
+
+pub(super) async fn during(
+    connection: &mut PgConnection,
+    plan: &PlanName,
+    interval: Interval,
+    mut each: impl FnMut(Arc<Reservation>),
+) -> Result<()> {
+    let query = select!(
+        "where superseded_at is null and plan = $1 and $2 < ends_at and starts_at < $3
+            and (not cancelled or starts_at < recorded_at)",
+        plan,
+        interval.start,
+        interval.end,
+    );
+    let mut rows = query.fetch(connection);
+    while let Some(reservation) = rows.try_next().await? {
+        each(reservation);
+    }
+    Ok(())
+}
+
+impl From<Row> for Reservation {
+    fn from(row: Row) -> Self {
+        let stages = row.stages.into_iter().map(|stage| Stage {
+            resources: stage.resources,
+            containers: stage.containers as u32,
+            gang: stage.gang as u32,
+            duration: Duration::from_millis(stage.duration),
+        });
+        let allocation = row.allocation.into_iter().map(|placement| Placement {
+            stage: placement.stage as u16,
+            start: placement.starts_at,
+            end: placement.ends_at,
+            containers: placement.containers as u32,
+            node: placement.node,
+            resources: placement.resources.map(Box::new),
+        });
+        Self {
+            id: row.id,
+            version: row.version as u32,
+            terms: Terms {
+                plan: row.plan,
+                name: row.name,
+                owner: row.owner,
+                earliest_start: row.earliest_start,
+                deadline: row.deadline,
+                stages: stages.collect(),
+                combine: row.combine,
+                prefer: row.prefer,
+                movable: row.movable,
+                priority: row.priority,
+            },
+            allocation: allocation.collect(),
+            span: Interval::new(row.starts_at, row.ends_at),
+            cancelled: row.cancelled,
+            at_risk: row.at_risk,
+            reason: row.reason.map(Into::into),
+            accepted_at: row.accepted_at,
+            updated_at: row.recorded_at,
+        }
+    }
+}
