@@ -59,6 +59,8 @@ struct Globals {
 enum Command {
     /// Run the server
     Serve(server::Options),
+    /// Say whether the server is ready, and whose token you hold
+    Status,
     /// Book capacity
     Book(reservations::Book),
     /// List reservations
@@ -116,6 +118,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
     let output = globals.output();
     match command {
         Command::Serve(options) => server::serve(options, globals.data_dir()?).await,
+        Command::Status => status(globals).await,
         Command::Book(book) => book.run(&globals.client()?, output).await,
         Command::List(list) => list.run(&globals.client()?, output).await,
         Command::Show(show) => show.run(&globals.client()?, output).await,
@@ -136,6 +139,20 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
     }
 }
 
+/// Needs no token, so that it can serve as a health check.
+async fn status(globals: &Globals) -> Result<()> {
+    let (url, token) = globals.server();
+    let client = Client::new(&url, token.as_deref().unwrap_or_default())?;
+    client.ready().await?;
+    let caller = client.whoami().await.ok();
+    globals.output().show(&serde_json::json!({"url": url, "caller": caller}), |_| match &caller {
+        Some(caller) => {
+            format!("{url} is ready. You are {}, with the role {}.", caller.user, caller.role)
+        }
+        None => format!("{url} is ready. You have no valid token for it."),
+    })
+}
+
 impl Globals {
     fn output(&self) -> Output {
         Output { json: self.json }
@@ -146,6 +163,12 @@ impl Globals {
     }
 
     fn client(&self) -> Result<Client> {
+        let (url, token) = self.server();
+        Ok(Client::new(&url, &token.ok_or(exit::NoToken)?)?)
+    }
+
+    /// Its address, and the token to send.
+    fn server(&self) -> (String, Option<String>) {
         let data_dir = self.data_dir().ok();
         let local = data_dir.as_ref().and_then(DataDir::url).unwrap_or_else(|| DEFAULT_URL.into());
         let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
@@ -155,6 +178,6 @@ impl Globals {
         let is_local =
             url == local || local_port(&url).is_some_and(|port| local_port(&local) == Some(port));
         let token = given(&self.token).or_else(|| data_dir.filter(|_| is_local)?.admin_token());
-        Ok(Client::new(&url, &token.ok_or(exit::NoToken)?)?)
+        (url, token)
     }
 }

@@ -1,7 +1,9 @@
 //! Times as people type and read them, in their own zone.
 
-use chrono::{DateTime, Local, NaiveDateTime, NaiveTime, TimeZone, Timelike, Utc};
-use interim::Dialect;
+use chrono::{
+    DateTime, Datelike, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike, Utc,
+    Weekday,
+};
 
 use crate::model::{Duration, Timestamp};
 
@@ -13,40 +15,51 @@ pub fn parse(text: &str) -> Result<Timestamp, String> {
 }
 
 fn parse_at<Zone: TimeZone>(text: &str, now: DateTime<Zone>) -> Result<Timestamp, String> {
-    let text = text.trim().to_lowercase();
-    if let Ok(exact) = text.parse() {
-        return Ok(exact);
-    }
-    if let Ok(wait) = text.trim_start_matches("in ").parse::<Duration>() {
+    let text = text.trim().to_lowercase().replace(',', " ");
+    let wait =
+        if text == "now" { Ok(Duration::ZERO) } else { text.trim_start_matches("in ").parse() };
+    if let Ok(wait) = wait {
         return Ok(Timestamp::from(now.to_utc()) + wait);
     }
-    if text.contains('/') || text.split_whitespace().any(|word| word.matches('.').count() > 1) {
-        return Err("that date can be read in two ways; write it as YYYY-MM-DD".into());
+    let iso = text.replacen('t', " ", 1);
+    if let Some(exact) = ["%F %T%.f %#z", "%F %R %#z"]
+        .iter()
+        .find_map(|format| DateTime::parse_from_str(&iso, format).ok())
+    {
+        return Ok(exact.to_utc().into());
     }
-    if text == "now" {
-        return Ok(now.to_utc().into());
-    }
-    // Reading on a clock with no zone keeps a time of day the same across a change of clocks.
-    let wall = now.naive_local();
-    let read = |text: &str| {
-        interim::parse_date_string(text, wall.and_utc(), Dialect::Us)
-            .ok()
-            .map(|time| time.naive_utc())
+    let is_iso = NaiveDate::parse_and_remainder(&text, "%Ft").is_ok();
+    let words: Vec<_> = if is_iso { &iso } else { &text }.split_whitespace().collect();
+    let local = (0..=words.len()).filter(|_| !words.is_empty()).find_map(|split| {
+        let time = time_of_day(&words[split..].concat())?;
+        Some(day(&words[..split].join(" "), time, now.naive_local())?.and_time(time))
+    });
+    in_zone(local.ok_or(format!("that is not a time; {EXAMPLES}"))?, &now.timezone())
+}
+
+fn time_of_day(text: &str) -> Option<NaiveTime> {
+    let text = match text {
+        "" => "00:00".into(),
+        "noon" => "12:00".into(),
+        _ if text.contains(':') => text.into(),
+        _ => text.replace("am", ":00am").replace("pm", ":00pm"),
     };
-    let is_time_of_day =
-        text.contains([':', 'a', 'p']) && text.chars().all(|c| "0123456789:. apm".contains(c));
-    let names_a_zone = text.split_once(':').is_some_and(|(_, rest)| rest.contains(['+', '-', 'z']));
-    let mut local = read(&text)
-        .filter(|_| text.parse::<u64>().is_err())
-        .ok_or(format!("that is not a time; {EXAMPLES}"))?;
-    if names_a_zone {
-        return Ok(local.and_utc().into());
-    } else if is_time_of_day && local < wall {
-        local += chrono::Duration::days(1);
-    } else if matches!(&*text, "today" | "tomorrow" | "yesterday") {
-        local = local.date().and_time(NaiveTime::MIN);
+    ["%R", "%T", "%I:%M%p"].iter().find_map(|format| NaiveTime::parse_from_str(&text, format).ok())
+}
+
+/// A weekday, or no day at all, means the next time that it is that `time`.
+fn day(text: &str, time: NaiveTime, now: NaiveDateTime) -> Option<NaiveDate> {
+    let mut coming = now.date().iter_days().filter(|day| day.and_time(time) >= now);
+    match (text, text.parse::<Weekday>()) {
+        ("", _) => coming.next(),
+        (_, Ok(weekday)) => coming.find(|day| day.weekday() == weekday),
+        ("yesterday", _) => now.date().pred_opt(),
+        ("today", _) => Some(now.date()),
+        ("tomorrow", _) => now.date().succ_opt(),
+        _ => ["%F", "%a %F", "%d %B %Y", "%B %d %Y"].iter().find_map(|format| {
+            NaiveDate::parse_from_str(text, format).ok().filter(|date| date.year() >= 1970)
+        }),
     }
-    in_zone(local, &now.timezone())
 }
 
 fn in_zone(local: NaiveDateTime, zone: &impl TimeZone) -> Result<Timestamp, String> {
@@ -96,6 +109,8 @@ mod tests {
             ("tomorrow", "2027-03-01T22:00:00Z"),
             ("Tomorrow 08:00", "2027-03-02T06:00:00Z"),
             ("friday 6pm", "2027-03-05T16:00:00Z"),
+            ("monday 9:30", "2027-03-08T07:30:00Z"),
+            ("Thu 2027-04-01 18:00", "2027-04-01T16:00:00Z"),
             ("2027-04-01", "2027-03-31T22:00:00Z"),
             ("2027-04-01 18:00", "2027-04-01T16:00:00Z"),
             ("2027-04-01T18:00", "2027-04-01T16:00:00Z"),
@@ -113,6 +128,7 @@ mod tests {
         for text in [
             "01/04/2027",
             "1.4.2027",
+            "01-04-27",
             "2030",
             "soon",
             "",

@@ -74,16 +74,25 @@ impl Client {
         })
     }
 
-    /// Each segment is escaped, so a name can never change the path.
+    /// Fails unless the server can serve calls now.
+    pub async fn ready(&self) -> Result<()> {
+        send(self.http.get(self.url("readyz", &[]))).await.map(drop)
+    }
+
     fn call(&self, method: Method, segments: &[&dyn Display]) -> RequestBuilder {
+        self.http.request(method, self.url("v1", segments))
+    }
+
+    /// Each segment is escaped, so a name can never change the path.
+    fn url(&self, first: &str, rest: &[&dyn Display]) -> Url {
         let mut url = self.base.clone();
-        let segments = segments.iter().map(ToString::to_string);
+        let rest = rest.iter().map(ToString::to_string);
         url.path_segments_mut()
             .expect("an HTTP address has a path")
             .pop_if_empty()
-            .push("v1")
-            .extend(segments);
-        self.http.request(method, url)
+            .push(first)
+            .extend(rest);
+        url
     }
 }
 

@@ -80,7 +80,9 @@ impl Planning {
     ) -> Result<Token> {
         let (field, asked) = match (request.expires_at, request.expires_in) {
             (Some(_), Some(_)) => {
-                return Err(Invalid::new("expires_in", "give this or `expires_at`, not both").into());
+                return Err(
+                    Invalid::new("expires_in", "give this or `expires_at`, not both").into()
+                );
             }
             (None, Some(lifetime)) => ("expires_in", Some(turn.now + lifetime)),
             (instant, None) => ("expires_at", instant),

@@ -1,0 +1,44 @@
+//! earmark's planner, with no server and no store.
+
+use std::{path::Path, time::Instant};
+
+use earmark::{
+    model::{Groups, PlanSettings, PlanVersion, Request, ReservationId, Timestamp, UserName},
+    plan::Plan,
+};
+
+use crate::support::{earmark, run};
+
+#[global_allocator]
+static AS_IN_THE_PROGRAM: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+pub fn replay(log: &Path) -> f64 {
+    let report = run(earmark(&std::env::temp_dir()).args(["replay", "--json"]).arg(log)).json();
+    report["admissions_per_second"].as_f64().unwrap()
+}
+
+pub fn settings() -> PlanSettings {
+    PlanSettings::with_capacity("cpu=10000,memory=10000Gi".parse().unwrap())
+}
+
+/// Times the 1,000 requests that follow the standing ones.
+pub fn standing(workload: &[Request], count: usize) -> f64 {
+    let now = Timestamp::from_millis(0);
+    let version = PlanVersion {
+        name: "plan".parse().unwrap(),
+        version: 1,
+        updated_at: now,
+        settings: settings().into(),
+    };
+    let mut plan = Plan::new(version, &Groups::new());
+    let mut admit = |rows: std::ops::Range<usize>| {
+        for row in rows {
+            let terms = workload[row].settle(plan.settings(), &UserName::SERVER, now).unwrap();
+            plan.admit(ReservationId(row as i64), terms, now).unwrap();
+        }
+    };
+    admit(0..count);
+    let began = Instant::now();
+    admit(count..count + 1000);
+    1000.0 / began.elapsed().as_secs_f64()
+}

@@ -1,0 +1,46 @@
+//! Real job logs from the Parallel Workloads Archive. Earliest-first has one right answer for each.
+
+mod support;
+
+use serde_json::{Value, json};
+use support::*;
+
+/// Each log with its requests, refusals and processor-hours.
+const LOGS: [(&str, u32, u32, u32); 4] = [
+    ("CTC-SP2-1996-3.1-cln", 77_205, 1_748, 1_933_222),
+    ("NASA-iPSC-1993-3.1-cln", 18_066, 56, 120_516),
+    ("KTH-SP2-1996-2.1-cln", 28_467, 493, 486_475),
+    ("SDSC-BLUE-2000-4.2-cln", 232_536, 2_758, 17_921_754),
+];
+
+fn replays_exactly(
+    mut command: std::process::Command,
+    (name, requests, refused, hours): (&str, u32, u32, u32),
+) -> Value {
+    let log = outside("EARMARK_TEST_DATA", &format!("data/swf/{name}.swf.gz"));
+    let report = run(command.arg(log).arg("--json")).json();
+    let expected = json!({"requests": requests, "accepted": requests - refused, "refused": refused, "processor_hours": hours});
+    assert_eq!(report, with(report.clone(), expected), "{name}");
+    report
+}
+
+#[test]
+fn each_log_replays_in_process() {
+    for log in LOGS {
+        let mut command = earmark(&std::env::temp_dir());
+        command.arg("replay");
+        replays_exactly(command, log);
+    }
+}
+
+#[tokio::test]
+async fn a_whole_log_replays_into_postgresql() {
+    let server = Server::start().await;
+    let report =
+        replays_exactly(server.command(&["replay", "--server", &server.admin.url]), LOGS[0]);
+    assert_eq!(
+        server.cli("audit --json").json(),
+        json!({"plans": 2, "reservations": report["accepted"], "findings": []})
+    );
+    assert_eq!(server.query("select count(*)::text from refusals").await, [LOGS[0].2.to_string()]);
+}

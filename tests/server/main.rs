@@ -1,0 +1,13 @@
+//! The built program, as its users meet it. Each test has a server and a database of its own.
+
+mod access;
+mod booking;
+mod cli;
+#[cfg(not(feature = "testcontainers"))]
+mod embedded;
+mod plans;
+mod protocol;
+mod queues;
+mod store;
+#[path = "../support/mod.rs"]
+mod support;

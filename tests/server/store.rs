@@ -1,0 +1,86 @@
+use serde_json::json;
+use sqlx::Executor;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn every_version_and_event_is_a_row() {
+    let server = Server::with_gpus(8).await;
+    let ada = server.admin.user("ada").await;
+    ada.book(gpus(2, 1, (0, 9))).await.is(201);
+    ada.put("/v1/reservations/1", gpus(3, 1, (0, 9))).await.is(200);
+    ada.book(gpus(9, 1, (0, 9))).await.is(409);
+    server.admin.delete("/v1/reservations/1").await.is(200);
+    let versions = "select concat_ws(' ', r.version, change, recorded_by, containers, superseded_at is null)
+        from reservations r left join allocations a on (a.reservation, a.version) = (r.id, r.version) order by r.version";
+    assert_eq!(
+        server.query(versions).await,
+        ["1 booked ada 2 f", "2 updated ada 3 f", "3 cancelled admin t"]
+    );
+    let events = server
+        .query("select concat_ws(' ', id, kind, actor) from events where id > 4 order by id")
+        .await;
+    assert_eq!(
+        events,
+        [
+            "5 reservation.booked ada",
+            "6 reservation.updated ada",
+            "7 request.refused ada",
+            "8 reservation.cancelled admin"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_failed_commit_is_not_acknowledged_and_leaves_no_trace_in_memory() {
+    let server = Server::with_gpus(1).await;
+    server
+        .sql()
+        .await
+        .execute("alter table reservations add check (name <> 'poison')")
+        .await
+        .unwrap();
+    let reply = server.admin.book(with(gpus(1, 1, (0, 1)), json!({"name": "poison"}))).await;
+    assert_eq!(reply.headers["retry-after"], "1");
+    reply.is_problem(503, "unavailable");
+    server.wait_until_ready().await;
+    server.admin.book(gpus(1, 1, (0, 1))).await.is(201);
+    assert_eq!(server.query("select count(*)::text from stages").await, ["1"]);
+}
+
+#[tokio::test]
+async fn a_commit_under_an_old_epoch_writes_nothing() {
+    let server = Server::with_gpus(1).await;
+    let mut rival = server.sql().await;
+    rival.execute("begin; update epoch set epoch = epoch + 1").await.unwrap();
+    let takeover = async {
+        let waiting = "select pid::text from pg_stat_activity where wait_event_type = 'Lock'";
+        eventually("the commit waits", async || server.query(waiting).await.pop()).await;
+        rival.execute("commit").await.unwrap();
+    };
+    let (reply, ()) = tokio::join!(server.admin.book(gpus(1, 1, (0, 1))), takeover);
+    reply.is(503);
+    assert_eq!(server.query("select count(*)::text from reservations").await, ["0"]);
+}
+
+#[tokio::test]
+async fn the_audit_finds_what_was_tampered_with() {
+    let server = Server::with_gpus(1).await;
+    for _ in 0..2 {
+        server.admin.book(gpus(1, 1, (0, 9))).await.is(201);
+    }
+    assert_eq!(
+        server.cli("audit --json").json(),
+        json!({"plans": 2, "reservations": 2, "findings": []})
+    );
+    let shift = "set starts_at = starts_at - interval '30m', ends_at = ends_at - interval '30m'";
+    let tamper = format!(
+        "update allocations {shift} where reservation = 2; update reservations {shift} where id = 2"
+    );
+    server.sql().await.execute(sqlx::AssertSqlSafe(tamper)).await.unwrap();
+    let audit = server.cli("audit");
+    assert!(
+        audit.code == Some(1) && audit.stdout.lines().count() == 2 && audit.stdout.contains("gpu"),
+        "{audit:?}"
+    );
+}
