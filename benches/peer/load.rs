@@ -32,16 +32,20 @@ impl Connection {
         Self(BufReader::new(stream))
     }
 
-    /// Returns the reply's `Location`.
-    async fn exchange(&mut self, call: &str) -> String {
+    /// Returns the reply's `Location`, which only a booking that was accepted has.
+    async fn exchange(&mut self, call: &str) -> Option<String> {
         self.0.write_all(call.as_bytes()).await.unwrap();
         let mut head = String::with_capacity(512);
         while self.0.read_line(&mut head).await.unwrap() > 2 {}
         let header = |name| head.lines().find_map(|line| line.strip_prefix(name));
         let mut body = vec![0; header("content-length: ").unwrap().parse().unwrap()];
         self.0.read_exact(&mut body).await.unwrap();
-        assert!(head.starts_with("HTTP/1.1 2"), "{head}{}", String::from_utf8_lossy(&body));
-        header("location: ").unwrap_or_default().into()
+        assert!(
+            head.starts_with("HTTP/1.1 2") || head.starts_with("HTTP/1.1 409"),
+            "{head}{}",
+            String::from_utf8_lossy(&body)
+        );
+        header("location: ").map(Into::into)
     }
 }
 
@@ -58,7 +62,7 @@ async fn send(clients: &mut [Connection], calls: &[String]) -> Vec<String> {
     join_all(clients.iter_mut().map(async |client| {
         while let Some(call) = { unsent.borrow_mut().next() } {
             let location = client.exchange(call).await;
-            locations.borrow_mut().push(location);
+            locations.borrow_mut().extend(location);
         }
     }))
     .await;
@@ -82,14 +86,14 @@ pub fn bookings(workload: &[Request], standing: usize) -> f64 {
     });
     let calls: Vec<_> = calls.collect();
     let mut clients = runtime.block_on(join_all((0..CLIENTS).map(|_| Connection::open(admin))));
-    runtime.block_on(send(&mut clients, &calls[..standing]));
+    assert_eq!(runtime.block_on(send(&mut clients[..1], &calls[..standing])).len(), standing);
     let mut rounds = calls[standing..].chunks_exact(ROUND).cycle();
     best(|| {
         let (began, mut timed, mut count) = (Instant::now(), Duration::ZERO, 0);
         while began.elapsed() < SECONDS {
             let round = Instant::now();
             let booked = runtime.block_on(send(&mut clients, rounds.next().unwrap()));
-            (timed, count) = (timed + round.elapsed(), count + ROUND);
+            (timed, count) = (timed + round.elapsed(), count + booked.len());
             let undo: Vec<_> =
                 booked.iter().map(|location| call(admin, "DELETE", location, "")).collect();
             runtime.block_on(send(&mut clients, &undo));

@@ -52,7 +52,10 @@ fn main() {
     logs.retain(|path| path.to_string_lossy().contains(".swf"));
     logs.sort();
     for log in &logs {
-        let name = format!("Admissions, {}", log.file_prefix().unwrap().display());
+        let name = format!(
+            "Admissions, {}",
+            log.file_name().unwrap().to_string_lossy().split(".swf").next().unwrap()
+        );
         row(&name, &|| best(|| planner::replay(log)), &|| best(|| yarn.replay(log)));
     }
     let workload = yarn.workload(STANDING + 20_000);

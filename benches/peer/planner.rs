@@ -34,7 +34,8 @@ pub fn standing(workload: &[Request], count: usize) -> f64 {
     let mut admit = |rows: std::ops::Range<usize>| {
         for row in rows {
             let terms = workload[row].settle(plan.settings(), &UserName::SERVER, now).unwrap();
-            plan.admit(ReservationId(row as i64), terms, now).unwrap();
+            let outcome = plan.admit(ReservationId(row as i64), terms, now);
+            assert!(outcome.is_ok() || row >= count, "every standing request fits");
         }
     };
     admit(0..count);

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::{Output, reservations::describe_refusal};
+use super::{Output, reservations::describe_refusal, when};
 use crate::{
     client,
     wire::{Code, Problem},
@@ -41,7 +41,7 @@ pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
             if output.json {
                 let _ = output.show(problem, |_| String::new());
             }
-            (code(problem), format!("{error:#}{}", advice(problem)))
+            (code(problem), format!("{}{}", when::localise(&format!("{error:#}")), advice(problem)))
         }
         Some(client::Error::Transport(cause)) => {
             let server =

@@ -81,6 +81,15 @@ pub fn show(instant: Timestamp) -> String {
     time.format(if time.second() == 0 { "%a %F %R" } else { "%a %F %T" }).to_string()
 }
 
+/// Rewrites the times in a message from the server, which knows only UTC.
+pub fn localise(message: &str) -> String {
+    let time = regex_lite::Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").expect("the pattern is valid");
+    time.replace_all(message, |found: &regex_lite::Captures| {
+        found[0].parse().map_or(found[0].into(), show)
+    })
+    .into()
+}
+
 /// Leaves out the second date if it is the same.
 pub fn show_span(start: Timestamp, end: Timestamp) -> String {
     let (start, end) = (show(start), show(end));

@@ -1,7 +1,7 @@
 -- Arrays of one length, unnested side by side, make rows. The lock on the epoch lasts until the
 -- commit, so a new leader reads only after this batch is either whole or gone.
 with leader as (
-    select from epoch where epoch = $1 for share
+    select from epoch where is_the_row and epoch = $1 for share
 ), new_events as (
     insert into events
     select $2::bigint + generate_series(0, cardinality($3::timestamptz[]) - 1), unnest($3),
@@ -25,7 +25,8 @@ with leader as (
             unnest($34::timestamptz[]) as at
         from leader
     ) old
-    where (reservations.id, reservations.version) = (old.id, old.version)
+    -- A plain join, if planned while the table is small, reads all of it for ever after.
+    where ctid = (select ctid from reservations where (id, version) = (old.id, old.version))
 ), new_stages as (
     insert into stages
     select unnest($35::bigint[]), unnest($36::integer[]), unnest($37::smallint[]),

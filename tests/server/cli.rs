@@ -30,6 +30,9 @@ async fn times_are_read_and_shown_in_the_zone_of_the_user() {
         |time| in_berlin(&["book", "--plan", "gpu", "--gpu", "4", "--for", "2h", "--at", time]);
     assert!(book("2100-07-01 18:00").ok().ends_with("Thu 2100-07-01 18:00 to 20:00.\n"));
     assert_eq!(server.cli("show 1 --json").json()["start"], "2100-07-01T16:00:00Z");
+    book("2000-07-01 18:00").fails(2, "is in the past");
+    in_berlin(&["book", "--plan", "gpu", "--gpu", "5", "--for", "1h", "--at", "2100-07-01 18:00"])
+        .fails(3, "from Thu 2100-07-01 18:00");
     book("2100-03-28 02:30").fails(2, "the clocks change");
     let chart = in_berlin(&["plan", "show", "gpu", "--from", "2100-07-01", "--days", "1"]).ok();
     assert!(
