@@ -61,6 +61,7 @@ create table plans (
     target jsonb not null,
     horizon interval not null,
     grace interval not null,
+    "freeze" interval not null,
     granularity interval,
     notice interval,
     max_length interval,

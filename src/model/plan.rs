@@ -32,6 +32,8 @@ pub struct PlanSettings {
     pub horizon: Duration,
     /// How long borrowers get to leave before a slot opens.
     pub grace: Duration,
+    /// A reservation that starts within this time is not moved to make room for another.
+    pub freeze: Duration,
     /// Durations are rounded up to this, and starts are multiples of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granularity: Option<Duration>,
@@ -64,6 +66,7 @@ impl Default for PlanSettings {
             target: Target::None {},
             horizon: Duration::DAY.times(365),
             grace: Duration::SECOND.times(30),
+            freeze: Duration::MINUTE.times(10),
             granularity: None,
             notice: None,
             max_length: None,

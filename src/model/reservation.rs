@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use utoipa::ToSchema;
 
-use super::{Interval, NodeName, Resources, Terms, Timestamp, text::words};
+use super::{Duration, Interval, NodeName, Resources, Terms, Timestamp, text::words};
 
 /// A serial number. It is a string in JSON, since nobody should do sums with it.
 macro_rules! id {
@@ -120,13 +120,17 @@ impl Reservation {
         !self.cancelled && now < self.span.end
     }
 
+    /// The placements that hold room at some time in the interval, which a target must deliver.
+    pub fn owed_during(&self, interval: Interval) -> impl Iterator<Item = Placement> {
+        let held = self.allocation.iter().filter(|_| !self.at_risk);
+        held.filter(move |placement| !placement.interval().within(interval).is_empty()).cloned()
+    }
+
     /// What it is owed at an instant.
     pub fn entitlement(&self, at: Timestamp) -> Resources {
         let mut owed = Resources::default();
-        for placement in &self.allocation {
-            if !self.at_risk && placement.interval().contains(at) {
-                owed.add_times(placement.size(&self.terms), placement.containers.into());
-            }
+        for placement in self.owed_during(Interval::starting(at, Duration::TICK)) {
+            owed.add_times(placement.size(&self.terms), placement.containers.into());
         }
         owed
     }

@@ -8,7 +8,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use crate::model::{Duration, Reservation, ReservationId, State, Timestamp};
+use crate::model::{Duration, Reservation, ReservationId, Timestamp};
 
 #[derive(Debug)]
 pub struct Agenda {
@@ -16,20 +16,20 @@ pub struct Agenda {
     /// An entry for an older version stays until it is due, and is then ignored.
     due: BinaryHeap<Reverse<(Timestamp, ReservationId, u32)>>,
     retention: Duration,
-    /// Kept only for a plan that a target follows.
-    active: Option<BTreeSet<ReservationId>>,
+    /// For a plan that a target follows: its grace period, and what runs or starts within that.
+    near: Option<(Duration, BTreeSet<ReservationId>)>,
     stirred: bool,
     at_risk: BTreeSet<ReservationId>,
 }
 
 impl Agenda {
-    pub fn new(retention: Duration, is_followed: bool) -> Self {
+    pub fn new(retention: Duration, grace: Option<Duration>) -> Self {
         Self {
             reservations: HashMap::default(),
             due: BinaryHeap::new(),
             retention,
-            active: is_followed.then(BTreeSet::new),
-            stirred: is_followed,
+            near: grace.map(|grace| (grace, BTreeSet::new())),
+            stirred: grace.is_some(),
             at_risk: BTreeSet::new(),
         }
     }
@@ -42,8 +42,8 @@ impl Agenda {
         self.reservations.values()
     }
 
-    pub fn active(&self) -> impl Iterator<Item = &Arc<Reservation>> {
-        self.active.iter().flatten().map(|id| &self.reservations[id])
+    pub fn near(&self) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.near.iter().flat_map(|(_, ids)| ids).map(|id| &self.reservations[id])
     }
 
     pub fn at_risk(&self) -> impl Iterator<Item = &Arc<Reservation>> {
@@ -93,19 +93,21 @@ impl Agenda {
         before - self.reservations.len()
     }
 
-    /// Notes whether it is active and when to look again. Returns whether it is worth keeping.
+    /// Notes whether it is near and when to look again. Returns whether it is worth keeping.
     #[inline]
     fn schedule(&mut self, reservation: &Reservation, now: Timestamp) -> bool {
         let end = if reservation.cancelled { reservation.updated_at } else { reservation.span.end };
         let mut due = end + self.retention;
-        if let Some(active) = &mut self.active {
-            if reservation.state(now) == State::Active {
-                active.insert(reservation.id);
+        if let Some((grace, near)) = &mut self.near {
+            if reservation.is_live(now) && reservation.span.start <= now + *grace {
+                near.insert(reservation.id);
                 self.stirred = true;
             } else {
-                self.stirred |= active.remove(&reservation.id);
+                self.stirred |= near.remove(&reservation.id);
             }
-            let edges = reservation.allocation.iter().flat_map(|piece| [piece.start, piece.end]);
+            let edges = reservation.allocation.iter().flat_map(|piece| {
+                [piece.start - *grace, piece.start, piece.end - *grace, piece.end]
+            });
             due = edges.filter(|edge| *edge > now).min().unwrap_or(due);
         }
         if due > now {

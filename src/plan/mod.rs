@@ -54,6 +54,7 @@ pub struct Plan {
     quotas: Quotas,
     agenda: Agenda,
     retired: usize,
+    floor: Timestamp,
 }
 
 impl Plan {
@@ -66,7 +67,8 @@ impl Plan {
             free: capacity.clone(),
             capacity,
             quotas: Quotas::new(settings, &columns, groups),
-            agenda: Agenda::new(settings.retention(), settings.queue(&version.name).is_some()),
+            agenda: Agenda::new(settings.retention(), settings.queue(&version.name).map(|_| settings.grace)),
+            floor: Timestamp::MIN,
             retired: 0,
             columns,
             version,
@@ -91,9 +93,15 @@ impl Plan {
         self.agenda.all()
     }
 
-    /// The active reservations, if a target follows this plan.
-    pub fn active(&self) -> impl Iterator<Item = &Arc<Reservation>> {
-        self.agenda.active()
+    /// The reservations that are active or start within the grace period, if a target follows
+    /// this plan.
+    pub fn near(&self) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.agenda.near()
+    }
+
+    /// Until the next call, nothing new is placed before this instant: borrowers have the room.
+    pub fn hold_back(&mut self, floor: Timestamp) {
+        self.floor = floor;
     }
 
     /// The capacity at an instant, and when it next changes.
@@ -107,7 +115,7 @@ impl Plan {
         self.agenda.next_due()
     }
 
-    /// Whether what the active reservations are owed may have changed since the last call.
+    /// Whether what the near reservations are owed may have changed since the last call.
     pub fn take_stirred(&mut self) -> bool {
         self.agenda.take_stirred()
     }

@@ -1,0 +1,3 @@
+//! How the cost of planning grows with the plan.
+
+fn main() {}
