@@ -38,17 +38,41 @@ pub fn audit(
     let mut note = |reservation, detail| {
         findings.push(Finding { plan: plan.name.clone(), reservation, detail });
     };
+    // Each change has counted the series as far as the horizon of its time.
+    let changed = reservations.iter().map(|r| r.updated_at).fold(plan.updated_at, Timestamp::max);
+    let horizon = plan.settings.horizon;
+    let (mut all, mut bound) = (Vec::new(), Vec::new());
     for reservation in reservations {
-        if let Err(detail) = keeps_its_terms(reservation, plan) {
-            note(Some(reservation.id), detail);
+        let mut fault = None;
+        for (key, one) in one_offs(reservation, changed + horizon) {
+            // What began before a series last changed followed its earlier terms.
+            let is_history = key.is_some() && one.version > 1 && one.span.start < one.updated_at;
+            if fault.is_none() && !is_history {
+                let which = key.map(|key| format!("occurrence {key} ")).unwrap_or_default();
+                fault = keeps_its_terms(&one, plan).err().map(|detail| which + &detail);
+            }
+            // A series keeps its claim without asking the policy again.
+            if one.accepted_at >= policy_since && key < Some(one.accepted_at + horizon) {
+                bound.push(one.clone());
+            }
+            all.push(one);
         }
+        fault.into_iter().for_each(|detail| note(Some(reservation.id), detail));
     }
-    overbookings(plan, reservations).for_each(|detail| note(None, detail));
-    let bound: Vec<_> = reservations.iter().filter(|r| r.accepted_at >= policy_since).collect();
+    overbookings(plan, &all).for_each(|detail| note(None, detail));
     for rule in plan.settings.all_rules() {
         over_quota(rule, &plan.settings, groups, &bound).for_each(|detail| note(None, detail));
     }
     findings
+}
+
+/// The reservation itself, or each occurrence with a key before `until`.
+fn one_offs(reservation: &Arc<Reservation>, until: Timestamp) -> Vec<(Option<Timestamp>, Arc<Reservation>)> {
+    if reservation.series.is_none() {
+        return vec![(None, reservation.clone())];
+    }
+    let occurrences = reservation.occurrences_among(Interval::ALWAYS.until(until), Interval::ALWAYS);
+    occurrences.map(|one| (Some(one.key), reservation.alone(one).into())).collect()
 }
 
 fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), String> {
@@ -62,6 +86,9 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
         allocation.iter().all(|p| p.start >= reservation.accepted_at),
         "was placed in the past",
     )?;
+    if reservation.waiting {
+        return ensure(allocation.is_empty(), "is waiting but holds room");
+    }
     if reservation.cancelled {
         return ensure(
             reservation.allocation.iter().all(|p| p.end <= reservation.updated_at),
@@ -91,6 +118,18 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
             "has the wrong number of containers",
         )?;
         ensure(together.values().all(|count| count % stage.gang == 0), "has a broken gang")?;
+        let mut in_racks = BTreeMap::<_, u32>::new();
+        let is_checked = |p: &&&Placement| !reservation.at_risk && p.start >= plan.updated_at.max(reservation.updated_at);
+        for placement in placements.iter().filter(is_checked).filter(|_| stage.same_rack || !stage.labels.is_empty()) {
+            let node = plan.settings.nodes.iter().find(|node| Some(&node.name) == placement.node.as_ref());
+            let has = |(name, value)| node.is_some_and(|node| node.labels.get(name) == Some(value));
+            ensure(stage.labels.iter().all(has), "is on a node that lacks its labels")?;
+            let rack = node.map(|node| node.rack.as_ref().ok_or(&node.name));
+            if stage.same_rack && placement.resources.is_none() {
+                *in_racks.entry((placement.interval(), rack)).or_default() += placement.containers;
+            }
+        }
+        ensure(in_racks.values().all(|count| count % stage.gang == 0), "has a gang in several racks")?;
         for placement in placements.iter().filter(|p| !predates_terms(p)) {
             let (start, asked) = (placement.start.millis(), stage.duration.millis());
             let extra = placement.end.millis() - start - asked;
@@ -119,7 +158,7 @@ fn uses(
     let known = reservation
         .allocation
         .iter()
-        .filter(|p| usize::from(p.stage) < reservation.terms.stages.len());
+        .filter(|p| p.resources.is_some() || usize::from(p.stage) < reservation.terms.stages.len());
     known.filter(move |placement| since < placement.end).flat_map(move |placement| {
         placement.size(&reservation.terms).iter().map(move |(resource, each)| {
             let interval = Interval::new(placement.start.max(since), placement.end);
@@ -186,7 +225,7 @@ fn over_quota(
     rule: &Rule,
     settings: &PlanSettings,
     groups: &Groups,
-    reservations: &[&Arc<Reservation>],
+    reservations: &[Arc<Reservation>],
 ) -> impl Iterator<Item = String> {
     let members: Option<BTreeSet<UserName>> = match (&rule.user, &rule.group) {
         (Some(user), _) => Some([user.clone()].into()),

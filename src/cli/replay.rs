@@ -17,7 +17,7 @@ use crate::{
     client::{self, Client},
     model::{Configuration, Duration, Groups, Interval, PlanName, PlanSettings, Timestamp},
     replay::{
-        self, Report, Tally,
+        self, Moves, Report, Tally,
         swf::{Job, Log},
     },
 };
@@ -26,6 +26,9 @@ use crate::{
 pub struct Replay {
     /// The log, plain or gzip; - is standard input
     log: PathBuf,
+    /// Let requests be moved within their windows to make room for later ones
+    #[arg(long)]
+    movable: bool,
     /// Book in a new plan on a running server, with times shifted into the future
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "")]
     server: Option<String>,
@@ -64,9 +67,10 @@ impl Replay {
         let processors = processors
             .ok_or_else(|| Usage("the log has no MaxProcs line; give --processors".into()))?;
         let (policy, groups) = self.configured()?;
-        let PlanSettings { granularity, notice, max_length, quota, rules, .. } = policy;
+        let PlanSettings { freeze, granularity, notice, max_length, quota, rules, .. } = policy;
         let capacity = PlanSettings::with_capacity(replay::processors(processors));
         let mut settings = PlanSettings {
+            freeze,
             granularity,
             notice,
             max_length,
@@ -86,14 +90,14 @@ impl Replay {
         let (report, plan) = match self.server {
             None => {
                 let report =
-                    replay::in_process(&log.jobs, &settings, &groups, |done| bar.inc(done as u64));
+                    replay::in_process(&log.jobs, &settings, &groups, self.movable, |done| bar.inc(done as u64));
                 (report.map_err(|invalid| Usage(invalid.to_string()))?, None)
             }
             Some(url) => {
                 let url = Some(url).filter(|url| !url.is_empty()).or(globals.url.clone());
                 let client = Globals { url, ..globals.clone() }.client()?;
                 let plan = unused_name(&client, self.plan).await?;
-                (on_server(&client, &plan, settings, &log.jobs, &bar).await?, Some(plan))
+                (on_server(&client, &plan, settings, &log.jobs, self.movable, &bar).await?, Some(plan))
             }
         };
         drop(bar);
@@ -134,6 +138,7 @@ async fn on_server(
     plan: &PlanName,
     mut settings: PlanSettings,
     jobs: &[Job],
+    movable: bool,
     bar: &ProgressBar,
 ) -> Result<Report> {
     let now = Timestamp::from(chrono::Utc::now());
@@ -144,7 +149,7 @@ async fn on_server(
     client.set_plan(plan, &settings, Some(0), false).await?;
     let (mut tally, began) = (Tally::default(), Instant::now());
     for job in bar.wrap_iter(jobs.iter()) {
-        let slot = match client.book(&job.request(plan, origin)).await {
+        let slot = match client.book(&job.request(plan, origin, movable)).await {
             Err(client::Error::Problem(problem)) if matches!(problem.status, 409 | 422) => None,
             booked => Some(booked.map(|booked| Interval::new(booked.start, booked.end))?),
         };
@@ -174,6 +179,9 @@ fn describe(Outcome { report, skipped, plan }: &Outcome) -> String {
                     .then(|| format!("{}, with no processors or run time", count(*skipped))),
             ),
         ),
+        ("Needed moves", cell(&report.moves.as_ref().map(|Moves { admissions, median, mean, most }| {
+            format!("{}: {median} at the median, {mean:.1} on average, {most} at most", count(*admissions))
+        }))),
         ("Processor-hours", count(report.processor_hours as usize)),
         ("Utilisation", format!("{:.1}%", 100.0 * report.utilisation)),
         ("Admissions a second", count(report.admissions_per_second as usize)),

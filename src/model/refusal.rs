@@ -17,6 +17,18 @@ words! {
     }
 }
 
+words! {
+    /// How an offer differs from what was asked for: not at all, in its window, in the number of
+    /// its containers, or in its length.
+    OfferKind {
+        AsAsked = "as_asked",
+        Later = "later",
+        Earlier = "earlier",
+        Fewer = "fewer",
+        Shorter = "shorter",
+    }
+}
+
 /// A stretch of time in which one resource is short.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Shortfall {
@@ -44,6 +56,8 @@ pub struct Refusal {
     pub code: RefusalCode,
     pub detail: String,
     pub shortfall: Vec<Shortfall>,
+    /// There is no way to fit it. Otherwise the search reached its limit first.
+    pub is_proved: bool,
 }
 
 /// Why a request was not booked.
@@ -56,5 +70,11 @@ pub enum Rejection {
 impl From<Invalid> for Rejection {
     fn from(invalid: Invalid) -> Self {
         Self::Invalid(invalid)
+    }
+}
+
+impl From<Refusal> for Rejection {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal.into())
     }
 }

@@ -2,13 +2,13 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, BinaryHeap},
+    collections::{BTreeMap, BTreeSet, BinaryHeap},
     sync::Arc,
 };
 
 use foldhash::HashMap;
 
-use crate::model::{Duration, Reservation, ReservationId, Timestamp};
+use crate::model::{Duration, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
 
 #[derive(Debug)]
 pub struct Agenda {
@@ -20,17 +20,28 @@ pub struct Agenda {
     near: Option<(Duration, BTreeSet<ReservationId>)>,
     stirred: bool,
     at_risk: BTreeSet<ReservationId>,
+    /// In the order in which they are served.
+    waiting: BTreeSet<(Reverse<i32>, ReservationId)>,
+    /// The end of each one-off that holds room and could change its time or its nodes, by start.
+    flexible: BTreeMap<(Timestamp, ReservationId), Timestamp>,
+    longest_flexible: Duration,
+    has_nodes: bool,
 }
 
 impl Agenda {
-    pub fn new(retention: Duration, grace: Option<Duration>) -> Self {
+    pub fn new(PlanVersion { name, settings, .. }: &PlanVersion) -> Self {
+        let grace = settings.queue(name).map(|_| settings.grace);
         Self {
             reservations: HashMap::default(),
             due: BinaryHeap::new(),
-            retention,
+            retention: settings.retention(),
             near: grace.map(|grace| (grace, BTreeSet::new())),
             stirred: grace.is_some(),
             at_risk: BTreeSet::new(),
+            waiting: BTreeSet::new(),
+            flexible: BTreeMap::new(),
+            longest_flexible: Duration::ZERO,
+            has_nodes: !settings.nodes.is_empty(),
         }
     }
 
@@ -50,6 +61,22 @@ impl Agenda {
         self.at_risk.iter().map(|id| &self.reservations[id])
     }
 
+    pub fn waiting(&self) -> impl ExactSizeIterator<Item = &Arc<Reservation>> {
+        self.waiting.iter().map(|(_, id)| &self.reservations[id])
+    }
+
+    /// Those that overlap the interval and start no sooner than `since`, by start.
+    pub fn flexible(&self, interval: Interval, since: Timestamp) -> impl Iterator<Item = &Arc<Reservation>> {
+        let first = (since.max(interval.start - self.longest_flexible), ReservationId(i64::MIN));
+        let starting = self.flexible.range(first..).take_while(move |((start, _), _)| *start < interval.end);
+        starting.filter(move |(_, end)| interval.start < **end).map(|((_, id), _)| &self.reservations[id])
+    }
+
+    /// A series, to be changed in place and then inserted again.
+    pub fn draft(&mut self, id: ReservationId) -> &mut Reservation {
+        Arc::make_mut(self.reservations.get_mut(&id).expect("it is on the agenda"))
+    }
+
     pub fn next_due(&self) -> Timestamp {
         self.due.peek().map_or(Timestamp::MAX, |Reverse((due, ..))| *due)
     }
@@ -62,12 +89,13 @@ impl Agenda {
     #[inline]
     pub fn insert(&mut self, reservation: Arc<Reservation>, now: Timestamp) {
         let id = reservation.id;
-        self.at_risk.remove(&id);
+        if reservation.version > 1 && let Some(old) = self.reservations.remove(&id) {
+            self.unlist(&old);
+        }
         if !self.schedule(&reservation, now) {
-            self.reservations.remove(&id);
             return;
         }
-        self.at_risk.extend(reservation.at_risk.then_some(id));
+        self.list(&reservation);
         self.reservations.insert(id, reservation);
         if self.due.len() > 2 * self.reservations.len() + 64 {
             let reservations = &self.reservations;
@@ -77,9 +105,40 @@ impl Agenda {
         }
     }
 
-    /// Returns how many reservations it let go.
     #[inline]
-    pub fn advance(&mut self, now: Timestamp) -> usize {
+    fn is_flexible(&self, reservation: &Reservation) -> bool {
+        let Reservation { terms, at_risk, waiting, cancelled, series, .. } = reservation;
+        (terms.movable || self.has_nodes) && !(*at_risk || *waiting || *cancelled) && series.is_none()
+    }
+
+    #[inline]
+    fn list(&mut self, reservation: &Reservation) {
+        let Reservation { id, span, .. } = *reservation;
+        if reservation.at_risk {
+            self.at_risk.insert(id);
+        } else if reservation.waiting && !reservation.cancelled {
+            self.waiting.insert((Reverse(reservation.terms.priority), id));
+        } else if self.is_flexible(reservation) {
+            self.flexible.insert((span.start, id), span.end);
+            self.longest_flexible = self.longest_flexible.max(span.length());
+        }
+    }
+
+    #[inline]
+    fn unlist(&mut self, reservation: &Reservation) {
+        let Reservation { id, span, .. } = *reservation;
+        if reservation.at_risk {
+            self.at_risk.remove(&id);
+        } else if reservation.waiting {
+            self.waiting.remove(&(Reverse(reservation.terms.priority), id));
+        } else if self.is_flexible(reservation) {
+            self.flexible.remove(&(span.start, id));
+        }
+    }
+
+    /// Returns how many reservations it let go, and names those that were series.
+    #[inline]
+    pub fn advance(&mut self, now: Timestamp, mut let_go: impl FnMut(ReservationId)) -> usize {
         let before = self.reservations.len();
         while self.next_due() <= now {
             let Some(Reverse((_, id, version))) = self.due.pop() else { break };
@@ -87,7 +146,8 @@ impl Agenda {
             if reservation.version != version || self.schedule(&reservation, now) {
                 self.reservations.insert(id, reservation);
             } else {
-                self.at_risk.remove(&id);
+                self.unlist(&reservation);
+                reservation.series.iter().for_each(|_| let_go(id));
             }
         }
         before - self.reservations.len()
@@ -96,18 +156,24 @@ impl Agenda {
     /// Notes whether it is near and when to look again. Returns whether it is worth keeping.
     #[inline]
     fn schedule(&mut self, reservation: &Reservation, now: Timestamp) -> bool {
+        if reservation.waiting && !reservation.cancelled {
+            return true;
+        }
         let end = if reservation.cancelled { reservation.updated_at } else { reservation.span.end };
         let mut due = end + self.retention;
         if let Some((grace, near)) = &mut self.near {
-            if reservation.is_live(now) && reservation.span.start <= now + *grace {
+            let soon = Interval::starting(now, *grace + Duration::TICK);
+            let close: Vec<_> = reservation.occurrences(soon).collect();
+            if reservation.is_live(now) && !close.is_empty() {
                 near.insert(reservation.id);
                 self.stirred = true;
             } else {
                 self.stirred |= near.remove(&reservation.id);
             }
-            let edges = reservation.allocation.iter().flat_map(|piece| {
+            let edges = close.iter().flat_map(|one| &one.allocation).flat_map(|piece| {
                 [piece.start - *grace, piece.start, piece.end - *grace, piece.end]
             });
+            let edges = edges.chain(reservation.next_start(soon.end).map(|start| start - *grace));
             due = edges.filter(|edge| *edge > now).min().unwrap_or(due);
         }
         if due > now {

@@ -45,14 +45,14 @@ pub fn past_availability(
     }
     let mut free = capacity.clone();
     for reservation in reservations {
-        let held_until = if reservation.at_risk { reservation.updated_at } else { Timestamp::MAX };
-        for placement in &reservation.allocation {
-            let size = columns.known(placement.size(&reservation.terms));
-            free.add(
-                placement.interval().until(held_until),
-                &size,
-                -i64::from(placement.containers),
-            );
+        for one in reservation.occurrences(interval) {
+            let held_until = if one.at_risk { reservation.updated_at } else { Timestamp::MAX };
+            // A series has later versions for other reasons, so its last says nothing of this.
+            for placement in one.allocation.iter().filter(|_| !one.at_risk || reservation.series.is_none()) {
+                let size = columns.known(placement.size(&reservation.terms));
+                let held = placement.interval().until(held_until);
+                free.add(held, &size, -i64::from(placement.containers));
+            }
         }
     }
     steps(&columns, &capacity, &free, interval)

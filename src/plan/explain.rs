@@ -2,27 +2,24 @@
 
 use super::{
     Plan,
-    admit::Search,
-    agent::{Holds, Task},
+    agent::Holds,
     budget::Budget,
     demand::{Columns, times},
     direction::Direction,
-    pool::{Pool, seated},
+    pool::Pool,
+    search::{Effort, Failure, Search},
+    seating::seated,
+    task::Task,
 };
 use crate::model::{
-    Combine, Interval, Refusal, RefusalCode, Rejection, Shortfall, Terms, Timestamp,
+    Combine, Duration, Interval, Refusal, RefusalCode, Rejection, Shortfall, Stage, Terms, Timestamp,
 };
 
 /// Enough to show what is in the way; the availability call has the rest.
 const MOST_SHORTFALLS: usize = 10;
 
-fn refusal(
-    terms: Terms,
-    code: RefusalCode,
-    detail: String,
-    shortfall: Vec<Shortfall>,
-) -> Rejection {
-    Rejection::Refused(Box::new(Refusal { terms, code, detail, shortfall }))
+fn refusal(terms: &Terms, code: RefusalCode, detail: String, shortfall: Vec<Shortfall>) -> Refusal {
+    Refusal { terms: terms.clone(), code, detail, shortfall, is_proved: true }
 }
 
 /// Such as "16 containers of gpu=1 for 3h".
@@ -30,25 +27,52 @@ fn describe(terms: &Terms, stage: usize) -> String {
     let asked = &terms.stages[stage];
     let plural = if asked.gang == 1 { "" } else { "s" };
     let which = if terms.stages.len() > 1 { format!(" (stage {stage})") } else { String::new() };
-    format!("{} container{plural} of {} for {}{which}", asked.gang, asked.resources, asked.duration)
+    let labels: Vec<_> = asked.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let on = if labels.is_empty() { String::new() } else { format!(" on nodes with {}", labels.join(", ")) };
+    let rack = if asked.same_rack { " in one rack" } else { "" };
+    let Stage { gang, resources, duration, .. } = asked;
+    format!("{gang} container{plural} of {resources}{on}{rack} for {duration}{which}")
 }
 
 impl Plan {
     #[cold]
-    pub(super) fn explain(&mut self, search: &Search, terms: Terms, now: Timestamp) -> Rejection {
-        let pinned = search.pinned.iter().map(|(task, ..)| task);
+    pub(super) fn explain(
+        &mut self,
+        search: &Search,
+        terms: &Terms,
+        failure: Failure,
+        now: Timestamp,
+    ) -> Rejection {
+        let pinned = search.pinned.iter().map(|pin| &pin.task);
         let tasks: Vec<&Task> = pinned.chain(&search.tasks).collect();
         let too_large: Vec<_> =
             tasks.iter().filter(|task| !self.could_ever_hold(task, now)).collect();
         if let Some(task) = too_large.first()
             && (terms.combine != Combine::Any || too_large.len() == tasks.len())
         {
-            return self.too_large(&terms, task.stage.into(), search.window);
+            return self.too_large(terms, task.stage.into(), search.reach());
         }
 
+        let mut refusal = self.no_room_or_over_quota(search, &tasks, terms, now);
+        if !failure.is_proved {
+            refusal.is_proved = false;
+            refusal.detail += "; the search reached its limit, so there may be a way that it missed";
+        }
+        refusal.into()
+    }
+
+    fn no_room_or_over_quota(
+        &mut self,
+        search: &Search,
+        tasks: &[&Task],
+        terms: &Terms,
+        now: Timestamp,
+    ) -> Refusal {
         let columns = self.columns.clone();
-        let mut agent = self.agent(&terms.owner, false, now);
-        if search.run(&mut agent, &terms) {
+        let mut agent = self.agent(&terms.owner, now);
+        // Where no rule binds, the search would only fail in the same way again.
+        let effort = if agent.accounts.is_empty() { Effort::Quick } else { search.effort };
+        if (Search { effort, ..search.ignoring_policy() }).run(&mut agent, terms) {
             let holds = agent.holds.clone();
             agent.give_back(0);
             return self.over_quota(terms, &holds, now);
@@ -56,17 +80,17 @@ impl Plan {
         // The request's own earlier gangs are part of what stood in the way.
         let (stage, holds) = agent.stuck.take().unwrap_or((tasks[0].stage, Vec::new()));
         holds.into_iter().for_each(|hold| agent.take(hold));
-        let stuck = tasks.iter().filter(|task| task.stage == stage);
-        let mut evidence =
-            stuck.chain(&tasks).map(|task| shortfall(agent.pool, &columns, task, search.window));
-        let shortfall = evidence.find(|found| !found.is_empty()).unwrap_or_default();
+        let pool = &*agent.pool;
+        let stuck = tasks.iter().filter(|task| task.stage == stage).chain(tasks);
+        let mut evidence = stuck.map(|task| {
+            let window = worst_window(pool, task, search);
+            (window, shortfall(pool, &columns, task, window))
+        });
+        let found = evidence.find(|(_, shortfall)| !shortfall.is_empty());
+        let (window, shortfall) = found.unwrap_or((search.reach(), Vec::new()));
         agent.give_back(0);
-        let what = describe(&terms, stage.into());
-        let detail = if agent.budget.is_spent() {
-            format!("the search for {what} was given up as too long; ask for fewer gangs")
-        } else {
-            format!("no room for {what} from {}", search.window)
-        };
+        let each = if search.shifts.is_some() { " at the same time in each occurrence, as" } else { "" };
+        let detail = format!("no room for {}{each} from {window}", describe(terms, stage.into()));
         refusal(terms, RefusalCode::NoRoom, detail, shortfall)
     }
 
@@ -74,9 +98,7 @@ impl Plan {
         let (pool, ever, forward) =
             (&self.capacity, Interval::ALWAYS.since(now), Direction::Forward);
         if pool.has_nodes() {
-            let budget = &mut Budget::default();
-            pool.first_fit_on_nodes(&task.size, task.gang, task.length, ever, forward, budget)
-                .is_some()
+            pool.first_fit_on_nodes(task, ever, forward, &mut Budget::default()).is_some()
         } else {
             pool.total
                 .first_fit(&times(&task.size, task.gang), task.length, ever, forward)
@@ -98,21 +120,25 @@ impl Plan {
                     Shortfall::new(resource, window, amount.saturating_mul(asked.gang.into()), 0)
                 })
                 .collect();
-            let (lacks, has) = (&shortfall[0].resource, self.settings().nominal());
-            let detail = format!("plan {plan} has no {lacks}; it has {has}");
-            return refusal(terms.clone(), RefusalCode::ExceedsCapacity, detail, shortfall);
+            let detail = match shortfall.first() {
+                Some(Shortfall { resource, .. }) => {
+                    format!("plan {plan} has no {resource}; it has {}", self.settings().nominal())
+                }
+                None => format!("no node of plan {plan} has the labels for {what}"),
+            };
+            return refusal(terms, RefusalCode::ExceedsCapacity, detail, shortfall).into();
         };
         let on_nodes = if self.capacity.has_nodes() { "the nodes of " } else { "" };
         let nominal = self.settings().nominal();
         let detail = format!("{on_nodes}plan {plan} ({nominal}) could never hold {what}");
         let shortfall = shortfall(&self.capacity, &self.columns, &task, window);
-        refusal(terms.clone(), RefusalCode::ExceedsCapacity, detail, shortfall)
+        refusal(terms, RefusalCode::ExceedsCapacity, detail, shortfall).into()
     }
 
     /// Takes `holds`, which ignore the policy, one by one until a rule objects.
-    fn over_quota(&mut self, terms: Terms, holds: &Holds, now: Timestamp) -> Rejection {
+    fn over_quota(&mut self, terms: &Terms, holds: &Holds, now: Timestamp) -> Refusal {
         let columns = self.columns.clone();
-        let mut agent = self.agent(&terms.owner, false, now);
+        let mut agent = self.agent(&terms.owner, now);
         let mut found = (format!("the plan's policy leaves {} no room", terms.owner), Vec::new());
         for hold in holds {
             let (quotas, accounts, budget) = (&*agent.quotas, &agent.accounts, &mut agent.budget);
@@ -143,6 +169,21 @@ impl Plan {
     }
 }
 
+/// The window of the first occurrence that has no room for a gang, or else of the first that has
+/// too little at some time.
+fn worst_window(pool: &Pool, task: &Task, search: &Search) -> Interval {
+    let Some(shifts) = &search.shifts else { return search.reach() };
+    let windows = [&Duration::ZERO].into_iter().chain(shifts.iter()).map(|by| search.window.shifted(*by));
+    let fits = |window: &Interval, length| {
+        let budget = &mut Budget::default();
+        let task = &Task { length, ..task.clone() };
+        pool.total.first_fit(&task.need(), length, *window, Direction::Forward).is_some()
+            && (!pool.has_nodes() || pool.first_fit_on_nodes(task, *window, Direction::Forward, budget).is_some())
+    };
+    let full = windows.clone().find(|window| !fits(window, task.length));
+    full.or_else(|| windows.clone().find(|window| !fits(window, window.length()))).unwrap_or(search.window)
+}
+
 /// Where the window lacks room for one gang. Where the total would do but the nodes do not,
 /// `free` counts only what whole containers could use.
 fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> Vec<Shortfall> {
@@ -161,7 +202,7 @@ fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> V
     found.truncate(MOST_SHORTFALLS);
     if found.is_empty() && pool.has_nodes() {
         let slot = Interval::starting(window.start, task.length);
-        let seats = seated(&pool.seats(slot, &task.size, task.gang, &mut Budget::default()));
+        let seats = seated(&pool.seats(task, slot, task.gang, &mut Budget::default()));
         let usable = need.iter().zip(times(&task.size, seats)).filter(|_| seats < task.gang);
         found.extend(usable.map(|(need, (_, free))| short(*need, slot, free)));
     }

@@ -6,7 +6,7 @@ use crate::model::{Combine, Duration, Interval, Invalid, Reservation, Terms, Tim
 impl Plan {
     /// The shortest time in which the stages could be done, and the longest stage or chain.
     #[inline]
-    fn lengths(&self, terms: &Terms) -> (Duration, Duration) {
+    pub(super) fn lengths(&self, terms: &Terms) -> (Duration, Duration) {
         let lengths = terms.stages.iter().map(|stage| self.rounded(stage.duration));
         let (least, most, sum) = lengths.fold(
             (Duration::LONGEST, Duration::ZERO, Duration::ZERO),
@@ -29,6 +29,13 @@ impl Plan {
     pub(super) fn bookable(&self, now: Timestamp) -> Interval {
         let settings = self.settings();
         Interval::new(now + settings.notice.unwrap_or_default(), now + settings.horizon).since(self.floor)
+    }
+
+    /// The soonest start of what the plan places by itself, when nobody has asked whether
+    /// borrowers are in the way.
+    pub(super) fn soonest(&self, now: Timestamp) -> Timestamp {
+        let is_followed = self.settings().queue(&self.version.name).is_some();
+        now + if is_followed { self.settings().grace } else { Duration::ZERO }
     }
 
     /// The part of the terms' window that may be booked. What the `old` version was granted stays

@@ -8,6 +8,7 @@ mod agenda;
 mod agent;
 mod availability;
 mod budget;
+mod changes;
 mod demand;
 mod direction;
 mod explain;
@@ -15,30 +16,44 @@ mod limits;
 mod offers;
 mod pool;
 mod quota;
+mod repair;
 mod reshape;
+mod room;
+mod search;
+mod seating;
+mod series;
+mod sites;
+mod task;
+mod tenant;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod update;
+mod waitlist;
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use self::{
     agenda::Agenda,
-    agent::{Agent, Hold, Holds},
-    budget::Budget,
+    agent::Hold,
     demand::Columns,
     pool::Pool,
     quota::Quotas,
+    series::Rolling,
+    tenant::{Amendment, TenantName},
+    waitlist::Claim,
 };
 pub use self::{
     availability::{Availability, MOST_STEPS, past_availability},
     offers::Offer,
-    reshape::Repair,
+    tenant::Repair,
 };
 use crate::model::{
-    Allocation, Duration, Groups, Interval, Placement, PlanSettings, PlanVersion, Reservation,
-    ReservationId, Resources, Timestamp, UserName,
+    Allocation, Duration, Groups, Placement, PlanSettings, PlanVersion, Reservation,
+    ReservationId, Resources, Terms, Timestamp,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -53,8 +68,18 @@ pub struct Plan {
     free: Pool,
     quotas: Quotas,
     agenda: Agenda,
+    rolling: Rolling,
+    /// What each waiting reservation keeps from those behind it.
+    claims: BTreeMap<ReservationId, Claim>,
+    waitlist_due: Timestamp,
     retired: usize,
     floor: Timestamp,
+    /// All looks at timelines so far, by which calls that make many searches bound their work.
+    work: usize,
+    /// Within one call: who has lost their room and awaits repair, and what has been done to whom.
+    unseated: BTreeSet<TenantName>,
+    amended: BTreeMap<ReservationId, Amendment>,
+    repairs: Vec<Repair>,
 }
 
 impl Plan {
@@ -67,7 +92,14 @@ impl Plan {
             free: capacity.clone(),
             capacity,
             quotas: Quotas::new(settings, &columns, groups),
-            agenda: Agenda::new(settings.retention(), settings.queue(&version.name).map(|_| settings.grace)),
+            agenda: Agenda::new(&version),
+            rolling: Rolling::default(),
+            claims: BTreeMap::new(),
+            waitlist_due: Timestamp::MAX,
+            work: 0,
+            unseated: BTreeSet::new(),
+            amended: BTreeMap::new(),
+            repairs: Vec::new(),
             floor: Timestamp::MIN,
             retired: 0,
             columns,
@@ -112,7 +144,8 @@ impl Plan {
 
     /// When [`Self::advance`] next has something to do.
     pub fn next_due(&self) -> Timestamp {
-        self.agenda.next_due()
+        let roll = self.rolling.next_key() - self.settings().horizon + Duration::TICK;
+        self.agenda.next_due().min(self.waitlist_due).min(roll)
     }
 
     /// Whether what the near reservations are owed may have changed since the last call.
@@ -120,10 +153,15 @@ impl Plan {
         self.agenda.take_stirred()
     }
 
-    /// Lets time pass: starts and ends reservations, and forgets what no rule looks back on.
+    /// Lets time pass: starts and ends reservations, and forgets what no rule looks back on. It
+    /// may change reservations: see [`Self::take_repairs`].
     #[inline]
     pub fn advance(&mut self, now: Timestamp) {
-        self.retired += self.agenda.advance(now);
+        self.catch_up(now);
+        if self.waitlist_due <= now {
+            self.serve_waitlist(now);
+        }
+        self.retired += self.agenda.advance(now, |series| self.rolling.remove(series));
         if self.retired >= RETIRED_PER_SWEEP.max(self.settings().nodes.len()) {
             self.retired = 0;
             self.free.forget_before(now);
@@ -131,50 +169,72 @@ impl Plan {
         }
     }
 
-    /// Takes in a stored reservation as it is, whether or not it fits.
+    /// Nothing may be placed before the series have been counted as far as it could reach.
+    #[inline]
+    fn catch_up(&mut self, now: Timestamp) {
+        if self.rolling.next_key() < now + self.settings().horizon {
+            self.roll(now);
+        }
+    }
+
+    /// Takes in a stored reservation as it is, whether or not it fits. Series and the waitlist
+    /// are taken up by the next [`Self::advance`].
     pub fn load(&mut self, reservation: Arc<Reservation>, now: Timestamp) {
-        self.count(&reservation, Interval::ALWAYS, now, 1);
-        self.agenda.insert(reservation, now);
+        let Reservation { id, terms, allocation, .. } = &*reservation;
+        if reservation.series.is_none() {
+            self.charge(terms, allocation, Timestamp::MIN, 1);
+            self.occupy(terms, allocation, now, i64::from(!reservation.at_risk));
+        }
+        if reservation.waiting {
+            self.waitlist_due = now;
+        }
+        self.agenda.insert(reservation.clone(), now);
+        if reservation.series.is_some() && self.agenda.get(*id).is_some() {
+            self.rolling.set(*id, Timestamp::MIN);
+        }
     }
 
-    /// Counts the part of an allocation that lies in `part`, or with a `sign` of -1 takes it out.
-    /// A reservation at risk holds no room, but is still charged to its owner.
-    fn count(&mut self, reservation: &Reservation, part: Interval, now: Timestamp, sign: i64) {
-        self.charge(reservation, part, sign);
-        for placement in reservation.allocation.iter().filter(|_| !reservation.at_risk) {
-            let size = self.columns.known(placement.size(&reservation.terms));
+    /// Counts what is still to come of an allocation, or with a `sign` of -1 takes it out. What is
+    /// at risk holds no room, but is still charged to its owner.
+    fn count(&mut self, terms: &Terms, allocation: &Allocation, at_risk: bool, now: Timestamp, sign: i64) {
+        self.charge(terms, allocation, now, sign);
+        self.occupy(terms, allocation, now, if at_risk { 0 } else { sign });
+    }
+
+    fn occupy(&mut self, terms: &Terms, allocation: &Allocation, since: Timestamp, sign: i64) {
+        for placement in allocation.iter().filter(|_| sign != 0) {
+            let size = self.columns.known(placement.size(terms));
             let count = -sign * i64::from(placement.containers);
-            let interval = placement.interval().within(part).since(now);
-            self.free.add(interval, &size, count, self.position(placement));
+            self.free.add(placement.interval().since(since), &size, count, self.position(placement));
         }
     }
 
-    fn charge(&mut self, reservation: &Reservation, part: Interval, sign: i64) {
-        let accounts = self.quotas.accounts(&reservation.terms.owner);
-        for placement in reservation.allocation.iter().filter(|_| !accounts.is_empty()) {
-            let size = self.columns.known(placement.size(&reservation.terms));
+    fn charge(&mut self, terms: &Terms, allocation: &Allocation, since: Timestamp, sign: i64) {
+        let accounts = self.quotas.accounts(&terms.owner);
+        for placement in allocation.iter().filter(|_| !accounts.is_empty()) {
+            let size = self.columns.known(placement.size(terms));
             let count = sign * i64::from(placement.containers);
-            self.quotas.charge(&accounts, placement.interval().within(part), &size, count);
+            self.quotas.charge(&accounts, placement.interval().since(since), &size, count);
         }
+    }
+
+    fn keep(&mut self, reservation: Reservation, now: Timestamp) -> Arc<Reservation> {
+        let reservation = Arc::new(reservation);
+        self.agenda.insert(reservation.clone(), now);
+        if self.agenda.get(reservation.id).is_none() {
+            self.rolling.remove(reservation.id);
+        }
+        reservation
+    }
+
+    fn keep_and_seal(&mut self, reservation: Reservation, now: Timestamp) -> Arc<Reservation> {
+        let reservation = self.keep(reservation, now);
+        self.seal(now);
+        reservation
     }
 
     fn position(&self, placement: &Placement) -> Option<usize> {
         self.free.position(placement.node.as_ref()?)
-    }
-
-    #[inline]
-    fn agent(&mut self, owner: &UserName, obeys_policy: bool, now: Timestamp) -> Agent<'_> {
-        Agent {
-            granularity: self.granularity(),
-            accounts: self.quotas.accounts(owner),
-            pool: &mut self.free,
-            quotas: &mut self.quotas,
-            obeys_policy,
-            now,
-            budget: Budget::default(),
-            holds: Holds::new(),
-            stuck: None,
-        }
     }
 
     fn granularity(&self) -> Duration {

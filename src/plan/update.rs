@@ -1,61 +1,76 @@
-//! Changing and cancelling a reservation. What has been delivered stays as it was.
+//! Giving a reservation new terms. What has been delivered stays as it was.
 
 use std::sync::Arc;
 
 use super::{
     Plan,
-    admit::Search,
-    agent::{Holds, Task},
+    agent::Holds,
+    room::Guest,
+    search::{Effort, Search},
+    task::{Pin, Task},
     tidy,
     timeline::Timeline,
 };
 use crate::model::{
-    Allocation, Combine, Interval, Invalid, Placement, Rejection, Reservation, Terms, Timestamp,
+    Allocation, Combine, IfFull, Interval, Invalid, Placement, Rejection, Reservation, Terms,
+    Timestamp,
 };
 
 impl Plan {
-    /// Frees what is still to come of a live reservation.
-    pub fn cancel(&mut self, old: &Reservation, now: Timestamp) -> Arc<Reservation> {
-        self.count(old, Interval::ALWAYS.since(now), now, -1);
-        let begun = old.allocation.iter().filter(|placement| placement.start < now);
-        let delivered = begun.map(|begun| Placement { end: begun.end.min(now), ..begun.clone() });
-        let cancelled = Reservation { cancelled: true, at_risk: false, ..old.next_version(now) };
-        self.keep(cancelled.with_allocation(delivered.collect()), now)
-    }
-
-    /// Gives a live reservation new terms. Its own room counts as free.
+    /// Gives a live reservation new terms. Its own room counts as free, and others may be moved
+    /// for it: see [`Self::take_repairs`].
     pub fn update(
         &mut self,
         old: &Reservation,
         terms: Terms,
         now: Timestamp,
     ) -> Result<Arc<Reservation>, Rejection> {
-        let placed_by = |t: &Terms| (t.earliest_start, t.deadline, t.combine, t.prefer);
-        if placed_by(&terms) == placed_by(&old.terms) && terms.stages == old.terms.stages {
-            return Ok(self.keep(Reservation { terms, ..old.next_version(now) }, now));
-        }
-        let window = self.window(&terms, Some(old), now)?;
+        self.catch_up(now);
+        let next = if old.waiting {
+            let mut next = Reservation { span: terms.window(), terms, ..old.next_version(now) };
+            match next.terms.if_full {
+                IfFull::Refuse => self.allocate(&mut next, Effort::Full, now)?,
+                IfFull::Wait => self.allocate_or_wait(&mut next, now)?,
+            }
+            next
+        } else if terms.is_placed_like(&old.terms) && old.series.is_some() {
+            self.change_exceptions(old, terms, now)?
+        } else if terms.is_placed_like(&old.terms) {
+            Reservation { terms, ..old.next_version(now) }
+        } else if old.series.is_some() || terms.recurrence.is_some() {
+            self.replace_series(old, terms, now)?
+        } else {
+            self.replan(old, terms, Interval::ALWAYS, now)?
+        };
+        Ok(self.keep_and_seal(next, now))
+    }
+
+    /// Finds a one-off its new allocation, in that part of its window which lies `within`.
+    pub(super) fn replan(
+        &mut self,
+        old: &Reservation,
+        terms: Terms,
+        within: Interval,
+        now: Timestamp,
+    ) -> Result<Reservation, Rejection> {
+        let window = self.window(&terms, Some(old), now)?.within(within);
         let mut search = self.search(&terms, window)?;
         let past = self.pin_what_has_begun(&mut search, old, &terms, now)?;
 
-        let future = Interval::ALWAYS.since(now);
-        self.count(old, future, now, -1);
-        let holds = self.hold(&search, &terms, true, now);
-        let Some(holds) = holds.or_else(|| self.hold_no_more(&mut search, old, &terms, now)) else {
-            search.window = window;
-            let rejection = self.explain(&search, terms, now);
-            self.count(old, future, now, 1);
-            return Err(rejection);
+        self.count(&old.terms, &old.allocation, old.at_risk, now, -1);
+        let holds = self.hold(&search, &terms, now).ok();
+        let holds = match holds.or_else(|| self.hold_no_more(&search, old, &terms, now)) {
+            Some(holds) => Ok(holds),
+            None => self.hold_or_make_room(Guest { id: old.id, terms: &terms, search: &search }, now),
         };
+        let holds = holds.map_err(|failure| {
+            let rejection = self.explain(&search, &terms, failure, now);
+            self.count(&old.terms, &old.allocation, old.at_risk, now, 1);
+            rejection
+        })?;
         let allocation = join(past, holds.iter().map(|hold| self.placement(hold)), now);
         let updated = Reservation { terms, at_risk: false, ..old.next_version(now) };
-        Ok(self.keep(updated.with_allocation(allocation), now))
-    }
-
-    pub(super) fn keep(&mut self, reservation: Reservation, now: Timestamp) -> Arc<Reservation> {
-        let reservation = Arc::new(reservation);
-        self.agenda.insert(reservation.clone(), now);
-        reservation
+        Ok(updated.with_allocation(allocation))
     }
 
     /// Containers that have begun keep their start and their node. This takes them out of the
@@ -107,7 +122,9 @@ impl Plan {
             let counted = || placements.iter().filter(|placement| placement.resources.is_none());
             let had: u32 = counted().map(|placement| placement.containers).sum();
             let stage = format!("stages[{index}]");
-            if is.containers < had && !is_one_gang {
+            if (&was.labels, was.same_rack) != (&is.labels, is.same_rack) {
+                return Err(has_begun(&stage, "its labels and racks must stay"));
+            } else if is.containers < had && !is_one_gang {
                 return Err(has_begun(&stage, &format!("{had} of these containers must stay")));
             }
             let extension = task.length - self.rounded(was.duration);
@@ -132,8 +149,9 @@ impl Plan {
                 let containers = placement.containers.min(left);
                 left -= containers;
                 if goes_on && containers > 0 {
-                    search.pinned.push((task.clone(), rest, containers, self.position(placement)));
-                    running = Some(rest);
+                    let node = self.position(placement);
+                    search.pinned.push(Pin { task: task.clone(), slot: rest, containers, node });
+                    running = Some((rest, node));
                     not_before = if terms.combine.is_ordered() {
                         not_before.max(rest.end)
                     } else {
@@ -146,8 +164,9 @@ impl Plan {
                     goes_on: goes_on && !resized,
                 });
             }
-            if let Some(rest) = running.filter(|_| resized && left > 0) {
-                search.pinned.push((task.clone(), rest, std::mem::take(&mut left), None));
+            if let Some((slot, node)) = running.filter(|_| resized && left > 0) {
+                let (task, containers) = (task.beside(node), std::mem::take(&mut left));
+                search.pinned.push(Pin { task, slot, containers, node: None });
             }
             task.gangs = left / task.gang;
         }
@@ -161,23 +180,23 @@ impl Plan {
     /// A policy that has become tighter must not stop a reservation from shrinking.
     fn hold_no_more(
         &mut self,
-        search: &mut Search,
+        search: &Search,
         old: &Reservation,
         terms: &Terms,
         now: Timestamp,
     ) -> Option<Holds> {
-        search.window = search.window.within(old.span);
+        let search = &Search { window: search.window.within(old.span), ..search.ignoring_policy() };
         let mut spare = Timeline::new(self.columns.count());
         for placement in &old.allocation {
             let size = self.columns.known(placement.size(&old.terms));
             spare.add(placement.interval(), &size, placement.containers.into());
         }
-        for hold in self.probe(search, terms, false, now)? {
+        for hold in self.probe(search, terms, now).ok()? {
             spare.add(hold.interval, &hold.size, -i64::from(hold.containers));
         }
         let takes_no_more =
             (0..self.columns.count()).all(|c| spare.least(Interval::ALWAYS, c) >= 0);
-        takes_no_more.then(|| self.hold(search, terms, false, now))?
+        takes_no_more.then(|| self.hold(search, terms, now).ok())?
     }
 }
 

@@ -40,13 +40,14 @@ impl Job {
     }
 
     /// `origin` stands for the start of the log.
-    pub fn request(&self, plan: &PlanName, origin: Timestamp) -> Request {
+    pub fn request(&self, plan: &PlanName, origin: Timestamp, movable: bool) -> Request {
         let window = self.window(origin);
         Request {
             plan: Some(plan.clone()),
             owner: format!("u{}", self.user).parse().ok(),
             earliest_start: Some(window.start),
             deadline: Some(window.end),
+            movable,
             ..Request::new(processors(1), self.processors, self.duration())
         }
     }
@@ -62,6 +63,18 @@ pub struct Report {
     /// The share of the capacity that is booked, from the first start to the last end.
     pub utilisation: f64,
     pub admissions_per_second: u64,
+    /// Only if some request needed others to move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moves: Option<Moves>,
+}
+
+/// How many reservations were moved for each request that needed moves.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Moves {
+    pub admissions: usize,
+    pub median: usize,
+    pub mean: f64,
+    pub most: usize,
 }
 
 /// Counts outcomes as they come.
@@ -71,6 +84,7 @@ pub struct Tally {
     accepted: usize,
     processor_millis: i128,
     span: Option<Interval>,
+    moves: Vec<usize>,
 }
 
 impl Tally {
@@ -88,7 +102,15 @@ impl Tally {
     pub fn report(&self, settings: &PlanSettings, time: std::time::Duration) -> Report {
         let processors = settings.nominal().get(&ResourceName::CPU) as f64 / 1000.0;
         let booked = self.processor_millis as f64;
+        let mut moves = self.moves.clone();
+        moves.sort_unstable();
         Report {
+            moves: moves.last().map(|most| Moves {
+                admissions: moves.len(),
+                median: moves[moves.len() / 2],
+                mean: moves.iter().sum::<usize>() as f64 / moves.len() as f64,
+                most: *most,
+            }),
             requests: self.requests,
             accepted: self.accepted,
             refused: self.requests - self.accepted,
@@ -106,6 +128,7 @@ pub fn in_process(
     jobs: &[Job],
     settings: &PlanSettings,
     groups: &Groups,
+    movable: bool,
     mut progress: impl FnMut(usize),
 ) -> Result<Report, Invalid> {
     settings.check()?;
@@ -119,7 +142,7 @@ pub fn in_process(
     let mut plan = Plan::new(version, groups);
     let (mut tally, mut time, mut now) = (Tally::default(), std::time::Duration::ZERO, origin);
     for batch in jobs.chunks(BATCH) {
-        let requests: Vec<_> = batch.iter().map(|job| job.request(&name, origin)).collect();
+        let requests: Vec<_> = batch.iter().map(|job| job.request(&name, origin, movable)).collect();
         let began = Instant::now();
         for (job, request) in batch.iter().zip(&requests) {
             now = now.max(origin + job.submitted);
@@ -129,6 +152,9 @@ pub fn in_process(
                 plan.admit(ReservationId(tally.requests as i64), terms, now).ok()
             });
             tally.count(job, booked.map(|reservation| reservation.span));
+            if movable {
+                tally.moves.extend(Some(plan.take_repairs().len()).filter(|moves| *moves > 0));
+            }
         }
         time += began.elapsed();
         progress(batch.len());

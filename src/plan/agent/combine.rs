@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl Agent<'_> {
-    /// Places the tasks as preferred or, rather than refuse, in the other direction.
+    /// Places the tasks as preferred or, rather than refuse, in the other direction or any way.
     #[inline]
     pub fn allocate(
         &mut self,
@@ -22,7 +22,7 @@ impl Agent<'_> {
             Prefer::Latest => Direction::Backward,
         };
         if let [Task { gangs: 1, .. }] = tasks
-            && combine != Combine::OrderNoGap
+            && (combine != Combine::OrderNoGap || self.holds.is_empty())
         {
             return self.place(&tasks[0], window, direction);
         }
@@ -31,7 +31,7 @@ impl Agent<'_> {
             Combine::Any => self.any(tasks, window, direction),
             Combine::Order => self.in_order(tasks, window, direction),
             Combine::OrderNoGap => self.without_gap(tasks, window, direction),
-        })
+        }) || self.backtrack(tasks, combine, window)
     }
 
     /// A stage that finds no room goes first in the next round.
@@ -98,7 +98,7 @@ impl Agent<'_> {
     }
 
     fn longest_gap(&self) -> Option<Duration> {
-        let mut intervals: Vec<_> = self.holds.iter().map(|hold| hold.interval).collect();
+        let mut intervals: Vec<_> = self.intervals(0).collect();
         intervals.sort_unstable();
         let mut busy_until = intervals.first()?.start;
         let gaps = intervals.iter().map(|interval| {

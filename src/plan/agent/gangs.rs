@@ -8,8 +8,9 @@ use crate::{
     plan::{
         demand::times,
         direction::Direction,
-        pool::{Seats, seated},
         quota::Query,
+        seating::{Seats, seated},
+ task::Pin,
     },
 };
 
@@ -25,22 +26,27 @@ impl Agent<'_> {
                     agent.stuck.get_or_insert_with(|| (task.stage, agent.holds.to_vec()));
                     return false;
                 };
-                left -= agent.fill(task, slot, left);
-                window = direction.from(slot, window);
+                let taken = agent.fill(task, slot, left);
+                left -= taken;
+                window = match taken {
+                    0 => direction.past(slot, window),
+                    _ => direction.from(slot, window),
+                };
             }
             true
         })
     }
 
-    /// The first slot for one gang. Each constraint in turn moves it on, until none does.
+    /// The first slot for one gang, taken alone. Each constraint in turn moves it on, until none
+    /// does.
     #[inline]
-    pub(super) fn first_slot(
+    pub(super) fn first_slot_once(
         &mut self,
         task: &Task,
         mut window: Interval,
         direction: Direction,
     ) -> Option<Interval> {
-        let (need, length) = (&times(&task.size, task.gang), task.length);
+        let (need, length) = (&task.need(), task.length);
         while self.budget.spend(1) {
             let found = self.pool.total.first_fit(need, length, window, direction)?;
             window = self.align(direction.from(found, window));
@@ -50,10 +56,7 @@ impl Agent<'_> {
                 window = direction.from(slot, window);
             }
             if self.pool.has_nodes() && direction.first_slot(window, length)? == found {
-                let (size, budget) = (&task.size, &mut self.budget);
-                let slot = self
-                    .pool
-                    .first_fit_on_nodes(size, task.gang, length, window, direction, budget)?;
+                let slot = self.pool.first_fit_on_nodes(task, window, direction, &mut self.budget)?;
                 window = direction.from(slot, window);
             }
             if direction.first_slot(window, length)? == found {
@@ -68,18 +71,15 @@ impl Agent<'_> {
         if self.granularity == Duration::TICK {
             return window;
         }
-        Interval::new(
-            window.start.round_up(self.granularity),
-            window.end.round_down(self.granularity),
-        )
+        window.aligned(self.granularity)
     }
 
     #[inline]
-    fn is_bound(&self) -> bool {
+    pub(super) fn is_bound(&self) -> bool {
         self.obeys_policy && !self.accounts.is_empty()
     }
 
-    fn policy_allows(&mut self, task: &Task, containers: u32, slot: Interval) -> bool {
+    pub(super) fn policy_allows(&mut self, task: &Task, containers: u32, slot: Interval) -> bool {
         let need = times(&task.size, containers);
         !self.is_bound()
             || self
@@ -88,13 +88,14 @@ impl Agent<'_> {
                 .is_none()
     }
 
-    /// Takes as many gangs as fit, `most` at most, in a slot that has room for one.
+    /// Takes as many gangs as fit, `most` at most, in a slot that has room for one. Only a
+    /// series may get none, if its occurrences stand in each other's way.
     #[inline]
     pub(super) fn fill(&mut self, task: &Task, slot: Interval, most: u32) -> u32 {
         let seats: Seats = if most == 1 && !self.pool.has_nodes() {
             smallvec![(None, task.gang)]
         } else {
-            self.pool.seats(slot, &task.size, most * task.gang, &mut self.budget)
+            self.pool.seats(task, slot, most * task.gang, &mut self.budget)
         };
         let (mut gangs, mut too_many) = (1, seated(&seats) / task.gang + 1);
         while gangs + 1 < too_many {
@@ -105,37 +106,43 @@ impl Agent<'_> {
                 too_many = middle;
             }
         }
-        self.take_seats(task, slot, seats, gangs * task.gang);
+        while gangs > 0 && !self.take_and_repeat(task, slot, &seats, gangs * task.gang) {
+            gangs /= 2;
+        }
+        self.cut_corners |= gangs == 0;
         gangs
     }
 
+    /// Takes the first `left` of the seats.
     #[inline]
-    fn take_seats(&mut self, task: &Task, interval: Interval, seats: Seats, mut left: u32) {
-        for (node, room) in seats {
+    pub(super) fn take_seats(
+        &mut self,
+        task: &Task,
+        interval: Interval,
+        seats: &Seats,
+        mut left: u32,
+        repeat: u32,
+    ) {
+        for &(node, room) in seats {
             let containers = room.min(left);
             if containers > 0 {
                 let size = times(&task.size, 1);
-                self.take(Hold { stage: task.stage, size, interval, containers, node });
+                self.take(Hold { stage: task.stage, size, interval, containers, node, repeat });
                 left -= containers;
             }
         }
     }
 
     /// Takes exactly this slot, on or off the plan's grid: on one node, or else on any.
-    pub fn pin(
-        &mut self,
-        task: &Task,
-        slot: Interval,
-        containers: u32,
-        node: Option<usize>,
-    ) -> bool {
+    pub fn pin(&mut self, pin: &Pin) -> bool {
+        let &Pin { ref task, slot, containers, node } = pin;
         let seats = match node {
             Some(_) => smallvec![(node, self.pool.room_on(node, slot, &task.size).min(containers))],
-            None => self.pool.seats(slot, &task.size, containers, &mut self.budget),
+            None => self.pool.seats(task, slot, containers, &mut self.budget),
         };
         let fits = seated(&seats) == containers && self.policy_allows(task, containers, slot);
         if fits {
-            self.take_seats(task, slot, seats, containers);
+            self.take_seats(task, slot, &seats, containers, 0);
         } else {
             self.stuck.get_or_insert_with(|| (task.stage, self.holds.to_vec()));
         }

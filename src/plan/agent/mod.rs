@@ -4,9 +4,14 @@
 //! see its earlier ones, and gives it back on the way out of a dead end. A search that fails
 //! leaves the timelines as they were; one that succeeds has nothing left to apply.
 
+mod backtrack;
+mod bounds;
 mod combine;
 mod gangs;
+mod repeat;
 mod spread;
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -15,23 +20,12 @@ use super::{
     demand::Demand,
     pool::Pool,
     quota::{Accounts, Quotas},
+    task::Task,
 };
 use crate::model::{Duration, Interval, Timestamp};
 
-/// What is still to be placed of one stage.
-#[derive(Debug, Clone)]
-pub struct Task {
-    pub stage: u16,
-    /// One container.
-    pub size: Demand,
-    pub gang: u32,
-    pub gangs: u32,
-    pub length: Duration,
-    /// The end of whatever has begun and must come first.
-    pub not_before: Timestamp,
-}
-
-pub type Tasks = SmallVec<[Task; 1]>;
+/// For a series: how long after its first occurrence each of the others comes.
+pub type Shifts = Arc<[Duration]>;
 
 /// Room that has been taken.
 #[derive(Debug, Clone)]
@@ -41,6 +35,8 @@ pub struct Hold {
     pub interval: Interval,
     pub containers: u32,
     pub node: Option<usize>,
+    /// Which occurrence it is for, from 0.
+    pub repeat: u32,
 }
 
 pub type Holds = SmallVec<[Hold; 1]>;
@@ -55,6 +51,11 @@ pub struct Agent<'a> {
     pub granularity: Duration,
     pub now: Timestamp,
     pub budget: Budget,
+    /// How much of the budget may go into backtracking.
+    pub effort: usize,
+    /// It has passed over choices that might have worked, so a failure proves nothing.
+    pub cut_corners: bool,
+    pub shifts: Option<Shifts>,
     pub holds: Holds,
     /// The first stage for which there was no room, and the holds at that moment.
     pub stuck: Option<(u16, Vec<Hold>)>,
@@ -93,8 +94,17 @@ impl Agent<'_> {
         done
     }
 
-    /// What the holds after the first `skip` span.
+    /// Whether a failure so far shows that there is no allocation.
+    pub fn is_sure(&self) -> bool {
+        !self.cut_corners && !self.budget.is_spent()
+    }
+
+    /// The times of the holds after the first `skip`, as far as they are for the first occurrence.
+    fn intervals(&self, skip: usize) -> impl Iterator<Item = Interval> {
+        self.holds[skip..].iter().filter(|hold| hold.repeat == 0).map(|hold| hold.interval)
+    }
+
     fn span(&self, skip: usize) -> Option<Interval> {
-        self.holds[skip..].iter().map(|hold| hold.interval).reduce(Interval::hull)
+        self.intervals(skip).reduce(Interval::hull)
     }
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use super::{Agent, Task};
 use crate::{
     model::{Combine, Duration, Interval},
-    plan::{demand::times, direction::Direction},
+    plan::{direction::Direction},
 };
 
 /// A long window is sampled, so that the cost does not grow with it.
@@ -46,8 +46,9 @@ impl Agent<'_> {
             let mut left = task.gangs;
             while let Some((_, Reverse(slot))) = slots.pop().filter(|_| left > 0) {
                 if agent.first_slot(task, slot, Direction::Forward).is_some() {
-                    left -= agent.fill(task, slot, at_a_time.min(left));
-                    slots.push((agent.room(task, slot), Reverse(slot)));
+                    let taken = agent.fill(task, slot, at_a_time.min(left));
+                    left -= taken;
+                    slots.extend((taken > 0).then(|| (agent.room(task, slot), Reverse(slot))));
                 }
             }
             agent.place(&Task { gangs: left, ..task.clone() }, window, Direction::Forward)
@@ -71,7 +72,7 @@ impl Agent<'_> {
 
     /// In thousandths of a gang, by the scarcest resource.
     fn room(&self, task: &Task, slot: Interval) -> i128 {
-        let each = times(&task.size, task.gang).into_iter().map(|(column, need)| {
+        let each = task.need().into_iter().map(|(column, need)| {
             i128::from(self.pool.total.least(slot, column)) * 1000 / i128::from(need)
         });
         each.min().unwrap_or(0)

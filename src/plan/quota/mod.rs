@@ -119,6 +119,10 @@ impl Quotas {
         })
     }
 
+    pub fn has_average(&self, accounts: &Accounts) -> bool {
+        self.binding(accounts).any(|(limit, _)| limit.rule.average.is_some())
+    }
+
     /// The window's first slot if every rule allows it. Otherwise a later one, before which none
     /// is allowed, and which the caller must ask about in turn.
     pub fn next_candidate(

@@ -52,8 +52,8 @@ fn lost_capacity_moves_what_can_move_and_marks_the_rest_until_it_returns() {
     world.book(gpus(4, 1.0, (10.0, 11.0)));
     assert_eq!(world.at(8.0).reshape(pool(6)), [(1, "moved")]);
     assert_eq!(slots(&world.get(1).allocation), [(11.0, 12.0, 4)]);
-    assert_eq!(world.reshape(pool(3)), [(2, "at_risk"), (1, "at_risk")]);
-    assert_eq!(world.reshape(pool(4)), [(2, "restored"), (1, "restored")]);
+    assert_eq!(world.reshape(pool(3)), [(1, "at_risk"), (2, "at_risk")]);
+    assert_eq!(world.reshape(pool(4)), [(1, "restored"), (2, "restored")]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod booking;
 mod changing;
+mod exhaustive;
 mod random;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     audit::audit,
-    model::{PlanName, Refusal, Rejection, Request, Terms},
+    model::{Interval, PlanName, Refusal, Rejection, Request, Terms},
 };
 
 /// So many hours into the first day.
@@ -49,6 +50,8 @@ struct World {
     policy_since: Timestamp,
     /// Every reservation ever, as a store would have it.
     stored: BTreeMap<ReservationId, Arc<Reservation>>,
+    /// What the last step did to reservations without their owners' doing.
+    events: Vec<(i64, &'static str)>,
 }
 
 impl World {
@@ -56,7 +59,7 @@ impl World {
         let groups = serde_json::from_value(json!({"lab": ["ada", "bob"]})).unwrap();
         let now = hour(0.0);
         let plan = Plan::new(Self::version(settings, now - Duration::TICK), &groups);
-        Self { plan, groups, now, policy_since: now, stored: BTreeMap::new() }
+        Self { plan, groups, now, policy_since: now, stored: BTreeMap::new(), events: Vec::new() }
     }
 
     fn version(settings: Value, updated_at: Timestamp) -> PlanVersion {
@@ -78,6 +81,7 @@ impl World {
     fn at(&mut self, hours: f64) -> &mut Self {
         self.now = hour(hours);
         self.plan.advance(self.now);
+        self.record([]);
         self
     }
 
@@ -113,15 +117,23 @@ impl World {
     fn update(&mut self, id: i64, request: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
         let old = self.get(id);
         let terms = Terms { owner: old.terms.owner.clone(), ..self.terms(request) };
-        let outcome = self.plan.update(&old, terms, self.now);
+        self.change(id, |plan, old, now| plan.update(old, terms, now))
+    }
+
+    fn change(
+        &mut self,
+        id: i64,
+        change: impl FnOnce(&mut Plan, &Reservation, Timestamp) -> Result<Arc<Reservation>, Rejection>,
+    ) -> Result<Vec<(f64, f64, u32)>, Rejection> {
+        let old = self.get(id);
+        let outcome = change(&mut self.plan, &old, self.now);
+        self.plan.repairs = if outcome.is_ok() { self.plan.restore(self.now) } else { Vec::new() };
         self.record(outcome.iter().cloned());
         outcome.map(|updated| slots(&updated.allocation))
     }
 
     fn cancel(&mut self, id: i64) {
-        let cancelled = self.plan.cancel(&self.get(id), self.now);
-        let restored = self.plan.restore(self.now).into_iter().map(|repair| repair.reservation);
-        self.record([cancelled].into_iter().chain(restored));
+        self.change(id, |plan, old, now| Ok(plan.cancel(old, now))).unwrap();
     }
 
     fn reshape(&mut self, settings: Value) -> Vec<(i64, &'static str)> {
@@ -129,18 +141,29 @@ impl World {
         let version = Self::version(settings, self.now);
         let (plan, repairs) = self.plan.reshaped(version, &self.groups, &past, self.now);
         (self.plan, self.policy_since) = (plan, self.now + Duration::TICK);
-        self.record(repairs.iter().map(|repair| repair.reservation.clone()));
-        repairs.iter().map(|repair| (repair.reservation.id.0, repair.event.as_str())).collect()
+        self.plan.repairs = repairs;
+        self.record([]);
+        self.events.clone()
     }
 
     /// Also checks that the plan is exactly what loading the stored reservations would give.
-    fn record(&mut self, changed: impl Iterator<Item = Arc<Reservation>>) {
-        self.stored.extend(changed.map(|reservation| (reservation.id, reservation)));
+    fn record(&mut self, changed: impl IntoIterator<Item = Arc<Reservation>>) {
+        let repairs = self.plan.take_repairs();
+        self.events = repairs.iter().map(|one| (one.reservation.id.0, one.event.as_str())).collect();
+        for new in changed.into_iter().chain(repairs.into_iter().map(|one| one.reservation)) {
+            let old = self.stored.insert(new.id, new.clone());
+            assert_eq!(new.version, old.map_or(1, |old| old.version + 1));
+        }
         let all: Vec<_> = self.stored.values().cloned().collect();
         assert_eq!(audit(self.plan.version(), &self.groups, &all, self.policy_since), []);
         let mut loaded = Plan::new(self.plan.version().clone(), &self.groups);
         all.into_iter().for_each(|reservation| loaded.load(reservation, self.now));
-        let future = Interval::ALWAYS.since(self.now);
+        loaded.catch_up(self.now);
+        assert!(loaded.repairs.is_empty(), "{:?}", loaded.repairs);
+        let future = Interval::starting(self.now, self.plan.settings().horizon);
+        for (node, same) in self.plan.free.nodes.iter().zip(&loaded.free.nodes) {
+            assert_eq!(node.steps(future, usize::MAX), same.steps(future, usize::MAX));
+        }
         assert_eq!(self.plan.availability(future), loaded.availability(future));
     }
 }

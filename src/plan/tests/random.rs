@@ -3,12 +3,16 @@
 use proptest::{option, prelude::*, sample::select};
 
 use super::*;
+use crate::model::{Resize, Window};
 
 fn settings() -> impl Strategy<Value = Value> {
     let pool = prop::collection::vec(2..7_u32, 1..4).prop_map(|sizes| match sizes[..] {
         [gpu] => json!({"capacity": {"gpu": 2 * gpu}}),
         _ => {
-            let node = |(name, gpu)| json!({"name": format!("n{name}"), "capacity": {"gpu": gpu}});
+            let node = |(name, gpu)| {
+                let (rack, labels) = (format!("r{}", name / 2), json!({"size": format!("{}", gpu / 4)}));
+                json!({"name": format!("n{name}"), "capacity": {"gpu": gpu}, "rack": rack, "labels": labels})
+            };
             json!({"nodes": sizes.iter().enumerate().map(node).collect::<Vec<_>>()})
         }
     });
@@ -23,7 +27,7 @@ fn settings() -> impl Strategy<Value = Value> {
     ]);
     (pool, prop::collection::vec(outage, 0..2), prop::collection::vec(rule, 0..3)).prop_map(
         |(pool, outages, rules)| {
-            with(pool, json!({"capacity_changes": outages, "rules": rules, "granularity": "1h"}))
+            with(pool, json!({"capacity_changes": outages, "rules": rules, "granularity": "1h", "horizon": "60h"}))
         },
     )
 }
@@ -48,6 +52,19 @@ fn request(most_stages: usize, most_gangs: u32) -> impl Strategy<Value = Value> 
     )
 }
 
+/// What else a request may ask for.
+fn extras() -> impl Strategy<Value = Value> {
+    let recurrence = select(vec![
+        json!({"every": "12h"}),
+        json!({"every": "17h", "count": 3}),
+        json!({"rule": "FREQ=DAILY", "time_zone": "Asia/Tokyo"}),
+    ]);
+    let if_full = select(vec!["refuse", "refuse", "wait"]);
+    (option::weighted(0.25, recurrence), if_full, 0..2).prop_map(|(recurrence, if_full, priority)| {
+        json!({"recurrence": recurrence, "if_full": if_full, "priority": priority})
+    })
+}
+
 /// Whether one gang fits at `start`, by handing the audit each way to seat its containers.
 fn fits_at(world: &World, terms: &Terms, start: Timestamp) -> bool {
     let stage = &terms.stages[0];
@@ -65,18 +82,8 @@ fn fits_at(world: &World, terms: &Terms, start: Timestamp) -> bool {
             node: nodes[choice / nodes.len().pow(container) % nodes.len()].clone(),
             resources: None,
         });
-        let candidate = Reservation {
-            id: ReservationId(0),
-            version: 1,
-            terms: terms.clone(),
-            allocation: allocation.collect(),
-            span,
-            cancelled: false,
-            at_risk: false,
-            reason: None,
-            accepted_at: world.now,
-            updated_at: world.now,
-        };
+        let asked = Reservation::asked(ReservationId(0), terms.clone(), world.now);
+        let candidate = Reservation { waiting: false, ..asked.with_allocation(allocation.collect()) };
         let all: Vec<_> = world.stored.values().cloned().chain([Arc::new(candidate)]).collect();
         audit(world.plan.version(), &world.groups, &all, world.policy_since).is_empty()
     })
@@ -90,7 +97,7 @@ proptest! {
         settings in settings(),
         requests in prop::collection::vec(request(1, 1), 1..14),
     ) {
-        let mut world = World::new(settings);
+        let mut world = World::new(with(settings, json!({"freeze": "99h"})));
         for request in requests {
             let terms = world.terms(request.clone());
             let starts = (0..40).map(|start| hour(start.into()));
@@ -115,13 +122,19 @@ proptest! {
     fn whatever_happens_the_audit_finds_nothing_and_offers_book(
         first in settings(),
         steps in prop::collection::vec(
-            (request(3, 3), 0..12_u8, any::<prop::sample::Index>(), option::weighted(0.1, settings())),
+            (request(3, 3), extras(), 0..20_u8, any::<prop::sample::Index>(), option::weighted(0.1, settings())),
             1..30,
         ),
     ) {
         let mut world = World::new(first);
-        for (index, (request, action, pick, settings)) in steps.into_iter().enumerate() {
+        for (index, (request, extras, action, pick, settings)) in steps.into_iter().enumerate() {
             world.at(index as f64 / 2.0);
+            let mut request = with(request, extras);
+            match action {
+                18 => request["stages"][0]["same_rack"] = json!(true),
+                19 => request["stages"][0]["labels"] = json!({"size": "1"}),
+                _ => {}
+            }
             let live: Vec<_> = world.stored.values().filter(|r| r.is_live(world.now)).cloned().collect();
             match (action, (!live.is_empty()).then(|| pick.get(&live))) {
                 (0, Some(old)) => world.cancel(old.id.0),
@@ -137,23 +150,51 @@ proptest! {
                 }
                 (6, _) => {
                     let offers = world.plan.offers(&world.terms(request), world.now).unwrap_or_default();
-                    if let Some(offer) = offers.last() {
+                    if !offers.is_empty() {
+                        let offer = pick.get(&offers);
                         let booked = world.try_book(json!(Request::from(offer.terms.clone())));
                         prop_assert_eq!(booked.map(|booked| booked.allocation.clone()), Ok(offer.allocation.clone()));
                     }
                 }
-                _ => drop(world.try_book(request)),
+                (7, Some(old)) => drop(world.change(old.id.0, |plan, old, now| Ok(plan.release(old, None, now)?))),
+                (8, Some(old)) => {
+                    let resize = Resize { extend_by: Some(Duration::HOUR), ..Resize::default() };
+                    drop(world.change(old.id.0, |plan, old, now| plan.resize(old, resize, now)));
+                }
+                (9..=11, Some(old)) if old.series.is_some() => {
+                    let mut terms = old.terms.clone();
+                    let key = terms.schedule().unwrap().unwrap().keys(Interval::ALWAYS).nth(index % 3).unwrap();
+                    let asked = world.terms(request);
+                    let window = Window { earliest_start: asked.earliest_start, deadline: asked.deadline };
+                    match terms.recurrence.as_mut().unwrap() {
+                        recurrence if action == 9 => recurrence.reinstate(key),
+                        recurrence => recurrence.except(key, (action == 10).then_some(window)),
+                    }
+                    drop(world.change(old.id.0, |plan, old, now| plan.update(old, terms, now)));
+                }
+                _ => {
+                    drop(world.try_book(request));
+                    for (id, _) in &world.events {
+                        let (was, is) = (live.iter().find(|old| old.id.0 == *id).unwrap(), world.get(*id));
+                        let may_move = was.terms.movable && was.span.start > world.now;
+                        prop_assert!(may_move || was.span == is.span && was.at_risk == is.at_risk);
+                    }
+                }
             }
             if let Some(settings) = settings {
                 world.reshape(settings);
             }
+        }
+        for hours in [30.0, 55.0, 100.0] {
+            world.at(hours);
         }
     }
 }
 
 /// GPU-milliseconds up to `now`.
 fn delivered(reservation: &Reservation, now: Timestamp) -> i64 {
-    let each = reservation.allocation.iter().map(|placement| {
+    let begun = reservation.occurrences(Interval::ALWAYS.until(now));
+    let each = begun.flat_map(|one| one.allocation).map(|placement| {
         let gpus = placement.size(&reservation.terms).get(&crate::model::ResourceName::GPU);
         placement.interval().until(now).length().millis().max(0)
             * i64::from(placement.containers)

@@ -1,0 +1,203 @@
+//! Where the occurrences of a reservation lie. A one-off has just one.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Allocation, Duration, Interval, Placement, Reservation, Schedule, Timestamp};
+
+/// What a recurring reservation has besides its allocation, which is the pattern that its
+/// occurrences repeat. Nothing here grows as the horizon moves on.
+#[derive(Debug, Clone)]
+pub struct Series {
+    pub schedule: Arc<Schedule>,
+    /// The key of the occurrence that the pattern is for. Earlier ones do not follow it.
+    pub since: Timestamp,
+    /// Those that differ from the pattern: moved, on other nodes, at risk, or cut short.
+    apart: BTreeMap<Timestamp, Occurrence>,
+    /// None of those lies further from its key.
+    reach: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Occurrence {
+    pub key: Timestamp,
+    pub allocation: Allocation,
+    pub at_risk: bool,
+}
+
+impl Series {
+    pub fn apart(&self) -> impl Iterator<Item = &Occurrence> {
+        self.apart.values()
+    }
+}
+
+impl PartialEq for Series {
+    fn eq(&self, other: &Self) -> bool {
+        (self.since, &self.apart) == (other.since, &other.apart)
+    }
+}
+
+impl Eq for Series {}
+
+impl Occurrence {
+    pub fn span(&self) -> Interval {
+        Placement::span(&self.allocation).unwrap_or(Interval::new(self.key, self.key))
+    }
+
+    pub fn has_begun(&self, now: Timestamp) -> bool {
+        self.span().start < now
+    }
+
+    /// What of it lies before the instant.
+    pub fn until(mut self, instant: Timestamp) -> Self {
+        self.allocation.retain(|placement| placement.start < instant);
+        self.allocation.iter_mut().for_each(|placement| placement.end = placement.end.min(instant));
+        self
+    }
+}
+
+impl Reservation {
+    /// Those that lie in the interval, in no particular order. There may be no end to them.
+    pub fn occurrences(&self, interval: Interval) -> impl Iterator<Item = Occurrence> {
+        self.occurrences_among(Interval::ALWAYS, interval)
+    }
+
+    /// The same, and for a series only those with these keys.
+    pub fn occurrences_among(
+        &self,
+        keys: Interval,
+        interval: Interval,
+    ) -> impl Iterator<Item = Occurrence> {
+        let only = self.series.is_none().then(|| Occurrence {
+            key: self.terms.earliest_start,
+            allocation: self.allocation.clone(),
+            at_risk: self.at_risk,
+        });
+        let end = if self.cancelled { self.updated_at } else { Timestamp::MAX };
+        let during = interval.until(end);
+        let all = self.apart_near(keys, during).cloned().chain(self.regular(keys, during));
+        let all = only.into_iter().chain(all.map(move |one| one.until(end)));
+        all.filter(move |one| one.span().overlaps(interval))
+    }
+
+    fn apart_near(&self, keys: Interval, interval: Interval) -> impl Iterator<Item = &Occurrence> {
+        self.series.iter().flat_map(move |series| {
+            let near = Interval::new(interval.start - series.reach, interval.end + series.reach);
+            let Interval { start, end } = near.within(keys);
+            series.apart.range(start..end.max(start)).map(|(_, one)| one)
+        })
+    }
+
+    /// Those that follow the pattern, in order.
+    fn regular(&self, keys: Interval, interval: Interval) -> impl Iterator<Item = Occurrence> {
+        self.series.iter().flat_map(move |series| {
+            let pattern = Placement::span(&self.allocation).expect("a series has a pattern");
+            let near = Interval::new(
+                interval.start - (pattern.end - series.since) + Duration::TICK,
+                interval.end - (pattern.start - series.since),
+            );
+            let keys = series.schedule.keys(near.within(keys).since(series.since));
+            keys.filter(|key| self.follows_pattern(*key)).map(|key| self.by_pattern(key))
+        })
+    }
+
+    fn follows_pattern(&self, key: Timestamp) -> bool {
+        let is_apart = |series: &Series| key < series.since || series.apart.contains_key(&key);
+        !self.series.as_deref().is_some_and(is_apart) && self.terms.window_of(key).is_some()
+    }
+
+    /// Where the pattern would put that occurrence.
+    pub fn by_pattern(&self, key: Timestamp) -> Occurrence {
+        let by = self.series.as_ref().map_or(Duration::ZERO, |series| key - series.since);
+        let shifted = |p: &Placement| Placement { start: p.start + by, end: p.end + by, ..p.clone() };
+        Occurrence { key, allocation: self.allocation.iter().map(shifted).collect(), at_risk: false }
+    }
+
+    pub fn occurrence(&self, key: Timestamp) -> Option<Occurrence> {
+        self.occurrences_among(Interval::starting(key, Duration::TICK), Interval::ALWAYS).next()
+    }
+
+    /// The first `most` of those in the interval, by start.
+    pub fn first_occurrences(&self, interval: Interval, most: usize) -> Vec<Occurrence> {
+        let apart = self.apart_near(Interval::ALWAYS, interval).count();
+        let mut found: Vec<_> = self.occurrences(interval).take(apart + most).collect();
+        found.sort_by_key(|one| (one.span().start, one.key));
+        found.truncate(most);
+        found
+    }
+
+    /// The first start of an occurrence from that instant on.
+    pub fn next_start(&self, since: Timestamp) -> Option<Timestamp> {
+        let later = Interval::ALWAYS.since(since);
+        let starts = |one: &Occurrence| Some(one.span().start).filter(|start| *start >= since);
+        let next = match &self.series {
+            None => self.allocation.first().map(|first| first.start).filter(|at| *at >= since),
+            Some(_) => self.regular(Interval::ALWAYS, later).find_map(|one| starts(&one)),
+        };
+        let sooner = self.apart_near(Interval::ALWAYS, later.until(next.unwrap_or(later.end)));
+        sooner.filter_map(starts).chain(next).min().filter(|_| !self.cancelled)
+    }
+
+    /// An occurrence, as a one-off in its own window.
+    pub fn alone(&self, occurrence: Occurrence) -> Self {
+        Self {
+            terms: self.terms.of_occurrence(occurrence.key),
+            span: occurrence.span(),
+            allocation: occurrence.allocation,
+            at_risk: occurrence.at_risk,
+            series: None,
+            reason: None,
+            ..*self
+        }
+    }
+
+    /// Makes it a series in which all but the `others` repeat the pattern.
+    pub fn set_pattern(
+        &mut self,
+        schedule: Arc<Schedule>,
+        pattern: Occurrence,
+        others: impl IntoIterator<Item = Occurrence>,
+    ) {
+        let (since, apart, reach) = (pattern.key, BTreeMap::new(), Duration::ZERO);
+        self.series = Some(Series { schedule, since, apart, reach }.into());
+        self.allocation = pattern.allocation;
+        others.into_iter().for_each(|other| self.set_occurrence(other));
+    }
+
+    pub fn set_occurrence(&mut self, occurrence: Occurrence) {
+        let (key, span) = (occurrence.key, occurrence.span());
+        self.forget_occurrence(key);
+        let is_on_schedule = self.series.as_ref().is_some_and(|series| series.schedule.has(key));
+        let is_usual = is_on_schedule && self.follows_pattern(key) && occurrence == self.by_pattern(key);
+        if let Some(series) = self.series.as_mut().filter(|_| !is_usual) {
+            series.reach = series.reach.max(span.end - key).max(key - span.start);
+            series.apart.insert(key, occurrence);
+        }
+    }
+
+    /// Leaves an occurrence to the pattern.
+    pub fn forget_occurrence(&mut self, key: Timestamp) {
+        self.series.iter_mut().for_each(|series| drop(series.apart.remove(&key)));
+    }
+
+    /// Whether an occurrence that is not over has lost its room.
+    pub fn is_at_risk(&self, now: Timestamp) -> bool {
+        let Some(series) = &self.series else { return self.at_risk };
+        !self.cancelled && series.apart().any(|one| one.at_risk && now < one.span().end)
+    }
+
+    /// Brings the span and the risk of a series in line with its occurrences.
+    pub fn sum_up(&mut self, now: Timestamp) {
+        let Some(series) = self.series.as_ref().filter(|_| !self.cancelled) else { return };
+        let first = self.regular(Interval::ALWAYS, Interval::ALWAYS).next().map(|one| one.span());
+        let last = match series.schedule.backwards() {
+            None => Some(Interval::new(Timestamp::LAST, Timestamp::LAST)),
+            Some(keys) => {
+                let mut keys = keys.take_while(|key| *key >= series.since);
+                keys.find(|key| self.follows_pattern(*key)).map(|key| self.by_pattern(key).span())
+            }
+        };
+        let spans = series.apart().map(Occurrence::span).chain(first).chain(last);
+        self.span = spans.reduce(Interval::hull).unwrap_or(Interval::new(now, now));
+        self.at_risk = self.is_at_risk(now);
+    }
+}

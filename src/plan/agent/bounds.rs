@@ -1,0 +1,64 @@
+//! Quick proofs that the gangs which are left cannot fit, which cut off most of a search.
+
+use super::{Agent, Task, backtrack::Tree};
+use crate::{
+    model::{Interval, Timestamp},
+    plan::direction::Direction,
+};
+
+/// Adding up the free room of a window with more steps costs more than it saves.
+const MOST_STEPS: usize = 64;
+
+impl Agent<'_> {
+    pub(super) fn may_fit(&mut self, tree: &Tree, from: Timestamp) -> bool {
+        let whole = tree.window.since(from);
+        let mut window = whole;
+        for task in tree.tasks.iter().filter(|task| task.gangs > 0) {
+            let Some(end) = self.soonest_end(task, window.since(task.not_before)) else {
+                return false;
+            };
+            window = if tree.combine.is_ordered() { window.since(end) } else { window };
+        }
+        self.has_volume(&tree.tasks, whole)
+    }
+
+    /// When the task would end if it were alone, and nodes and policy bound only its first gang.
+    fn soonest_end(&mut self, task: &Task, mut window: Interval) -> Option<Timestamp> {
+        let mut slot = self.first_slot_once(task, window, Direction::Forward);
+        let (total, need) = (&mut self.pool.total, task.need());
+        let (mut taken, mut left) = (Vec::new(), task.gangs);
+        while let Some(found) = slot.filter(|_| self.budget.spend(2)) {
+            let gangs = total.how_many(found, &need).min(left);
+            left -= gangs;
+            if left == 0 {
+                break;
+            }
+            total.add(found, &need, -i64::from(gangs));
+            taken.push((found, gangs));
+            window = window.since(found.start);
+            slot = total.first_fit(&need, task.length, window, Direction::Forward);
+        }
+        taken.into_iter().for_each(|(slot, gangs)| total.add(slot, &need, gangs.into()));
+        slot.filter(|_| left == 0).map(|last| last.end)
+    }
+
+    /// Whether the window has as much of each resource, times time, as the tasks need.
+    fn has_volume(&mut self, tasks: &[Task], window: Interval) -> bool {
+        let steps = self.pool.total.steps(window, MOST_STEPS);
+        self.budget.spend(steps.len());
+        let Some((_, columns)) = steps.first().filter(|_| steps.len() < MOST_STEPS) else {
+            return true;
+        };
+        let mut volumes = vec![0_i128; columns.len()];
+        for (step, amounts) in &steps {
+            for (volume, free) in volumes.iter_mut().zip(amounts) {
+                *volume += i128::from(*free.max(&0)) * i128::from(step.length().millis());
+            }
+        }
+        for task in tasks {
+            let time = i128::from(task.length.millis()) * i128::from(task.gangs);
+            task.need().iter().for_each(|&(c, need)| volumes[c] -= i128::from(need) * time);
+        }
+        volumes.iter().all(|left| *left >= 0)
+    }
+}

@@ -1,0 +1,117 @@
+//! Requests that wait for room, by priority and then age.
+//!
+//! One that does not fit lays claim, all through its window, to what it would take of an empty
+//! plan. Those behind it get only what is left, so a stream of small ones cannot starve a large one.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Plan, Repair,
+    demand::Demand,
+    search::{Effort, Search},
+    timeline::Timeline,
+};
+use crate::model::{
+    Duration, Interval, Invalid, RefusalCode, Rejection, Reservation, ReservationEvent, Timestamp,
+};
+
+/// Each of them is tried again whenever room appears.
+const MOST_WAITING: usize = 1000;
+/// Passing time alone can bring room, as the horizon and the policy's lead times move on.
+const RETRY_AFTER: Duration = Duration::MINUTE;
+
+/// Room that is kept from those who wait behind.
+pub(super) type Claim = Vec<(Interval, Demand, Option<usize>)>;
+
+impl Plan {
+    pub(super) fn allocate_or_wait(
+        &mut self,
+        draft: &mut Reservation,
+        now: Timestamp,
+    ) -> Result<(), Rejection> {
+        let seniors = self.agenda.waiting().take_while(|r| r.terms.priority >= draft.terms.priority);
+        let claims: Claim =
+            seniors.filter_map(|senior| self.claims.get(&senior.id)).flatten().cloned().collect();
+        self.set_aside(&claims, 1);
+        let effort = if claims.is_empty() { Effort::Full } else { Effort::Quick };
+        let outcome = self.allocate(draft, effort, now);
+        self.set_aside(&claims, -1);
+        match outcome {
+            Err(Rejection::Refused(mut refusal)) if refusal.code != RefusalCode::ExceedsCapacity => {
+                if self.agenda.waiting().len() >= MOST_WAITING {
+                    refusal.detail += &format!("; the waitlist is full, at {MOST_WAITING}");
+                    return Err(Rejection::Refused(refusal));
+                }
+                self.keep_waiting(draft, refusal.code, now);
+                draft.reason = Some(refusal.detail.into());
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Admits those for which there is room, and lets go of those whose time has passed.
+    pub(super) fn serve_waitlist(&mut self, now: Timestamp) {
+        let waiting: Vec<_> = self.agenda.waiting().cloned().collect();
+        let (floor, mut claims) = (self.floor, Claim::new());
+        (self.floor, self.waitlist_due) = (self.soonest(now), Timestamp::MAX);
+        self.claims.clear();
+        for (place, old) in waiting.iter().enumerate() {
+            let mut next = old.next_version(now);
+            let effort = if place == 0 { Effort::Full } else { Effort::Quick };
+            let (event, reason) = match self.allocate(&mut next, effort, now) {
+                Ok(()) => (ReservationEvent::Admitted, "room has appeared for it".into()),
+                Err(Rejection::Invalid(Invalid { field, detail })) => {
+                    next.cancelled = true;
+                    (ReservationEvent::Expired, format!("it can wait no longer ({field}: {detail})"))
+                }
+                Err(Rejection::Refused(refusal)) => {
+                    let claim = self.keep_waiting(old, refusal.code, now);
+                    self.set_aside(&claim, 1);
+                    claims.extend(claim);
+                    continue;
+                }
+            };
+            next.reason = Some(reason.into());
+            let reservation: Arc<_> = self.keep(next, now);
+            self.repairs.push(Repair { event, reservation, is_hit: false });
+            self.seal(now);
+        }
+        self.set_aside(&claims, -1);
+        self.floor = floor;
+    }
+
+    /// One that only its own quota holds back needs none of the others' room.
+    fn keep_waiting(&mut self, waiter: &Reservation, why: RefusalCode, now: Timestamp) -> Claim {
+        let first = self.first_search(&waiter.terms, now).ok();
+        let last_start = first.as_ref().map_or(now, |search| {
+            search.window.end - self.lengths(&waiter.terms).0 - (self.bookable(now).start - now)
+        });
+        let due = (last_start.max(now) + Duration::TICK).min(now + RETRY_AFTER);
+        self.waitlist_due = self.waitlist_due.min(due.max(now + Duration::SECOND));
+        let claim = first.filter(|_| why == RefusalCode::NoRoom);
+        let claim = claim.map(|search| self.claim(waiter, search, now)).unwrap_or_default();
+        self.claims.insert(waiter.id, claim.clone());
+        claim
+    }
+
+    fn claim(&mut self, waiter: &Reservation, search: Search, now: Timestamp) -> Claim {
+        let alone = Search { shifts: None, effort: Effort::Quick, ..search.ignoring_policy() };
+        std::mem::swap(&mut self.free, &mut self.capacity);
+        let holds = self.probe(&alone, &waiter.terms, now).unwrap_or_default();
+        std::mem::swap(&mut self.free, &mut self.capacity);
+        let (columns, mut taken) = (self.columns.count(), BTreeMap::new());
+        for hold in holds {
+            let on_node = taken.entry(hold.node).or_insert_with(|| Timeline::new(columns));
+            on_node.add(hold.interval, &hold.size, -i64::from(hold.containers));
+        }
+        let peak = |taken: &Timeline| {
+            (0..columns).map(|column| (column, -taken.least(Interval::ALWAYS, column))).collect()
+        };
+        taken.iter().map(|(node, taken)| (search.reach(), peak(taken), *node)).collect()
+    }
+
+    fn set_aside(&mut self, claim: &Claim, sign: i64) {
+        claim.iter().for_each(|(window, peak, node)| self.free.add(*window, peak, -sign, *node));
+    }
+}
