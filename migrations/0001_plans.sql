@@ -47,6 +47,20 @@ create table queues (
     guarantee jsonb,
     maximum jsonb,
     weight integer not null,
+    policy text not null,
+    state text not null,
+    user_limit jsonb,
+    max_applications integer,
+    max_running integer,
+    max_running_per_user integer,
+    max_priority integer,
+    driver_share text,
+    locality_delay interval,
+    grace interval,
+    preemptible boolean not null,
+    constraints jsonb,
+    submit jsonb,
+    administer jsonb,
     recorded_at timestamptz not null,
     recorded_by text not null,
     superseded_at timestamptz
@@ -58,7 +72,9 @@ create table plans (
     name text,
     version integer,
     capacity jsonb,
+    follow jsonb,
     target jsonb not null,
+    at_end text not null,
     horizon interval not null,
     grace interval not null,
     "freeze" interval not null,
@@ -82,6 +98,8 @@ create table plan_nodes (
     position integer,
     name text not null,
     capacity jsonb not null,
+    rack text,
+    labels jsonb,
     primary key (plan, version, position),
     foreign key (plan, version) references plans
 );
@@ -124,6 +142,7 @@ create table reservations (
     superseded_at timestamptz,
     idempotency_key text,
     request_hash bytea,
+    shared_with jsonb,
     primary key (id, version)
 );
 create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;

@@ -52,7 +52,10 @@ impl Snapshot {
 impl Owed {
     fn by(plan: &Plan, now: Timestamp) -> Option<Self> {
         let (capacity, capacity_until) = plan.capacity_at(now);
-        let entitlements = plan.near().filter(|near| near.span.contains(now)).map(|active| (active.clone(), active.entitlement(now)));
+        let entitlements = plan
+            .near()
+            .filter(|near| near.span.contains(now))
+            .map(|active| (active.clone(), active.entitlement(now)));
         Some(Self {
             queue: plan.settings().queue(&plan.version().name)?,
             entitlements: entitlements.collect(),

@@ -28,6 +28,8 @@ impl Code {
             | Self::NoRoom
             | Self::AlreadyOver
             | Self::InUse
+            | Self::OutOfStep
+            | Self::QueueClosed
             | Self::BreaksPromises => StatusCode::CONFLICT,
             Self::StaleVersion => StatusCode::PRECONDITION_FAILED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -75,6 +77,9 @@ impl From<Error> for Box<Problem> {
             Error::Stale(_) => plain(Code::StaleVersion),
             Error::Unavailable(_) => plain(Code::Unavailable),
             Error::Conflict(Conflict::Over, _) => plain(Code::AlreadyOver),
+            Error::Conflict(Conflict::OutOfStep, _) => plain(Code::OutOfStep),
+            Error::Conflict(Conflict::QueueClosed, _) => plain(Code::QueueClosed),
+            Error::Conflict(Conflict::NeverFits, _) => plain(Code::ExceedsCapacity),
             Error::Conflict(Conflict::InUse, _) => plain(Code::InUse),
             Error::Conflict(Conflict::BreaksPromises(ids), _) => {
                 Problem { reservations: Some(ids), ..plain(Code::BreaksPromises) }

@@ -3,11 +3,11 @@
 mod apply;
 mod audit;
 mod chart;
+mod cluster;
 mod exit;
 mod output;
 mod people;
 mod plans;
-mod queues;
 mod replay;
 mod request;
 mod reservations;
@@ -74,8 +74,8 @@ enum Command {
     /// List, show, set and remove plans
     #[command(subcommand)]
     Plan(plans::Command),
-    /// Show the queue tree, or set or remove a queue
-    Queues(queues::Queues),
+    #[command(flatten)]
+    Cluster(cluster::Command),
     /// Make, list and revoke tokens
     #[command(subcommand)]
     Token(people::TokenCommand),
@@ -94,7 +94,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
-    let is_server = matches!(command, Command::Serve(_));
+    let is_server = matches!(command, Command::Serve(_))
+        || matches!(&command, Command::Cluster(command) if command.is_daemon());
     let filter = EnvFilter::try_from_env("EARMARK_LOG");
     tracing_subscriber::fmt()
         .with_env_filter(filter.unwrap_or_else(|_| {
@@ -125,7 +126,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Update(update) => update.run(&globals.client()?, output).await,
         Command::Cancel(cancel) => cancel.run(&globals.client()?, output).await,
         Command::Plan(command) => command.run(&globals.client()?, output).await,
-        Command::Queues(queues) => queues.run(&globals.client()?, output).await,
+        Command::Cluster(command) => command.run(globals).await,
         Command::Token(command) => command.run(&globals.client()?, output).await,
         Command::Group(command) => command.run(&globals.client()?, output).await,
         Command::Apply(apply) => apply.run(&globals.client()?, output).await,

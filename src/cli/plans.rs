@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     client::{self, Client},
-    model::{CapacityChange, Duration, PlanName, PlanSettings, Rule, Share, Target, Timestamp},
+    model::{
+        AtEnd, CapacityChange, Duration, Label, LabelName, PlanName, PlanSettings, Rule, Share,
+        Target, Timestamp,
+    },
     wire::{Code, Plan, TimeRange},
 };
 
@@ -48,6 +51,12 @@ pub struct Set {
     /// What delivers it: none, for a plain calendar, or builtin
     #[arg(long, value_parser = ["none", "builtin"])]
     target: Option<String>,
+    /// Take the nodes with these labels, such as pool=gpu, in place of a capacity
+    #[arg(long, value_name = "NAME=VALUE", num_args = 0.., value_parser = super::cluster::label)]
+    follow: Option<Vec<(LabelName, Label)>>,
+    /// What becomes of work when its reservation ends: move or stop [default: move]
+    #[arg(long, value_name = "WHAT")]
+    at_end: Option<AtEnd>,
     /// How far ahead a reservation may end [default: 365d]
     #[arg(long, value_name = "DURATION")]
     horizon: Option<Duration>,
@@ -147,9 +156,17 @@ impl Set {
             found => found.map(|plan| (plan.version, plan.settings))?,
         };
         if !self.capacity.resources().is_empty() {
+            if settings.follow.take().is_some() {
+                settings.nodes.clear();
+            }
             self.capacity.apply(settings.capacity.get_or_insert_default());
         }
-        settings.target = match (self.target.as_deref(), settings.target) {
+        if let Some(labels) = self.follow {
+            (settings.follow, settings.capacity) = (Some(labels.into_iter().collect()), None);
+        }
+        settings.at_end = self.at_end.unwrap_or(settings.at_end);
+        let implied = settings.follow.as_ref().map(|_| "builtin");
+        settings.target = match (self.target.as_deref().or(implied), settings.target) {
             (Some("none"), _) => Target::None {},
             (Some(_), Target::None {}) => Target::Builtin { queue: None },
             (_, kept) => kept,

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{apply::read_text, exit::Usage, when};
 use crate::model::{
-    Amount, Duration, Label, ParseError, Prefer, Request, ResourceName, Resources, StageRequest,
-    Timestamp,
+    Amount, Duration, Label, ParseError, Prefer, Principal, Request, ResourceName, Resources,
+    StageRequest, Timestamp,
 };
 
 /// The size of one container.
@@ -89,6 +89,9 @@ pub struct RequestFlags {
     /// When capacity is lost, the larger priority keeps its room [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     priority: Option<i32>,
+    /// Let these users, or group:NAME, run work on it too
+    #[arg(long, value_name = "WHO", value_delimiter = ',')]
+    share_with: Option<Vec<Principal>>,
     /// What to call it
     #[arg(long)]
     name: Option<Label>,
@@ -115,6 +118,7 @@ impl RequestFlags {
         request.prefer = self.prefer.unwrap_or(request.prefer);
         request.movable = self.movable.unwrap_or(request.movable);
         request.priority = self.priority.unwrap_or(request.priority);
+        request.shared_with = self.share_with.unwrap_or(request.shared_with);
         request.name = self.name.or(request.name);
         Ok(request)
     }

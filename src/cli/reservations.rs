@@ -203,6 +203,7 @@ fn details(reservation: &Reservation) -> String {
         ("Reason", cell(&reservation.reason)),
         ("Plan", terms.plan.to_string()),
         ("Owner", terms.owner.to_string()),
+        ("Shared with", joined(&terms.shared_with, ", ")),
         ("When", when::show_span(reservation.start, reservation.end)),
         (
             "Window",

@@ -172,6 +172,7 @@ impl Planning {
                     &terms,
                     plan.settings().max_priority.max(old.terms.priority),
                 )?;
+                self.following.respect_grace(plan, &terms, now);
                 match plan.update(&old, terms, now) {
                     Ok(updated) => (ReservationEvent::Updated, updated),
                     Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
@@ -200,6 +201,7 @@ impl Planning {
             plan.settings().max_priority,
         )?;
         plan.advance(now);
+        self.following.respect_grace(plan, &terms, now);
         Ok((plan, terms))
     }
 

@@ -37,6 +37,12 @@ pub enum Conflict {
     Over,
     /// Something else depends on it.
     InUse,
+    /// The caller has missed something, and must start again.
+    OutOfStep,
+    /// The queue is stopped or full.
+    QueueClosed,
+    /// No node or queue could ever hold it.
+    NeverFits,
     /// These would lose their time.
     BreaksPromises(Vec<ReservationId>),
 }

@@ -10,6 +10,7 @@ mod clock;
 mod committer;
 mod directory;
 mod error;
+mod following;
 mod keys;
 mod listing;
 mod owner;

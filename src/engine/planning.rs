@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::{
     Manner, Result,
     booking::RefusalCap,
+    following::Following,
     keys::Keys,
     owner::{State, Turn},
 };
 use crate::{
-    follower::Snapshot,
     model::{
         Caller, Configuration, Groups, PlanName, PlanSettings, Queues, ReservationId, Role,
         Timestamp, Token, TokenHash, TokenId, TokenRequest, UserName,
@@ -37,11 +37,11 @@ pub struct Planning {
     pub keys: Keys,
     pub refusals: RefusalCap,
     pub last_reservation: ReservationId,
-    pub snapshot: Snapshot,
+    pub following: Following,
 }
 
 impl Planning {
-    pub fn new(loaded: Loaded, now: Timestamp) -> Self {
+    pub fn new(loaded: Loaded, following: Following, now: Timestamp) -> Self {
         let plans = loaded.plans.into_iter().map(|(version, reservations)| {
             let mut plan = Plan::new(version, &loaded.groups);
             reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
@@ -60,7 +60,7 @@ impl Planning {
             keys: Keys::of(loaded.keys),
             refusals: RefusalCap::default(),
             last_reservation: loaded.last_reservation,
-            snapshot: Snapshot::default(),
+            following,
         }
     }
 
@@ -86,6 +86,6 @@ impl Planning {
 impl State for Planning {
     fn settle(&mut self, turn: &mut Turn) -> Timestamp {
         self.keys.expire(turn.now);
-        self.snapshot.follow(&mut self.plans, turn.now)
+        self.follow(turn)
     }
 }

@@ -17,11 +17,15 @@ pub struct Queue {
 }
 
 impl Engine {
+    pub(super) async fn check_queue_is_empty(&self, _: &QueuePath) -> Result<()> {
+        self.readiness()
+    }
+
     /// The whole tree at this instant, less the leaves of reservations that the caller may not see.
     pub async fn queues(&self, caller: &Caller) -> Result<BTreeMap<QueuePath, Queue>> {
         let reading = self.plan(|planning, turn| {
-            planning.snapshot.follow(&mut planning.plans, turn.now);
-            Ok((planning.queues.clone(), planning.snapshot.clone()))
+            planning.follow(turn);
+            Ok((planning.queues.clone(), planning.following.snapshot.clone()))
         });
         let (queues, snapshot) = reading.await?;
         let mut tree: BTreeMap<_, _> = queues

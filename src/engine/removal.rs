@@ -51,6 +51,7 @@ impl Engine {
 
     pub async fn remove_queue(&self, caller: Caller, path: QueuePath) -> Result<()> {
         may_remove(&caller, "queue")?;
+        self.check_queue_is_empty(&path).await?;
         self.plan(move |planning, turn| {
             let in_use =
                 |why: String| Err(Error::Conflict(Conflict::InUse, format!("queue {path} {why}")));

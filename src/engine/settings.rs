@@ -1,6 +1,9 @@
 //! Adding and replacing groups, queues and plans, any number of them in one step.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
@@ -96,33 +99,50 @@ impl Planning {
         for (path, settings) in configuration.queues {
             if differs(SettingKind::Queue, &path, Outcome::of(queues.get(&path), &settings)) {
                 queues.insert(path.clone(), settings.clone());
-                changes.push(Subject::Queue(path, Some(settings)));
+                changes.push(Subject::Queue(path, Some(settings.into())));
             }
         }
-        let mut versions: BTreeMap<_, _> =
-            self.plans.iter().map(|(name, plan)| (name.clone(), plan.version().clone())).collect();
-        for (name, settings) in configuration.plans {
-            let current = self.plans.get(&name);
-            may_set(caller, &name, current.map(Plan::settings), &settings, &self.groups)?;
-            let number = current.map_or(0, |plan| plan.version().version);
-            Error::unless_current(manner.version, number)?;
-            if differs(
-                SettingKind::Plan,
-                &name,
-                Outcome::of(current.map(Plan::settings), &settings),
-            ) {
-                let version =
-                    1 + self.removed_plans.get(&name).map_or(number, |last| number.max(*last));
-                let version = PlanVersion {
-                    name: name.clone(),
-                    version,
-                    updated_at: turn.now,
-                    settings: settings.into(),
-                };
-                changes.push(Subject::Plan(version.clone()));
-                versions.insert(name.clone(), version);
+        let named: BTreeSet<_> = configuration.plans.keys().cloned().collect();
+        let mut wanted: BTreeMap<_, _> = self
+            .plans
+            .iter()
+            .map(|(name, plan)| (name.clone(), plan.version().settings.clone()))
+            .collect();
+        wanted.extend(
+            configuration.plans.into_iter().map(|(name, settings)| (name, settings.into())),
+        );
+        self.following.deal_nodes(&mut wanted);
+        let mut versions = BTreeMap::new();
+        for (name, settings) in wanted {
+            let current = self.plans.get(&name).map(Plan::version);
+            let (number, outcome) = (
+                current.map_or(0, |plan| plan.version),
+                Outcome::of(current.map(|plan| &plan.settings), &settings),
+            );
+            let version = match current.filter(|_| outcome == Outcome::Unchanged) {
+                Some(current) => current.clone(),
+                None => {
+                    let version =
+                        1 + self.removed_plans.get(&name).map_or(number, |last| number.max(*last));
+                    let version =
+                        PlanVersion { name: name.clone(), version, updated_at: turn.now, settings };
+                    changes.push(Subject::Plan(version.clone()));
+                    version
+                }
+            };
+            if named.contains(&name) {
+                may_set(
+                    caller,
+                    &name,
+                    current.map(|plan| &*plan.settings),
+                    &version.settings,
+                    &self.groups,
+                )?;
+                Error::unless_current(manner.version, number)?;
+                differs(SettingKind::Plan, &name, outcome);
+                applied.plans.push(version.clone());
             }
-            applied.plans.push(versions[&name].clone());
+            versions.insert(name, version);
         }
         check_tree(&queues, versions.values())?;
         check_nodes(&applied.plans, &versions)?;

@@ -61,7 +61,8 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
     let directory = RwLock::new(Directory::of(&loaded));
     let (committer, inbox) = committer::channel();
     let now = clock.now();
-    let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, now));
+    let planning =
+        tokio::task::spawn_blocking(move || Planning::new(loaded, Default::default(), now));
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
     let term = Arc::new(Term { planning, directory });

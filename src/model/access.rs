@@ -21,6 +21,8 @@ words! {
         #[default]
         User = "user",
         Admin = "admin",
+        /// It can act only as the node that its `user` names.
+        Node = "node",
     }
 }
 
@@ -53,7 +55,7 @@ pub enum Principal {
 }
 
 impl Principal {
-    fn includes(&self, user: &UserName, groups: &Groups) -> bool {
+    pub fn includes(&self, user: &UserName, groups: &Groups) -> bool {
         match self {
             Self::Everyone => true,
             Self::User(name) => name == user,
@@ -86,19 +88,24 @@ impl fmt::Display for Principal {
 
 serde_as_text!(Principal, "a user's name, \"group:NAME\" or \"*\"");
 
+impl utoipa::ToSchema for Principal {}
+
+impl utoipa::PartialSchema for Principal {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        String::schema()
+    }
+}
+
 /// Who may use a plan. Each entry is a user's name, `group:NAME`, or `*` for everyone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
     /// Who may see the plan and everyone's reservations in it.
-    #[schema(value_type = Vec<String>)]
     pub see: Vec<Principal>,
     /// Who may book. Default: those who may see, so that closing `see` closes the plan.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Vec<String>>)]
     pub book: Option<Vec<Principal>>,
     /// Who may also book for others, change any reservation, and change the plan's policy.
-    #[schema(value_type = Vec<String>)]
     pub administer: Vec<Principal>,
 }
 

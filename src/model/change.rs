@@ -22,9 +22,21 @@ pub enum Subject {
     Refusal(Arc<Refusal>, Option<ReservationId>),
     Plan(PlanVersion),
     PlanRemoved(PlanName),
-    Queue(QueuePath, Option<QueueSettings>),
+    Queue(QueuePath, Option<Box<QueueSettings>>),
     Group(GroupName, Option<Members>),
     Token(Token, TokenHash),
+    Happening(Box<Happening>),
+}
+
+/// An event whose rows, if it has any, are written another way.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Happening {
+    /// Such as `application.submitted`.
+    pub kind: &'static str,
+    pub plan: Option<PlanName>,
+    pub reservation: Option<ReservationId>,
+    /// The application, node or user that it is about.
+    pub subject: Option<String>,
 }
 
 words! {

@@ -4,6 +4,7 @@
 
 mod access;
 mod change;
+pub mod cluster;
 mod configuration;
 mod invalid;
 mod name;
@@ -21,14 +22,17 @@ mod time;
 mod token;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
-pub use change::{Change, Idempotency, ReservationEvent, Subject};
+pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
 pub use invalid::{Invalid, ParseError};
-pub use name::{GroupName, IdempotencyKey, Label, NodeName, PlanName, ResourceName, UserName};
-pub use plan::{CapacityChange, NodeSettings, PlanSettings, PlanVersion, Target};
+pub use name::{
+    AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NodeName, PlanName, RackName,
+    ResourceName, Tag, UserName, has_labels,
+};
+pub use plan::{AtEnd, CapacityChange, NodeSettings, PlanSettings, PlanVersion, Target};
 pub use policy::Rule;
 pub use quantity::{Amount, MAX_AMOUNT};
-pub use queue::{QueuePath, QueueSettings, Queues};
+pub use queue::{Policy, QueuePath, QueueSettings, QueueState, Queues};
 pub use refusal::{Refusal, RefusalCode, Rejection, Shortfall};
 pub use request::{Combine, Prefer, Request, Stage, StageRequest, Stages, Terms};
 pub use reservation::{Allocation, Placement, Reservation, ReservationId, State};

@@ -80,6 +80,33 @@ name!(
     IdempotencyKey, 255, "printable ASCII characters", |c| c == ' ' || c.is_ascii_graphic()
 );
 
+name!(
+    /// The name of a rack.
+    RackName, 128, "letters, digits, '_', '-', '.' or '/'", |c| is_plain(c) || "./".contains(c)
+);
+name!(
+    /// The name of a node's label.
+    LabelName, 317, "letters, digits, '_', '-', '.' or '/'", |c| is_plain(c) || "./".contains(c)
+);
+name!(
+    /// What a container, an application or an ask is known by.
+    Tag, 64, "letters, digits, '_', '-' or '.'", |c| is_plain(c) || c == '.'
+);
+name!(
+    /// The name of a Unix account.
+    AccountName, 64, "letters, digits or any of _ - . @ $", |c| is_plain(c) || ".@$".contains(c)
+);
+
+pub type Labels = std::collections::BTreeMap<LabelName, Label>;
+
+pub fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(name, value)| labels.get(name) == Some(value))
+}
+
+impl Tag {
+    pub const MAIN: Self = Self(CompactString::const_new("main"));
+}
+
 impl Default for PlanName {
     fn default() -> Self {
         Self(CompactString::const_new("default"))

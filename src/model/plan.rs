@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Access, Duration, Interval, Invalid, Label, NodeName, PlanName, QueuePath, Resources, Rule,
-    Timestamp,
+    Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
+    ResourceName, Resources, Rule, Timestamp, text::words,
 };
 
 const MAX_NODES: usize = 20_000;
@@ -24,10 +24,16 @@ pub struct PlanSettings {
     /// The pool node by node. Each container then gets one node for its whole run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeSettings>,
+    /// Take the target's nodes that have these labels, and keep `nodes` up to date. With no
+    /// labels, take every node that no other plan claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
+    pub follow: Option<Labels>,
     /// Maintenance, and capacity to come.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub capacity_changes: Vec<CapacityChange>,
     pub target: Target,
+    pub at_end: AtEnd,
     /// How far ahead a reservation may end.
     pub horizon: Duration,
     /// How long borrowers get to leave before a slot opens.
@@ -62,6 +68,8 @@ impl Default for PlanSettings {
         Self {
             capacity: None,
             nodes: Vec::new(),
+            follow: None,
+            at_end: AtEnd::Move,
             capacity_changes: Vec::new(),
             target: Target::None {},
             horizon: Duration::DAY.times(365),
@@ -85,6 +93,19 @@ impl Default for PlanSettings {
 pub struct NodeSettings {
     pub name: NodeName,
     pub capacity: Resources,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rack: Option<RackName>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+}
+
+words! {
+    /// What becomes of a reservation's work when it ends: it moves to the plan's default leaf, or is stopped.
+    AtEnd {
+        Move = "move",
+        Stop = "stop",
+    }
 }
 
 /// A time in which capacity differs. With neither `add` nor `remove`, all of it is out of service.
@@ -185,8 +206,9 @@ impl PlanSettings {
     }
 
     pub fn has_same_capacity(&self, other: &Self) -> bool {
-        (&self.capacity, &self.nodes, &self.capacity_changes)
-            == (&other.capacity, &other.nodes, &other.capacity_changes)
+        (&self.capacity, &self.follow, &self.capacity_changes)
+            == (&other.capacity, &other.follow, &other.capacity_changes)
+            && (self.follow.is_some() || self.nodes == other.nodes)
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
@@ -232,8 +254,14 @@ impl PlanSettings {
 
     /// Returns the most that the plan could ever have.
     fn check_capacity(&self) -> Result<Resources, Invalid> {
-        if self.capacity.is_some() != self.nodes.is_empty() {
-            return Err(Invalid::new("capacity", "give either `capacity` or `nodes`"));
+        if self.capacity.is_some() == (self.follow.is_some() || !self.nodes.is_empty()) {
+            return Err(Invalid::new("capacity", "give one of `capacity`, `nodes` and `follow`"));
+        }
+        if self.follow.is_some() && self.target == (Target::None {}) {
+            return Err(Invalid::new(
+                "follow",
+                "needs a target whose nodes to follow, such as builtin",
+            ));
         }
         let mut names = BTreeSet::new();
         if let Some(index) = self.nodes.iter().position(|node| !names.insert(&node.name)) {
@@ -250,7 +278,12 @@ impl PlanSettings {
                 return Err(Invalid::new("capacity", detail));
             }
         }
-        if most.is_empty() {
+        if self.follow.is_some() {
+            // Its nodes may be still to join.
+            for resource in [ResourceName::CPU, ResourceName::MEMORY, ResourceName::GPU] {
+                most.add(&resource, 0);
+            }
+        } else if most.is_empty() {
             return Err(Invalid::new("capacity", "name at least one resource"));
         }
         if let Some((resource, _)) =

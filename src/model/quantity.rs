@@ -22,7 +22,7 @@ impl ResourceName {
         if *self == Self::CPU { 1000 } else { 1 }
     }
 
-    pub(super) fn most(&self) -> Amount {
+    pub(in crate::model) fn most(&self) -> Amount {
         if *self == Self::CPU { MAX_MILLICORES } else { MAX_AMOUNT }
     }
 

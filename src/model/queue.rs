@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Invalid, ParseError, Share, name::is_plain, text::serde_as_text};
+use super::{
+    Duration, Invalid, ParseError, Percent, Principal, Share,
+    cluster::Constraints,
+    name::is_plain,
+    text::{serde_as_text, words},
+};
 
 const MAX_PATH_LENGTH: usize = 255;
 
@@ -25,6 +30,11 @@ impl QueuePath {
 
     pub fn parent(&self) -> Option<Self> {
         self.0.rsplit_once('.').map(|(parent, _)| Self(parent.into()))
+    }
+
+    /// This queue and all above it, nearest first.
+    pub fn ancestry(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::parent)
     }
 
     pub(crate) fn child(&self, name: impl fmt::Display) -> Self {
@@ -78,11 +88,76 @@ pub struct QueueSettings {
     pub maximum: Option<Share>,
     /// Its part of spare capacity, relative to its siblings.
     pub weight: u32,
+    pub policy: Policy,
+    pub state: QueueState,
+    /// The most that one user holds in and below it. A percentage is of its maximum.
+    pub user_limit: Option<Share>,
+    /// Applications beyond this many are refused.
+    pub max_applications: Option<u32>,
+    /// Applications beyond this many wait.
+    pub max_running: Option<u32>,
+    pub max_running_per_user: Option<u32>,
+    /// The highest priority for an ordinary user's application. Inherited; default 0.
+    pub max_priority: Option<i32>,
+    /// How much of a leaf's share its drivers may take; 100% is no limit. Inherited; default 50%.
+    pub driver_share: Option<Percent>,
+    /// How long an ask waits for its hosts, and again for its racks. Inherited; default 3s.
+    pub locality_delay: Option<Duration>,
+    /// How long its containers get to stop, other than for a reservation. Inherited; default 30s.
+    pub grace: Option<Duration>,
+    /// Whether other queues may take their guarantees back from it. Reservations always may.
+    pub preemptible: bool,
+    /// By tag, a constraint on every container in and below it that has that tag.
+    #[serde(skip_serializing_if = "Constraints::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub constraints: Constraints,
+    /// Who may submit, and see its applications. Inherited; default everyone.
+    pub submit: Option<Vec<Principal>>,
+    /// Who may also kill, move and reorder the applications in and below it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub administer: Vec<Principal>,
+}
+
+words! {
+    /// Who goes first among equal priorities: the oldest application (`fifo`), whoever has the
+    /// least of all resources together (`fair`), or the least of their scarcest one (`drf`).
+    /// Child queues take turns as under `drf`, unless it is `fair`.
+    Policy {
+        Fifo = "fifo",
+        Fair = "fair",
+        Drf = "drf",
+    }
+}
+
+words! {
+    /// A `stopped` queue, and all below it, take no new applications.
+    QueueState {
+        Open = "open",
+        Stopped = "stopped",
+    }
 }
 
 impl Default for QueueSettings {
     fn default() -> Self {
-        Self { guarantee: None, maximum: None, weight: 1 }
+        Self {
+            guarantee: None,
+            maximum: None,
+            weight: 1,
+            policy: Policy::Fifo,
+            state: QueueState::Open,
+            user_limit: None,
+            max_applications: None,
+            max_running: None,
+            max_running_per_user: None,
+            max_priority: None,
+            driver_share: None,
+            locality_delay: None,
+            grace: None,
+            preemptible: true,
+            constraints: Constraints::new(),
+            submit: None,
+            administer: Vec::new(),
+        }
     }
 }
 
@@ -103,6 +178,14 @@ impl QueueSettings {
     pub fn check(&self) -> Result<(), Invalid> {
         if !(1..=1_000_000).contains(&self.weight) {
             return Err(Invalid::new("weight", "must be from 1 to 1,000,000"));
+        }
+        let counts = [
+            ("max_applications", self.max_applications),
+            ("max_running", self.max_running),
+            ("max_running_per_user", self.max_running_per_user),
+        ];
+        if let Some((field, _)) = counts.iter().find(|(_, count)| *count > Some(1_000_000_000)) {
+            return Err(Invalid::new(*field, "must be at most 1,000,000,000"));
         }
         let above_maximum = match (&self.guarantee, &self.maximum) {
             (Some(Share::Percent(least)), Some(Share::Percent(most))) => least > most,

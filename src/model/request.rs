@@ -5,10 +5,12 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use super::{
-    Duration, Invalid, Label, PlanName, PlanSettings, Resources, Timestamp, UserName, text::words,
+    Duration, Invalid, Label, PlanName, PlanSettings, Principal, Resources, Timestamp, UserName,
+    text::words,
 };
 
 const MAX_STAGES: usize = 100;
+const MAX_SHARED_WITH: usize = 100;
 const MAX_CONTAINERS: u32 = 1_000_000;
 
 words! {
@@ -65,6 +67,9 @@ pub struct Request {
     /// When capacity is lost, the larger priority keeps its room.
     #[serde(default)]
     pub priority: i32,
+    /// Who besides the owner may run work on it: users' names, `group:NAME` or `*`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_with: Vec<Principal>,
 }
 
 /// So many containers of one size for one duration.
@@ -108,6 +113,7 @@ pub struct Terms {
     pub prefer: Prefer,
     pub movable: bool,
     pub priority: i32,
+    pub shared_with: Vec<Principal>,
 }
 
 impl Request {
@@ -127,6 +133,12 @@ impl Request {
         if !(1..=MAX_STAGES).contains(&self.stages.len()) {
             return Err(Invalid::new("stages", format!("give 1 to {MAX_STAGES} stages")));
         }
+        if self.shared_with.len() > MAX_SHARED_WITH {
+            return Err(Invalid::new(
+                "shared_with",
+                format!("name at most {MAX_SHARED_WITH}, or a group"),
+            ));
+        }
         let mut stages = Stages::new();
         for (index, stage) in self.stages.iter().enumerate() {
             let settled = stage.settle(&settings.container_defaults);
@@ -143,6 +155,7 @@ impl Request {
             prefer: self.prefer,
             movable: self.movable,
             priority: self.priority,
+            shared_with: self.shared_with.clone(),
         })
     }
 }
@@ -199,6 +212,7 @@ impl From<Terms> for Request {
             prefer: terms.prefer,
             movable: terms.movable,
             priority: terms.priority,
+            shared_with: terms.shared_with,
         }
     }
 }

@@ -28,7 +28,8 @@ impl Plan {
     #[inline]
     pub(super) fn bookable(&self, now: Timestamp) -> Interval {
         let settings = self.settings();
-        Interval::new(now + settings.notice.unwrap_or_default(), now + settings.horizon).since(self.floor)
+        Interval::new(now + settings.notice.unwrap_or_default(), now + settings.horizon)
+            .since(self.floor)
     }
 
     /// The part of the terms' window that may be booked. What the `old` version was granted stays
@@ -81,7 +82,9 @@ impl Plan {
         } else {
             let why = match self.settings().notice {
                 _ if asked.start >= bookable.start => String::new(),
-                _ if bookable.start == self.floor => " once borrowers have had their grace period".into(),
+                _ if bookable.start == self.floor => {
+                    " once borrowers have had their grace period".into()
+                }
                 Some(notice) => format!(" after this plan's notice of {notice}"),
                 None => " from now".into(),
             };

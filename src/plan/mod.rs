@@ -67,7 +67,10 @@ impl Plan {
             free: capacity.clone(),
             capacity,
             quotas: Quotas::new(settings, &columns, groups),
-            agenda: Agenda::new(settings.retention(), settings.queue(&version.name).map(|_| settings.grace)),
+            agenda: Agenda::new(
+                settings.retention(),
+                settings.queue(&version.name).map(|_| settings.grace),
+            ),
             floor: Timestamp::MIN,
             retired: 0,
             columns,

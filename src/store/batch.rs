@@ -146,6 +146,8 @@ impl<'a> Batch<'a> {
             column!(placements, |(.., placement)| placement.node.as_ref()) as _,
             column!(placements, |(.., placement)| placement.resources.as_deref()) as _,
             Json(refusals) as _,
+            column!(reservations, |r| Some(Json(&r.terms.shared_with))
+                .filter(|names| !names.is_empty())) as _,
         );
         Ok(writing.fetch_one(connection).await?)
     }
@@ -175,6 +177,12 @@ impl<'a> Event<'a> {
                 plan: Some(&refusal.terms.plan),
                 reservation: *reservation,
                 ..about("request.refused", &refusal.terms.owner)
+            },
+            Subject::Happening(happening) => Self {
+                plan: happening.plan.as_ref(),
+                reservation: happening.reservation,
+                subject: happening.subject.clone(),
+                ..event(happening.kind)
             },
             Subject::Plan(plan) => Self { plan: Some(&plan.name), ..event("plan.set") },
             Subject::PlanRemoved(name) => Self { plan: Some(name), ..event("plan.removed") },

@@ -16,7 +16,8 @@ with leader as (
         unnest($20::timestamptz[]), unnest($21::timestamptz[]), unnest($22::boolean[]),
         unnest($23::boolean[]), unnest($24::timestamptz[]), unnest($25::text[]),
         unnest($26::text[]), unnest($27::timestamptz[]), unnest($28::text[]),
-        unnest($29::timestamptz[]), unnest($30::text[]), unnest($31::bytea[])
+        unnest($29::timestamptz[]), unnest($30::text[]), unnest($31::bytea[]),
+        unnest($52::jsonb[])
     from leader
 ), old_versions as (
     update reservations set superseded_at = old.at

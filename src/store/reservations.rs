@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, types::Json};
 
 use super::{Result, Store};
 use crate::model::{
-    Combine, Duration, Interval, Label, NodeName, Placement, PlanName, Prefer, Reservation,
-    ReservationId, Resources, Stage, State, Terms, Timestamp, UserName,
+    Combine, Duration, Interval, Label, NodeName, Placement, PlanName, Prefer, Principal,
+    Reservation, ReservationId, Resources, Stage, State, Terms, Timestamp, UserName,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -55,6 +55,7 @@ struct Row {
     prefer: Prefer,
     movable: bool,
     priority: i32,
+    shared_with: Option<Json<Vec<Principal>>>,
     starts_at: Timestamp,
     ends_at: Timestamp,
     cancelled: bool,
@@ -77,7 +78,7 @@ macro_rules! select {
                 movable as "movable!", priority as "priority!", starts_at as "starts_at!: _",
                 ends_at as "ends_at!: _", cancelled as "cancelled!", at_risk as "at_risk!", reason,
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
-                stages as "stages!: _", allocation as "allocation!: _"
+                shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
         )
@@ -203,6 +204,7 @@ impl From<Row> for Reservation {
                 prefer: row.prefer,
                 movable: row.movable,
                 priority: row.priority,
+                shared_with: row.shared_with.unwrap_or_default().0,
             },
             allocation: allocation.collect(),
             span: Interval::new(row.starts_at, row.ends_at),

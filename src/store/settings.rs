@@ -8,13 +8,16 @@ use super::Result;
 use crate::model::{Change, PlanName, PlanVersion, Subject, Timestamp, UserName};
 
 pub fn is_setting(change: &Change) -> bool {
-    !matches!(change.subject, Subject::Reservation(..) | Subject::Refusal(..))
+    !matches!(
+        change.subject,
+        Subject::Reservation(..) | Subject::Refusal(..) | Subject::Happening(_)
+    )
 }
 
 pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()> {
     let Change { at, by, subject } = change;
     match subject {
-        Subject::Reservation(..) | Subject::Refusal(..) => {}
+        Subject::Reservation(..) | Subject::Refusal(..) | Subject::Happening(_) => {}
         Subject::Plan(plan) => {
             supersede_plan(connection, &plan.name, *at).await?;
             insert_plan(connection, plan, by).await?;

@@ -3,6 +3,7 @@
 mod access;
 mod booking;
 mod cli;
+mod cluster;
 #[cfg(not(feature = "testcontainers"))]
 mod embedded;
 mod plans;

@@ -1,12 +1,14 @@
 //! The JSON documents of the REST API that are not plain [`model`](crate::model) values.
 
+mod cluster;
+
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+pub use self::cluster::*;
 use crate::model::{
     self, Allocation, Effect, GroupName, Members, Placement, PlanName, PlanSettings, PlanVersion,
-    QueuePath, QueueSettings, Request, ReservationId, Resources, Shortfall, State, Terms,
-    Timestamp, Token, UserName,
+    Request, ReservationId, Resources, Shortfall, State, Terms, Timestamp, Token, UserName,
 };
 
 /// A whole list.
@@ -179,25 +181,6 @@ pub struct Applied {
     pub hit: Vec<Reservation>,
 }
 
-/// A node of the scheduler's tree.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Queue {
-    pub path: QueuePath,
-    /// Set on a plan's queue and on its leaves.
-    pub plan: Option<PlanName>,
-    /// Set on the leaf of an active reservation.
-    pub reservation: Option<ReservationId>,
-    /// What a plan's queue or leaf is owed at this instant.
-    pub entitlement: Option<Resources>,
-    #[serde(flatten)]
-    pub settings: QueueSettings,
-}
-
-impl Queue {
-    /// The fields that a `PUT` ignores.
-    pub const READ_ONLY: &[&str] = &["path", "plan", "reservation", "entitlement"];
-}
-
 /// Users who share rights or a quota.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Group {
@@ -266,6 +249,8 @@ pub enum Code {
     NoRoom,
     AlreadyOver,
     InUse,
+    OutOfStep,
+    QueueClosed,
     BreaksPromises,
     StaleVersion,
     TooLarge,

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Output, output::cell};
 use crate::{
+    cli::{Output, output::cell},
     client::Client,
     model::{QueuePath, QueueSettings, Share},
 };
@@ -41,7 +41,7 @@ impl Queues {
                 "",
                 ["QUEUE", "ENTITLEMENT", "GUARANTEE", "MAXIMUM", "WEIGHT"],
                 |queue| {
-                    let QueueSettings { guarantee, maximum, weight } = &queue.settings;
+                    let QueueSettings { guarantee, maximum, weight, .. } = &queue.settings;
                     [
                         queue.path.to_string(),
                         cell(&queue.entitlement),
@@ -58,6 +58,7 @@ impl Queues {
                     guarantee: guarantee.or(old.guarantee),
                     maximum: maximum.or(old.maximum),
                     weight: weight.unwrap_or(old.weight),
+                    ..old
                 };
                 output.show(&client.set_queue(&path, &settings).await?, |_| {
                     format!("Set queue {path}.")

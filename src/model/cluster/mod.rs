@@ -1,0 +1,51 @@
+//! What runs: nodes, applications, their asks and their containers.
+
+mod application;
+mod ask;
+mod constraint;
+mod container;
+mod node;
+
+pub use application::{
+    Account, Application, ApplicationId, ApplicationRequest, ApplicationState, AskProgress,
+    Attempt, Progress, Waiting,
+};
+pub use ask::{Ask, Signal};
+pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelector};
+pub use container::{Container, ContainerId, ContainerState, Ending, Shape};
+pub use node::{Node, NodeSpec, NodeState};
+
+use super::{NodeName, UserName};
+
+/// The rows that the scheduler has changed, as they now are. Of two for one thing, the later counts.
+#[derive(Debug, Default)]
+pub struct Rows {
+    pub nodes: Vec<Node>,
+    pub removed_nodes: Vec<NodeName>,
+    pub applications: Vec<Application>,
+    pub attempts: Vec<Attempt>,
+    pub containers: Vec<Container>,
+    pub accounts: Vec<(UserName, Option<super::AccountName>)>,
+}
+
+impl Rows {
+    pub fn is_empty(&self) -> bool {
+        self.nodes.len()
+            + self.removed_nodes.len()
+            + self.applications.len()
+            + self.attempts.len()
+            + self.containers.len()
+            + self.accounts.len()
+            == 0
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.nodes.retain(|node| !later.removed_nodes.contains(&node.name));
+        self.nodes.extend(later.nodes);
+        self.removed_nodes.extend(later.removed_nodes);
+        self.applications.extend(later.applications);
+        self.attempts.extend(later.attempts);
+        self.containers.extend(later.containers);
+        self.accounts.extend(later.accounts);
+    }
+}

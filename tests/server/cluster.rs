@@ -1,0 +1,1 @@
+//! Nodes, applications and delivery.
