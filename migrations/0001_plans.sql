@@ -143,10 +143,18 @@ create table reservations (
     idempotency_key text,
     request_hash bytea,
     shared_with jsonb,
+    if_full text not null,
+    -- It has had no allocation so far, and `starts_at` and `ends_at` are its window.
+    waiting boolean not null,
+    recurrence jsonb,
+    -- The key of the occurrence whose allocation the later ones repeat.
+    pattern_key timestamptz,
     primary key (id, version)
 );
 create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;
 create index reservations_by_owner on reservations (owner, id) where superseded_at is null;
+create index reservations_waiting on reservations (plan)
+    where superseded_at is null and waiting and not cancelled;
 create index reservations_with_keys on reservations (recorded_at) where idempotency_key is not null;
 
 create table stages (
@@ -157,6 +165,8 @@ create table stages (
     containers integer not null,
     gang integer not null,
     duration interval not null,
+    labels jsonb,
+    same_rack boolean not null,
     primary key (reservation, version, stage)
 );
 
@@ -171,6 +181,9 @@ create table allocations (
     node text,
     -- The size of one container, where it differs from its stage's: it ran before a resize.
     resources jsonb,
+    -- For a series: null in the pattern, and else the key of an occurrence that differs from it.
+    occurrence timestamptz,
+    occurrence_at_risk boolean,
     primary key (reservation, version, position)
 );
 
@@ -184,25 +197,34 @@ create table refusals (
     code text not null,
     detail text not null,
     request jsonb not null,
-    shortfall jsonb not null
+    shortfall jsonb not null,
+    -- False if the search reached its limit first.
+    proved boolean not null
 );
 
 -- Whole values, as the server reads them.
 
-create type stage_value as (resources jsonb, containers integer, gang integer, duration bigint);
+create type stage_value as (
+    resources jsonb, containers integer, gang integer, duration bigint, labels jsonb,
+    same_rack boolean
+);
 create type placement_value as (
     stage smallint, starts_at timestamptz, ends_at timestamptz, containers integer, node text,
-    resources jsonb
+    resources jsonb, occurrence timestamptz, at_risk boolean
 );
 
 create view reservation_values as
 select r.*,
     array(
-        select (resources, containers, gang, extract(epoch from duration) * 1000)::stage_value
+        select (
+            resources, containers, gang, extract(epoch from duration) * 1000, labels, same_rack
+        )::stage_value
         from stages where (reservation, version) = (r.id, r.version) order by stage
     ) as stages,
     array(
-        select (stage, starts_at, ends_at, containers, node, resources)::placement_value
+        select (
+            stage, starts_at, ends_at, containers, node, resources, occurrence, occurrence_at_risk
+        )::placement_value
         from allocations where (reservation, version) = (r.id, r.version) order by position
     ) as allocation
 from reservations r;

@@ -67,11 +67,15 @@ pub fn audit(
 }
 
 /// The reservation itself, or each occurrence with a key before `until`.
-fn one_offs(reservation: &Arc<Reservation>, until: Timestamp) -> Vec<(Option<Timestamp>, Arc<Reservation>)> {
+fn one_offs(
+    reservation: &Arc<Reservation>,
+    until: Timestamp,
+) -> Vec<(Option<Timestamp>, Arc<Reservation>)> {
     if reservation.series.is_none() {
         return vec![(None, reservation.clone())];
     }
-    let occurrences = reservation.occurrences_among(Interval::ALWAYS.until(until), Interval::ALWAYS);
+    let occurrences =
+        reservation.occurrences_among(Interval::ALWAYS.until(until), Interval::ALWAYS);
     occurrences.map(|one| (Some(one.key), reservation.alone(one).into())).collect()
 }
 
@@ -119,9 +123,16 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
         )?;
         ensure(together.values().all(|count| count % stage.gang == 0), "has a broken gang")?;
         let mut in_racks = BTreeMap::<_, u32>::new();
-        let is_checked = |p: &&&Placement| !reservation.at_risk && p.start >= plan.updated_at.max(reservation.updated_at);
-        for placement in placements.iter().filter(is_checked).filter(|_| stage.same_rack || !stage.labels.is_empty()) {
-            let node = plan.settings.nodes.iter().find(|node| Some(&node.name) == placement.node.as_ref());
+        let is_checked = |p: &&&Placement| {
+            !reservation.at_risk && p.start >= plan.updated_at.max(reservation.updated_at)
+        };
+        for placement in placements
+            .iter()
+            .filter(is_checked)
+            .filter(|_| stage.same_rack || !stage.labels.is_empty())
+        {
+            let node =
+                plan.settings.nodes.iter().find(|node| Some(&node.name) == placement.node.as_ref());
             let has = |(name, value)| node.is_some_and(|node| node.labels.get(name) == Some(value));
             ensure(stage.labels.iter().all(has), "is on a node that lacks its labels")?;
             let rack = node.map(|node| node.rack.as_ref().ok_or(&node.name));
@@ -129,7 +140,10 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
                 *in_racks.entry((placement.interval(), rack)).or_default() += placement.containers;
             }
         }
-        ensure(in_racks.values().all(|count| count % stage.gang == 0), "has a gang in several racks")?;
+        ensure(
+            in_racks.values().all(|count| count % stage.gang == 0),
+            "has a gang in several racks",
+        )?;
         for placement in placements.iter().filter(|p| !predates_terms(p)) {
             let (start, asked) = (placement.start.millis(), stage.duration.millis());
             let extra = placement.end.millis() - start - asked;

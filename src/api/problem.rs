@@ -50,6 +50,7 @@ impl Problem {
             detail: detail.into(),
             field: None,
             shortfall: None,
+            proved: None,
             offers: None,
             reservations: None,
         })
@@ -86,6 +87,7 @@ impl From<Error> for Box<Problem> {
             }
             Error::Refused(refusal, offers) => Problem {
                 shortfall: Some(refusal.shortfall.clone()),
+                proved: Some(refusal.is_proved),
                 offers: Some(offers.into_iter().map(Offer::from).collect()),
                 ..plain(match refusal.code {
                     RefusalCode::ExceedsCapacity => Code::ExceedsCapacity,
@@ -98,8 +100,8 @@ impl From<Error> for Box<Problem> {
 }
 
 impl From<plan::Offer> for Offer {
-    fn from(plan::Offer { terms, allocation, span }: plan::Offer) -> Self {
-        Self { start: span.start, end: span.end, allocation, request: terms.into() }
+    fn from(plan::Offer { kind, terms, allocation, span }: plan::Offer) -> Self {
+        Self { kind, start: span.start, end: span.end, allocation, request: terms.into() }
     }
 }
 

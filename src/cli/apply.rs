@@ -11,13 +11,14 @@ use anyhow::Result;
 use super::{
     Output,
     exit::Usage,
-    output::joined,
+    output::{cell, joined},
     reservations::{state_of, summary},
+    when,
 };
 use crate::{
     client::Client,
     model::Configuration,
-    wire::{Applied, ApplyOptions},
+    wire::{Applied, ApplyOptions, Reservation},
 };
 
 /// Twice what the server takes, so that the server's limit is the one that counts.
@@ -44,12 +45,21 @@ impl Apply {
             let effects = items
                 .iter()
                 .map(|effect| format!("{} {}: {}", effect.kind, effect.name, effect.outcome));
-            let hit =
-                hit.iter().map(|one| format!("{} It is {}.", summary("Hit", one), state_of(one)));
             let note = (dry_run || items.is_empty()).then(|| "Nothing was changed.".into());
-            joined(effects.chain(hit).chain(note), "\n")
+            joined(effects.chain(describe_hits(hit)).chain(note), "\n")
         })
     }
+}
+
+pub fn describe_hits(hit: &[Reservation]) -> impl Iterator<Item = String> {
+    hit.iter().map(|one| {
+        format!(
+            "{} It is {}: {}.",
+            summary("Hit", one),
+            state_of(one),
+            when::localise(&cell(&one.reason))
+        )
+    })
 }
 
 pub fn read_configuration(path: &Path) -> Result<Configuration> {

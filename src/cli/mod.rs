@@ -2,9 +2,12 @@
 
 mod apply;
 mod audit;
+mod changes;
 mod chart;
 mod cluster;
 mod exit;
+mod maintenance;
+mod offers;
 mod output;
 mod people;
 mod plans;
@@ -63,17 +66,23 @@ enum Command {
     Status,
     /// Book capacity
     Book(reservations::Book),
+    /// Ask when you could get something, without booking it
+    Offers(offers::Offers),
     /// List reservations
     List(reservations::List),
     /// Show one reservation
     Show(reservations::Show),
     /// Change a reservation; what is not given stays as it is
     Update(reservations::Update),
+    #[command(flatten)]
+    Change(changes::Command),
     /// Cancel reservations
     Cancel(reservations::Cancel),
     /// List, show, set and remove plans
     #[command(subcommand)]
     Plan(plans::Command),
+    /// Take capacity out of a plan for a time, or announce more
+    Maintenance(maintenance::Maintenance),
     #[command(flatten)]
     Cluster(cluster::Command),
     /// Make, list and revoke tokens
@@ -121,6 +130,9 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Serve(options) => server::serve(options, globals.data_dir()?).await,
         Command::Status => status(globals).await,
         Command::Book(book) => book.run(&globals.client()?, output).await,
+        Command::Offers(offers) => offers.run(&globals.client()?, output).await,
+        Command::Change(command) => command.run(&globals.client()?, output).await,
+        Command::Maintenance(change) => change.run(&globals.client()?, output).await,
         Command::List(list) => list.run(&globals.client()?, output).await,
         Command::Show(show) => show.run(&globals.client()?, output).await,
         Command::Update(update) => update.run(&globals.client()?, output).await,

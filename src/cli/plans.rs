@@ -88,6 +88,9 @@ pub struct PolicyFlags {
     /// Start nothing sooner than this after it is booked
     #[arg(long, value_name = "DURATION")]
     notice: Option<Duration>,
+    /// Move nothing that starts within this time to make room [default: 10m]
+    #[arg(long, value_name = "DURATION")]
+    freeze: Option<Duration>,
     /// The longest reservation
     #[arg(long, value_name = "DURATION")]
     max_length: Option<Duration>,
@@ -104,6 +107,7 @@ impl PolicyFlags {
         };
         settings.quota = (quota != Rule::default()).then_some(quota);
         settings.granularity = self.granularity.or(settings.granularity);
+        settings.freeze = self.freeze.unwrap_or(settings.freeze);
         settings.notice = self.notice.or(settings.notice);
         settings.max_length = self.max_length.or(settings.max_length);
     }
@@ -182,7 +186,7 @@ fn target(plan: &Plan) -> String {
     plan.settings.queue(&plan.name).map_or("none".into(), |queue| format!("builtin, at {queue}"))
 }
 
-fn change(change: &CapacityChange) -> String {
+pub fn change(change: &CapacityChange) -> String {
     let span = change.end.map_or(format!("from {}", when::show(change.start)), |end| {
         when::show_span(change.start, end)
     });

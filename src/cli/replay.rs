@@ -90,14 +90,19 @@ impl Replay {
         let (report, plan) = match self.server {
             None => {
                 let report =
-                    replay::in_process(&log.jobs, &settings, &groups, self.movable, |done| bar.inc(done as u64));
+                    replay::in_process(&log.jobs, &settings, &groups, self.movable, |done| {
+                        bar.inc(done as u64)
+                    });
                 (report.map_err(|invalid| Usage(invalid.to_string()))?, None)
             }
             Some(url) => {
                 let url = Some(url).filter(|url| !url.is_empty()).or(globals.url.clone());
                 let client = Globals { url, ..globals.clone() }.client()?;
                 let plan = unused_name(&client, self.plan).await?;
-                (on_server(&client, &plan, settings, &log.jobs, self.movable, &bar).await?, Some(plan))
+                (
+                    on_server(&client, &plan, settings, &log.jobs, self.movable, &bar).await?,
+                    Some(plan),
+                )
             }
         };
         drop(bar);
@@ -179,9 +184,15 @@ fn describe(Outcome { report, skipped, plan }: &Outcome) -> String {
                     .then(|| format!("{}, with no processors or run time", count(*skipped))),
             ),
         ),
-        ("Needed moves", cell(&report.moves.as_ref().map(|Moves { admissions, median, mean, most }| {
-            format!("{}: {median} at the median, {mean:.1} on average, {most} at most", count(*admissions))
-        }))),
+        (
+            "Needed moves",
+            cell(&report.moves.as_ref().map(|Moves { admissions, median, mean, most }| {
+                format!(
+                    "{}: {median} at the median, {mean:.1} on average, {most} at most",
+                    count(*admissions)
+                )
+            })),
+        ),
         ("Processor-hours", count(report.processor_hours as usize)),
         ("Utilisation", format!("{:.1}%", 100.0 * report.utilisation)),
         ("Admissions a second", count(report.admissions_per_second as usize)),

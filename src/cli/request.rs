@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{apply::read_text, exit::Usage, when};
 use crate::model::{
-    Amount, Duration, Label, ParseError, Prefer, Principal, Request, ResourceName, Resources,
-    StageRequest, Timestamp,
+    Amount, Duration, IfFull, Label, LabelName, ParseError, PlanName, Prefer, Principal,
+    Recurrence, Request, ResourceName, Resources, StageRequest, Timestamp, UserName,
 };
 
 /// The size of one container.
@@ -68,6 +68,12 @@ pub struct RequestFlags {
     /// How many of them must run together [default: all]
     #[arg(long, value_name = "N")]
     gang: Option<u32>,
+    /// Only on nodes with this label, such as gpu=a100; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::cluster::label)]
+    label: Vec<(LabelName, Label)>,
+    /// Keep each gang within one rack
+    #[arg(long)]
+    same_rack: bool,
     /// For how long, such as 90m or 2d
     #[arg(long = "for", value_name = "DURATION")]
     duration: Option<Duration>,
@@ -92,15 +98,64 @@ pub struct RequestFlags {
     /// Let these users, or group:NAME, run work on it too
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     share_with: Option<Vec<Principal>>,
+    /// Join the waitlist if there is no room
+    #[arg(long)]
+    wait: bool,
     /// What to call it
     #[arg(long)]
     name: Option<Label>,
     /// Start from a request in JSON, which may have several stages; - is standard input
     #[arg(long, short, value_name = "FILE")]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    repeat: Repeat,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+struct Repeat {
+    /// Repeat with this exact period, such as 6h
+    #[arg(long, value_name = "DURATION", conflicts_with = "rule")]
+    every: Option<Duration>,
+    /// Repeat by an iCalendar rule, such as "FREQ=WEEKLY;BYDAY=MO,WE"
+    #[arg(long)]
+    rule: Option<Label>,
+    /// The zone whose clocks the rule follows [default: yours]
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<Label>,
+    /// Repeat so many times in all [default: until cancelled]
+    #[arg(long, value_name = "N")]
+    count: Option<u32>,
+    /// Repeat until then
+    #[arg(long, value_name = "TIME", value_parser = when::parse)]
+    until: Option<Timestamp>,
+}
+
+impl Repeat {
+    fn over(self, old: Option<Box<Recurrence>>) -> Result<Option<Box<Recurrence>>> {
+        if self == Self::default() {
+            return Ok(old);
+        }
+        let mut new = old.unwrap_or_default();
+        if self.every.is_some() || self.rule.is_some() {
+            (new.every, new.rule) = (self.every, self.rule);
+        }
+        let kept = new.time_zone.take().filter(|_| new.rule.is_some());
+        new.time_zone = self.time_zone.or(kept);
+        if new.rule.is_some() && new.time_zone.is_none() {
+            let unknown = || Usage("your time zone has no known name; give --time-zone".into());
+            new.time_zone = Some(when::zone().ok_or_else(unknown)?);
+        }
+        (new.count, new.until) = (self.count.or(new.count), self.until.or(new.until));
+        Ok(Some(new))
+    }
 }
 
 impl RequestFlags {
+    pub fn for_booking(self, plan: Option<PlanName>, owner: Option<UserName>) -> Result<Request> {
+        let request = self.over(Request::default())?;
+        Ok(Request { plan: plan.or(request.plan), owner: owner.or(request.owner), ..request })
+    }
+
     /// `base` or the file, with the flags laid over it.
     pub fn over(self, base: Request) -> Result<Request> {
         let mut request = match &self.file {
@@ -119,6 +174,8 @@ impl RequestFlags {
         request.movable = self.movable.unwrap_or(request.movable);
         request.priority = self.priority.unwrap_or(request.priority);
         request.shared_with = self.share_with.unwrap_or(request.shared_with);
+        request.if_full = if self.wait { IfFull::Wait } else { request.if_full };
+        request.recurrence = self.repeat.over(request.recurrence)?;
         request.name = self.name.or(request.name);
         Ok(request)
     }
@@ -139,6 +196,7 @@ impl RequestFlags {
                 containers: self.containers,
                 gang: self.gang,
                 duration,
+                ..StageRequest::default()
             });
         } else if let [stage] = &mut stages[..] {
             self.size.apply(&mut stage.resources);
@@ -150,6 +208,10 @@ impl RequestFlags {
             || self.duration.is_some()
         {
             return Err(several_stages());
+        }
+        for stage in stages {
+            stage.labels.extend(self.label.iter().cloned());
+            stage.same_rack |= self.same_rack;
         }
         Ok(())
     }

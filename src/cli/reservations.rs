@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+pub use super::offers::describe_refusal;
 use super::{
     Output,
     output::{cell, facts, joined, table},
@@ -10,8 +11,10 @@ use super::{
 };
 use crate::{
     client::Client,
-    model::{IdempotencyKey, PlanName, Request, ReservationId, Stage, State, Timestamp, UserName},
-    wire::{Problem, Reservation, ReservationQuery},
+    model::{
+        IdempotencyKey, PlanName, Recurrence, ReservationId, Stage, State, Timestamp, UserName,
+    },
+    wire::{Reservation, ReservationQuery},
 };
 
 #[derive(clap::Args)]
@@ -32,12 +35,7 @@ pub struct Book {
 
 impl Book {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let request = self.request.over(Request::default())?;
-        let request = Request {
-            plan: self.plan.or(request.plan),
-            owner: self.owner.or(request.owner),
-            ..request
-        };
+        let request = self.request.for_booking(self.plan, self.owner)?;
         let reservation = match &self.key {
             Some(key) => client.book_once(&request, key).await?,
             None => client.book(&request).await?,
@@ -57,7 +55,7 @@ pub struct List {
     /// Only your own
     #[arg(long, conflicts_with = "owner")]
     mine: bool,
-    /// Only those that are scheduled, active, ended or cancelled
+    /// Only those that are waiting, scheduled, active, ended or cancelled
     #[arg(long)]
     state: Option<State>,
     /// Only those with some allocation after this time
@@ -81,20 +79,20 @@ impl List {
             ReservationQuery { plan, owner, state, from, to, ..ReservationQuery::default() };
         let mut found = client.all_reservations(query).await?;
         found.retain(|reservation| all || state.is_some() || reservation.state != State::Cancelled);
-        found.sort_by_key(|reservation| (reservation.start, reservation.id));
+        found.sort_by_key(|reservation| (next_span(reservation).0, reservation.id));
         output.list(
             found,
             "No reservations.",
             ["ID", "STATE", "PLAN", "OWNER", "START", "END", "WHAT", "NAME"],
             |one| {
-                let (terms, start, end) = (&one.terms, when::show(one.start), when::show(one.end));
+                let (terms, (start, end)) = (&one.terms, next_span(one));
                 [
                     one.id.to_string(),
                     state_of(one),
                     terms.plan.to_string(),
                     terms.owner.to_string(),
-                    start,
-                    end,
+                    when::show(start),
+                    when::show(end),
                     what(one),
                     cell(&terms.name),
                 ]
@@ -168,21 +166,41 @@ fn containers(stage: &Stage) -> String {
     }
 }
 
-fn what(reservation: &Reservation) -> String {
-    match &reservation.terms.stages[..] {
+fn repeats(recurrence: &Recurrence) -> String {
+    let parts = [
+        recurrence.every.map(|period| format!("every {period}")),
+        recurrence.rule.as_ref().map(ToString::to_string),
+        recurrence.time_zone.as_ref().map(|zone| format!("in {zone}")),
+        recurrence.count.map(|count| format!("{count} times")),
+        recurrence.until.map(|last| format!("until {}", when::show(last))),
+    ];
+    joined(parts.iter().flatten(), " ")
+}
+
+fn what(Reservation { terms, .. }: &Reservation) -> String {
+    let stages = match &terms.stages[..] {
         [stage] => containers(stage),
         stages => format!("{} stages", stages.len()),
-    }
+    };
+    joined([stages].into_iter().chain(terms.recurrence.as_deref().map(repeats)), " ")
+}
+
+/// Of a series, its next occurrence matters more than its first.
+fn next_span(reservation: &Reservation) -> (Timestamp, Timestamp) {
+    let next = reservation.series.as_ref().and_then(|series| series.next.as_ref());
+    next.map_or((reservation.start, reservation.end), |next| (next.start, next.end))
 }
 
 pub fn summary(verb: &str, reservation: &Reservation) -> String {
-    let Reservation { id, start, end, terms, .. } = reservation;
-    format!(
-        "{verb} reservation {id}: {} in plan {}, {}.",
-        what(reservation),
-        terms.plan,
-        when::show_span(*start, *end)
-    )
+    let (Reservation { id, terms, .. }, (start, end)) = (reservation, next_span(reservation));
+    let (what, plan, span) = (what(reservation), &terms.plan, when::show_span(start, end));
+    match (reservation.state, &reservation.series) {
+        (State::Waiting, _) => {
+            format!("Reservation {id} is waiting: {what} in plan {plan}, within {span}.")
+        }
+        (_, Some(_)) => format!("{verb} reservation {id}: {what} in plan {plan}, next {span}."),
+        (_, None) => format!("{verb} reservation {id}: {what} in plan {plan}, {span}."),
+    }
 }
 
 fn details(reservation: &Reservation) -> String {
@@ -193,14 +211,25 @@ fn details(reservation: &Reservation) -> String {
         } else {
             String::new()
         };
-        format!("{} for {}{gangs}", containers(stage), stage.duration)
+        let labels = stage.labels.iter().map(|(name, value)| format!(", on {name}={value}"));
+        let rack = if stage.same_rack { ", in one rack" } else { "" };
+        format!("{} for {}{gangs}{}{rack}", containers(stage), stage.duration, joined(labels, ""))
     });
     let movable = if terms.movable { ", movable" } else { "" };
+    let recurrence = terms.recurrence.clone().unwrap_or_default();
+    let moved = recurrence.moves.iter().map(|(key, window)| {
+        format!(
+            "{} into {}",
+            when::show(*key),
+            when::show_span(window.earliest_start, window.deadline)
+        )
+    });
+    let next = reservation.series.as_ref().and_then(|series| series.next.as_ref());
     let head = facts([
         ("Reservation", format!("{}, version {}", reservation.id, reservation.version)),
         ("Name", cell(&terms.name)),
         ("State", state_of(reservation)),
-        ("Reason", cell(&reservation.reason)),
+        ("Reason", when::localise(&cell(&reservation.reason))),
         ("Plan", terms.plan.to_string()),
         ("Owner", terms.owner.to_string()),
         ("Shared with", joined(&terms.shared_with, ", ")),
@@ -213,6 +242,10 @@ fn details(reservation: &Reservation) -> String {
                 terms.prefer
             ),
         ),
+        ("Repeats", repeats(&recurrence)),
+        ("Next", cell(&next.map(|next| when::show_span(next.start, next.end)))),
+        ("Skipped", joined(recurrence.skip.iter().copied().map(when::show), "\n")),
+        ("Moved", joined(moved, "\n")),
         ("Stages", joined(stages, "\n")),
         ("Combine", cell(&(terms.stages.len() > 1).then_some(terms.combine))),
         ("Priority", cell(&(terms.priority != 0).then_some(terms.priority))),
@@ -231,28 +264,4 @@ fn details(reservation: &Reservation) -> String {
         return head;
     }
     format!("{head}\n\n{}", table(["STAGE", "START", "END", "CONTAINERS", "NODE"], rows))
-}
-
-/// The evidence and the alternatives that come with a refusal, each on a line of its own.
-pub fn describe_refusal(problem: &Problem) -> String {
-    let mut text = String::new();
-    for short in problem.shortfall.iter().flatten().take(5) {
-        let amount = |number: &serde_json::Number| {
-            short
-                .resource
-                .parse_amount(&number.to_string())
-                .map_or(number.to_string(), |amount| short.resource.describe(amount))
-        };
-        let span = when::show_span(short.start, short.end);
-        text += &format!(
-            "\n  {}: {} needed, {} free, {span}",
-            short.resource,
-            amount(&short.needed),
-            amount(&short.free)
-        );
-    }
-    for offer in problem.offers.iter().flatten() {
-        text += &format!("\nIt would fit from {}.", when::show_span(offer.start, offer.end));
-    }
-    text
 }

@@ -5,7 +5,7 @@ use chrono::{
     Weekday,
 };
 
-use crate::model::{Duration, Timestamp};
+use crate::model::{Duration, Label, Timestamp};
 
 const EXAMPLES: &str =
     "try 18:00, \"tomorrow 08:00\", \"friday 6pm\", \"2027-03-01 18:00\" or \"in 2h\"";
@@ -70,6 +70,12 @@ fn in_zone(local: NaiveDateTime, zone: &impl TimeZone) -> Result<Timestamp, Stri
             local.format("%FT%T")
         )
     })
+}
+
+/// The name of the user's zone.
+pub fn zone() -> Option<Label> {
+    let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok())?;
+    name.trim_start_matches(':').parse::<chrono_tz::Tz>().ok()?.name().parse().ok()
 }
 
 pub fn local(instant: Timestamp) -> DateTime<Local> {

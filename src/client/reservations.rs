@@ -4,8 +4,11 @@ use reqwest::Method;
 
 use super::{Client, Result, fetch, fetch_items, if_match};
 use crate::{
-    model::{IdempotencyKey, Request, ReservationId},
-    wire::{Offer, Page, Reservation, ReservationQuery},
+    model::{IdempotencyKey, Request, ReservationId, Resize, Timestamp},
+    wire::{
+        MoveRequest, Occurrence, OccurrenceQuery, Offer, Page, Reservation, ReservationQuery,
+        SkipRequest,
+    },
 };
 
 impl Client {
@@ -60,6 +63,41 @@ impl Client {
     ) -> Result<Reservation> {
         fetch(if_match(self.call(Method::PUT, &[&"reservations", &id]), version).json(request))
             .await
+    }
+
+    /// Extends or shrinks it where it is.
+    pub async fn resize(&self, id: ReservationId, resize: Resize) -> Result<Reservation> {
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"resize"]).json(&resize)).await
+    }
+
+    /// Hands back the rest of what is running.
+    pub async fn release(&self, id: ReservationId) -> Result<Reservation> {
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"release"])).await
+    }
+
+    pub async fn occurrences(
+        &self,
+        id: ReservationId,
+        query: &OccurrenceQuery,
+    ) -> Result<Vec<Occurrence>> {
+        fetch_items(self.call(Method::GET, &[&"reservations", &id, &"occurrences"]).query(query))
+            .await
+    }
+
+    pub async fn skip(&self, id: ReservationId, occurrence: Timestamp) -> Result<Reservation> {
+        fetch(
+            self.call(Method::POST, &[&"reservations", &id, &"skip"])
+                .json(&SkipRequest { occurrence }),
+        )
+        .await
+    }
+
+    pub async fn move_occurrence(
+        &self,
+        id: ReservationId,
+        request: &MoveRequest,
+    ) -> Result<Reservation> {
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"move"]).json(request)).await
     }
 
     pub async fn cancel(&self, id: ReservationId) -> Result<Reservation> {

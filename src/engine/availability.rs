@@ -1,6 +1,6 @@
 //! A plan's load over time: what is to come from memory, and what has passed from the store.
 
-use super::{Engine, Error, Result};
+use super::{Engine, Error, Result, booking::pass_time};
 use crate::{
     model::{Caller, Interval, Invalid, PlanName},
     plan::{Availability, MOST_STEPS, past_availability},
@@ -20,7 +20,8 @@ impl Engine {
         let asked = name.clone();
         let coming = self.plan(move |planning, turn| {
             let plan =
-                planning.plans.get(&asked).ok_or_else(|| Error::not_found("plan", &asked))?;
+                planning.plans.get_mut(&asked).ok_or_else(|| Error::not_found("plan", &asked))?;
+            pass_time(plan, turn);
             Ok((plan.availability(interval.since(turn.now)), interval.until(turn.now)))
         });
         let (coming, past) = coming.await?;

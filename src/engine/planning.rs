@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Manner, Result,
-    booking::RefusalCap,
+    booking::{RefusalCap, pass_time},
     following::Following,
     keys::Keys,
     owner::{State, Turn},
@@ -45,6 +45,7 @@ impl Planning {
         let plans = loaded.plans.into_iter().map(|(version, reservations)| {
             let mut plan = Plan::new(version, &loaded.groups);
             reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
+            plan.advance(now);
             (plan.version().name.clone(), plan)
         });
         Self {
@@ -86,6 +87,7 @@ impl Planning {
 impl State for Planning {
     fn settle(&mut self, turn: &mut Turn) -> Timestamp {
         self.keys.expire(turn.now);
+        self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
         self.follow(turn)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Conflict, Engine, Error, Manner, Result,
+    booking::pass_time,
     settings::{check_groups, keep_promises},
 };
 use crate::model::{
@@ -26,6 +27,7 @@ impl Engine {
         self.plan(move |planning, turn| {
             let plan =
                 planning.plans.get_mut(&name).ok_or_else(|| Error::not_found("plan", &name))?;
+            pass_time(plan, turn);
             let version = plan.version().clone();
             Error::unless_current(manner.version, version.version)?;
             let mut live: Vec<_> =

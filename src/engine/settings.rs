@@ -6,7 +6,9 @@ use std::{
 };
 
 use super::{
-    Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
+    Conflict, Engine, Error, Planning, Result, Turn,
+    booking::{pass_time, record_repairs},
+    queues::check_tree,
 };
 use crate::{
     model::{
@@ -83,6 +85,7 @@ impl Planning {
                 || (configuration.groups.is_empty() && configuration.queues.is_empty()),
             || "only an administrator may change groups and queues".into(),
         )?;
+        self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
         let mut applied = Applied::default();
         let mut changes = Vec::new();
         let mut differs = |kind, name: &dyn ToString, outcome| {

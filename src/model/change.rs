@@ -48,6 +48,10 @@ words! {
         Moved = "moved",
         AtRisk = "at_risk",
         Restored = "restored",
+        Released = "released",
+        /// It has left the waitlist, with room or without.
+        Admitted = "admitted",
+        Expired = "expired",
     }
 }
 

@@ -5,13 +5,14 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use super::{
-    Duration, Invalid, Label, PlanName, PlanSettings, Principal, Resources, Timestamp, UserName,
-    text::words,
+    Duration, Interval, Invalid, Label, Labels, PlanName, PlanSettings, Principal, Recurrence,
+    Resources, Timestamp, UserName, text::words,
 };
 
 const MAX_STAGES: usize = 100;
 const MAX_SHARED_WITH: usize = 100;
-const MAX_CONTAINERS: u32 = 1_000_000;
+const MAX_LABELS: usize = 32;
+pub(super) const MAX_CONTAINERS: u32 = 1_000_000;
 
 words! {
     /// How stages relate: `all` in any position, exactly one (`any`), one after another
@@ -37,6 +38,16 @@ words! {
     }
 }
 
+words! {
+    /// What becomes of a request for which there is no room: a refusal, or a place on the waitlist.
+    #[derive(Default)]
+    IfFull {
+        #[default]
+        Refuse = "refuse",
+        Wait = "wait",
+    }
+}
+
 /// A request for capacity. Only `stages` is required.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +64,7 @@ pub struct Request {
     /// Default: now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earliest_start: Option<Timestamp>,
-    /// When everything must have ended. Default: the plan's horizon.
+    /// When everything must have ended. Default: the plan's horizon, or one period if it recurs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
     pub stages: Vec<StageRequest>,
@@ -67,13 +78,17 @@ pub struct Request {
     /// When capacity is lost, the larger priority keeps its room.
     #[serde(default)]
     pub priority: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recurrence: Option<Box<Recurrence>>,
+    #[serde(default)]
+    pub if_full: IfFull,
     /// Who besides the owner may run work on it: users' names, `group:NAME` or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shared_with: Vec<Principal>,
 }
 
 /// So many containers of one size for one duration.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StageRequest {
     /// The size of one container.
@@ -85,6 +100,13 @@ pub struct StageRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gang: Option<u32>,
     pub duration: Duration,
+    /// Only nodes with all of these labels will do.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+    /// Whether the containers of a gang must be in one rack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_rack: bool,
 }
 
 /// So many containers of one size for one duration, in gangs that run together.
@@ -95,6 +117,13 @@ pub struct Stage {
     pub containers: u32,
     pub gang: u32,
     pub duration: Duration,
+    /// Only nodes with all of these labels will do.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+    /// Whether the containers of a gang must be in one rack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_rack: bool,
 }
 
 pub type Stages = SmallVec<[Stage; 1]>;
@@ -113,13 +142,20 @@ pub struct Terms {
     pub prefer: Prefer,
     pub movable: bool,
     pub priority: i32,
+    pub recurrence: Option<Box<Recurrence>>,
+    pub if_full: IfFull,
     pub shared_with: Vec<Principal>,
 }
 
 impl Request {
     /// One gang of `containers`, as soon as possible.
     pub fn new(resources: Resources, containers: u32, duration: Duration) -> Self {
-        let stage = StageRequest { resources, containers: Some(containers), gang: None, duration };
+        let stage = StageRequest {
+            resources,
+            containers: Some(containers),
+            duration,
+            ..StageRequest::default()
+        };
         Self { stages: vec![stage], ..Self::default() }
     }
 
@@ -144,17 +180,25 @@ impl Request {
             let settled = stage.settle(&settings.container_defaults);
             stages.push(settled.map_err(|invalid| invalid.within(format!("stages[{index}]")))?);
         }
+        let earliest_start = self.earliest_start.unwrap_or(now);
+        let period = match &self.recurrence {
+            Some(recurrence) => recurrence.check(earliest_start)?.period(),
+            None => None,
+        };
+        let deadline = period.map_or(now + settings.horizon, |period| earliest_start + period);
         Ok(Terms {
             plan: self.plan.clone().unwrap_or_default(),
             name: self.name.clone(),
             owner: self.owner.as_ref().unwrap_or(user).clone(),
-            earliest_start: self.earliest_start.unwrap_or(now),
-            deadline: self.deadline.unwrap_or(now + settings.horizon),
+            earliest_start,
+            deadline: self.deadline.unwrap_or(deadline),
             stages,
             combine: self.combine,
             prefer: self.prefer,
             movable: self.movable,
             priority: self.priority,
+            recurrence: self.recurrence.clone(),
+            if_full: self.if_full,
             shared_with: self.shared_with.clone(),
         })
     }
@@ -183,7 +227,33 @@ impl StageRequest {
         if self.duration <= Duration::ZERO {
             return Err(Invalid::new("duration", "must be longer than zero"));
         }
-        Ok(Stage { resources, containers, gang, duration: self.duration })
+        if self.labels.len() > MAX_LABELS {
+            return Err(Invalid::new("labels", format!("give at most {MAX_LABELS}")));
+        }
+        let (labels, same_rack) = (self.labels.clone(), self.same_rack);
+        Ok(Stage { resources, containers, gang, duration: self.duration, labels, same_rack })
+    }
+}
+
+impl Terms {
+    pub fn window(&self) -> Interval {
+        Interval::new(self.earliest_start, self.deadline)
+    }
+
+    /// The same in another window.
+    pub fn within(&self, window: Interval) -> Self {
+        Self { earliest_start: window.start, deadline: window.end, ..self.clone() }
+    }
+
+    /// Whether an allocation for the one suits the other, skipped and moved occurrences apart.
+    pub fn is_placed_like(&self, other: &Self) -> bool {
+        let repeats_alike = match (&self.recurrence, &other.recurrence) {
+            (Some(one), Some(other)) => one.has_same_rule(other),
+            (one, other) => one == other,
+        };
+        repeats_alike
+            && (self.window(), &self.stages, self.combine, self.prefer)
+                == (other.window(), &other.stages, other.combine, other.prefer)
     }
 }
 
@@ -200,6 +270,8 @@ impl From<Terms> for Request {
             containers: Some(stage.containers),
             gang: Some(stage.gang),
             duration: stage.duration,
+            labels: stage.labels,
+            same_rack: stage.same_rack,
         });
         Self {
             plan: Some(terms.plan),
@@ -212,6 +284,8 @@ impl From<Terms> for Request {
             prefer: terms.prefer,
             movable: terms.movable,
             priority: terms.priority,
+            recurrence: terms.recurrence,
+            if_full: terms.if_full,
             shared_with: terms.shared_with,
         }
     }

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use utoipa::ToSchema;
 
-use super::{Duration, Interval, NodeName, Resources, Terms, Timestamp, text::words};
+use super::{
+    Duration, Interval, NodeName, Occurrence, Resources, Series, Terms, Timestamp, text::words,
+};
 
 /// A serial number. It is a string in JSON, since nobody should do sums with it.
 macro_rules! id {
@@ -40,8 +42,10 @@ id!(
 );
 
 words! {
-    /// A reservation is `active` from the start of its first gang to the end of its last.
+    /// A reservation is `active` from the start of its first gang to the end of its last, and so
+    /// is a series between its occurrences.
     State {
+        Waiting = "waiting",
         Scheduled = "scheduled",
         Active = "active",
         Ended = "ended",
@@ -89,12 +93,18 @@ pub struct Reservation {
     pub id: ReservationId,
     pub version: u32,
     pub terms: Terms,
-    /// In order of start. Cancelling cuts it down to what had been delivered.
+    /// In order of start. Cancelling cuts it down to what had been delivered. For a series it is
+    /// only the pattern: see [`Self::occurrences`].
     pub allocation: Allocation,
-    /// What the allocation spans. If it was cancelled before its start, what it would have.
+    pub series: Option<Box<Series>>,
+    /// What all occurrences span. If it was cancelled before its start, what they would have, and
+    /// if it has no allocation yet, its window.
     pub span: Interval,
+    /// It has had no allocation so far.
+    pub waiting: bool,
     pub cancelled: bool,
-    /// Its capacity is gone. It holds no room, but gets its allocation back if room returns.
+    /// Its capacity is gone. It holds no room, but gets its allocation back if room returns. For a
+    /// series: that was so of some occurrence when this version was made.
     pub at_risk: bool,
     /// Why this version differs from the last, if not by the owner's wish.
     pub reason: Option<Box<str>>,
@@ -103,9 +113,30 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    /// A new one, so far with no allocation.
+    #[inline]
+    pub fn asked(id: ReservationId, terms: Terms, now: Timestamp) -> Self {
+        Self {
+            id,
+            version: 1,
+            span: terms.window(),
+            terms,
+            allocation: Allocation::new(),
+            series: None,
+            waiting: true,
+            cancelled: false,
+            at_risk: false,
+            reason: None,
+            accepted_at: now,
+            updated_at: now,
+        }
+    }
+
     pub fn state(&self, now: Timestamp) -> State {
         if self.cancelled {
             State::Cancelled
+        } else if self.waiting {
+            State::Waiting
         } else if now < self.span.start {
             State::Scheduled
         } else if now < self.span.end {
@@ -115,15 +146,15 @@ impl Reservation {
         }
     }
 
-    /// Whether it is running or still to come.
+    /// Whether it is running, still to come or waiting.
     pub fn is_live(&self, now: Timestamp) -> bool {
-        !self.cancelled && now < self.span.end
+        !self.cancelled && (self.waiting || now < self.span.end)
     }
 
     /// The placements that hold room at some time in the interval, which a target must deliver.
     pub fn owed_during(&self, interval: Interval) -> impl Iterator<Item = Placement> {
-        let held = self.allocation.iter().filter(|_| !self.at_risk);
-        held.filter(move |placement| !placement.interval().within(interval).is_empty()).cloned()
+        let held = self.occurrences(interval).filter(|one| !one.at_risk);
+        held.flat_map(|one| one.allocation).filter(move |piece| piece.interval().overlaps(interval))
     }
 
     /// What it is owed at an instant.
@@ -138,6 +169,21 @@ impl Reservation {
     /// The version after this one, so far with nothing else changed.
     pub fn next_version(&self, now: Timestamp) -> Self {
         Self { version: self.version + 1, reason: None, updated_at: now, ..self.clone() }
+    }
+
+    /// The version after this one, with only what has been delivered.
+    pub fn cancelled(&self, now: Timestamp) -> Self {
+        let next = Self { cancelled: true, at_risk: false, ..self.next_version(now) };
+        if self.series.is_some() {
+            let end = if self.span.start < now {
+                now
+            } else {
+                self.by_pattern(self.span.start).span().end
+            };
+            return Self { span: self.span.until(end), ..next };
+        }
+        let whole = Occurrence { key: now, allocation: self.allocation.clone(), at_risk: false };
+        next.with_allocation(whole.until(now).allocation)
     }
 
     /// The same with another allocation.

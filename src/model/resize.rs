@@ -38,7 +38,10 @@ impl Resize {
             return Err(Invalid::new("containers", format!("must be from 1 to {MAX_CONTAINERS}")));
         }
         if !containers.is_multiple_of(stage.gang) {
-            return Err(Invalid::new("containers", format!("must be whole gangs of {}", stage.gang)));
+            return Err(Invalid::new(
+                "containers",
+                format!("must be whole gangs of {}", stage.gang),
+            ));
         }
         Ok(terms)
     }

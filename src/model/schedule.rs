@@ -41,14 +41,17 @@ impl Schedule {
         let Recurrence { every, rule, time_zone, count, mut until, .. } = recurrence.clone();
         let mut count = count.map(|count| count as usize);
         let keys = match (every, rule) {
-            (Some(Duration::ZERO), None) => return Err(wrong(".every", "must be longer than zero")),
+            (Some(Duration::ZERO), None) => {
+                return Err(wrong(".every", "must be longer than zero"));
+            }
             (Some(_), None) if time_zone.is_some() => {
                 return Err(wrong(".time_zone", "needs a `rule`; `every` is an exact period"));
             }
             (Some(period), None) => Keys::Every(period),
             (None, Some(rule)) => {
                 let zone = time_zone.map_or(Ok(Tz::UTC), |name| name.as_str().parse());
-                let zone = zone.map_err(|_| wrong(".time_zone", "is not a zone such as Europe/Berlin"))?;
+                let zone =
+                    zone.map_err(|_| wrong(".time_zone", "is not a zone such as Europe/Berlin"))?;
                 let yielded = Yielded::new(rule.as_str(), zone, first, &mut count, &mut until);
                 Keys::Rule(Box::new(yielded.map_err(|detail| wrong(".rule", &detail))?.into()))
             }
@@ -122,7 +125,8 @@ impl Schedule {
         };
         let mut yielded = yielded.lock().expect("following a rule does not panic");
         yielded.go_on(|keys| keys.len() < 16);
-        let local = |key: &Timestamp| DateTime::from(*key).with_timezone(&yielded.zone).naive_local();
+        let local =
+            |key: &Timestamp| DateTime::from(*key).with_timezone(&yielded.zone).naive_local();
         let gaps = yielded.keys[..yielded.keys.len().min(16)].windows(2);
         let gaps = gaps.map(|pair| (local(&pair[1]) - local(&pair[0])).num_milliseconds());
         gaps.filter(|gap| *gap > 0).min().map(Duration::from_millis)
@@ -155,7 +159,8 @@ impl Yielded {
                 return Err(format!("{part} is given twice"));
             }
         }
-        let rule: RRule<Unvalidated> = parts.join(";").parse().map_err(|error| format!("{error}"))?;
+        let rule: RRule<Unvalidated> =
+            parts.join(";").parse().map_err(|error| format!("{error}"))?;
         if matches!(rule.get_freq(), Frequency::Minutely | Frequency::Secondly)
             || rule.get_by_minute().len().max(rule.get_by_second().len()) > 1
         {
@@ -197,7 +202,8 @@ fn in_zone(local: NaiveDateTime, zone: Tz) -> Timestamp {
 fn last_instant(value: &str, zone: Tz) -> Result<Timestamp, String> {
     let (time, zone) = value.strip_suffix('Z').map_or((value, zone), |time| (time, Tz::UTC));
     let time = if time.contains('T') { time.into() } else { format!("{time}T235959") };
-    let local = NaiveDateTime::parse_from_str(&time, "%Y%m%dT%H%M%S").ok().filter(|_| time.len() == 15);
+    let local =
+        NaiveDateTime::parse_from_str(&time, "%Y%m%dT%H%M%S").ok().filter(|_| time.len() == 15);
     let local = local.ok_or("UNTIL is not a time such as 20270301T180000Z")?;
     Ok(in_zone(local, zone) + Duration::SECOND - Duration::TICK)
 }
@@ -224,17 +230,38 @@ mod tests {
     use super::*;
 
     fn keys(first: &str, recurrence: Value) -> Result<Vec<String>, Invalid> {
-        let schedule = Schedule::new(&serde_json::from_value(recurrence).unwrap(), first.parse().unwrap())?;
-        Ok(schedule.keys(Interval::ALWAYS).take(3).map(|key| key.to_string()[5..16].into()).collect())
+        let schedule =
+            Schedule::new(&serde_json::from_value(recurrence).unwrap(), first.parse().unwrap())?;
+        Ok(schedule
+            .keys(Interval::ALWAYS)
+            .take(3)
+            .map(|key| key.to_string()[5..16].into())
+            .collect())
     }
 
     #[test]
     fn a_rule_follows_the_clocks_of_its_zone() {
         for (zone, first, expected) in [
-            ("Europe/Berlin", "2027-03-27T09:00:00+01:00", ["03-27T08:00", "03-28T07:00", "03-29T07:00"]),
-            ("Europe/Berlin", "2027-03-27T02:30:00+01:00", ["03-27T01:30", "03-28T01:30", "03-29T00:30"]),
-            ("Europe/Berlin", "2027-10-30T02:30:00+02:00", ["10-30T00:30", "10-31T00:30", "11-01T01:30"]),
-            ("America/Santiago", "2027-09-04T00:00:00-04:00", ["09-04T04:00", "09-05T04:00", "09-06T03:00"]),
+            (
+                "Europe/Berlin",
+                "2027-03-27T09:00:00+01:00",
+                ["03-27T08:00", "03-28T07:00", "03-29T07:00"],
+            ),
+            (
+                "Europe/Berlin",
+                "2027-03-27T02:30:00+01:00",
+                ["03-27T01:30", "03-28T01:30", "03-29T00:30"],
+            ),
+            (
+                "Europe/Berlin",
+                "2027-10-30T02:30:00+02:00",
+                ["10-30T00:30", "10-31T00:30", "11-01T01:30"],
+            ),
+            (
+                "America/Santiago",
+                "2027-09-04T00:00:00-04:00",
+                ["09-04T04:00", "09-05T04:00", "09-06T03:00"],
+            ),
         ] {
             let daily = json!({"rule": "FREQ=DAILY", "time_zone": zone});
             assert_eq!(keys(first, daily).unwrap(), expected, "{first}");

@@ -108,8 +108,13 @@ impl Reservation {
     /// Where the pattern would put that occurrence.
     pub fn by_pattern(&self, key: Timestamp) -> Occurrence {
         let by = self.series.as_ref().map_or(Duration::ZERO, |series| key - series.since);
-        let shifted = |p: &Placement| Placement { start: p.start + by, end: p.end + by, ..p.clone() };
-        Occurrence { key, allocation: self.allocation.iter().map(shifted).collect(), at_risk: false }
+        let shifted =
+            |p: &Placement| Placement { start: p.start + by, end: p.end + by, ..p.clone() };
+        Occurrence {
+            key,
+            allocation: self.allocation.iter().map(shifted).collect(),
+            at_risk: false,
+        }
     }
 
     pub fn occurrence(&self, key: Timestamp) -> Option<Occurrence> {
@@ -167,7 +172,8 @@ impl Reservation {
         let (key, span) = (occurrence.key, occurrence.span());
         self.forget_occurrence(key);
         let is_on_schedule = self.series.as_ref().is_some_and(|series| series.schedule.has(key));
-        let is_usual = is_on_schedule && self.follows_pattern(key) && occurrence == self.by_pattern(key);
+        let is_usual =
+            is_on_schedule && self.follows_pattern(key) && occurrence == self.by_pattern(key);
         if let Some(series) = self.series.as_mut().filter(|_| !is_usual) {
             series.reach = series.reach.max(span.end - key).max(key - span.start);
             series.apart.insert(key, occurrence);

@@ -22,6 +22,7 @@ impl Timestamp {
     pub const MIN: Self = Self(i64::MIN / 4);
     pub const MAX: Self = Self(i64::MAX / 4);
     /// The last instant that RFC 3339 can spell.
+    pub const LAST: Self = Self(Self::LAST_WRITTEN);
     const LAST_WRITTEN: i64 = 253_402_300_799_999;
 
     pub const fn from_millis(millis: i64) -> Self {
@@ -225,6 +226,19 @@ impl Interval {
 
     pub fn covers(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        !self.within(other).is_empty()
+    }
+
+    pub fn shifted(self, by: Duration) -> Self {
+        Self::new(self.start + by, self.end + by)
+    }
+
+    /// The largest part whose ends are multiples of the step.
+    pub fn aligned(self, step: Duration) -> Self {
+        Self::new(self.start.round_up(step), self.end.round_down(step))
     }
 
     /// The part that lies in both.

@@ -66,10 +66,17 @@ impl Agenda {
     }
 
     /// Those that overlap the interval and start no sooner than `since`, by start.
-    pub fn flexible(&self, interval: Interval, since: Timestamp) -> impl Iterator<Item = &Arc<Reservation>> {
+    pub fn flexible(
+        &self,
+        interval: Interval,
+        since: Timestamp,
+    ) -> impl Iterator<Item = &Arc<Reservation>> {
         let first = (since.max(interval.start - self.longest_flexible), ReservationId(i64::MIN));
-        let starting = self.flexible.range(first..).take_while(move |((start, _), _)| *start < interval.end);
-        starting.filter(move |(_, end)| interval.start < **end).map(|((_, id), _)| &self.reservations[id])
+        let starting =
+            self.flexible.range(first..).take_while(move |((start, _), _)| *start < interval.end);
+        starting
+            .filter(move |(_, end)| interval.start < **end)
+            .map(|((_, id), _)| &self.reservations[id])
     }
 
     /// A series, to be changed in place and then inserted again.
@@ -89,7 +96,9 @@ impl Agenda {
     #[inline]
     pub fn insert(&mut self, reservation: Arc<Reservation>, now: Timestamp) {
         let id = reservation.id;
-        if reservation.version > 1 && let Some(old) = self.reservations.remove(&id) {
+        if reservation.version > 1
+            && let Some(old) = self.reservations.remove(&id)
+        {
             self.unlist(&old);
         }
         if !self.schedule(&reservation, now) {
@@ -108,7 +117,9 @@ impl Agenda {
     #[inline]
     fn is_flexible(&self, reservation: &Reservation) -> bool {
         let Reservation { terms, at_risk, waiting, cancelled, series, .. } = reservation;
-        (terms.movable || self.has_nodes) && !(*at_risk || *waiting || *cancelled) && series.is_none()
+        (terms.movable || self.has_nodes)
+            && !(*at_risk || *waiting || *cancelled)
+            && series.is_none()
     }
 
     #[inline]

@@ -48,7 +48,9 @@ pub fn past_availability(
         for one in reservation.occurrences(interval) {
             let held_until = if one.at_risk { reservation.updated_at } else { Timestamp::MAX };
             // A series has later versions for other reasons, so its last says nothing of this.
-            for placement in one.allocation.iter().filter(|_| !one.at_risk || reservation.series.is_none()) {
+            for placement in
+                one.allocation.iter().filter(|_| !one.at_risk || reservation.series.is_none())
+            {
                 let size = columns.known(placement.size(&reservation.terms));
                 let held = placement.interval().until(held_until);
                 free.add(held, &size, -i64::from(placement.containers));

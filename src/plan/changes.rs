@@ -24,11 +24,18 @@ impl Plan {
         reason: Option<&str>,
         now: Timestamp,
     ) -> Result<Arc<Reservation>, Invalid> {
-        let running: Vec<_> = old.occurrences(Interval::starting(now, Duration::TICK)).filter(|one| one.has_begun(now)).collect();
+        let running: Vec<_> = old
+            .occurrences(Interval::starting(now, Duration::TICK))
+            .filter(|one| one.has_begun(now))
+            .collect();
         if running.is_empty() {
-            return Err(Invalid::new("id", format!("nothing of reservation {} is running", old.id)));
+            return Err(Invalid::new(
+                "id",
+                format!("nothing of reservation {} is running", old.id),
+            ));
         }
-        let mut next = if old.series.is_some() { old.next_version(now) } else { old.cancelled(now) };
+        let mut next =
+            if old.series.is_some() { old.next_version(now) } else { old.cancelled(now) };
         for one in running {
             self.count(&old.terms, &one.allocation, one.at_risk, now, -1);
             if next.series.is_some() {
@@ -50,18 +57,20 @@ impl Plan {
         let stage = old.allocation.iter().max_by_key(|placement| placement.end);
         let stage = stage.map_or(old.terms.stages.len() - 1, |placement| placement.stage.into());
         let mut terms = resize.apply(&old.terms, stage)?;
-        let longer = self.rounded(terms.stages[stage].duration) - self.rounded(old.terms.stages[stage].duration);
+        let longer = self.rounded(terms.stages[stage].duration)
+            - self.rounded(old.terms.stages[stage].duration);
         let span = Interval::new(old.span.start, old.span.end + longer.max(Duration::ZERO));
         if old.series.is_some() || old.waiting {
             terms.deadline = terms.deadline + longer.max(Duration::ZERO);
             return self.update(old, terms, now);
         }
         terms.deadline = terms.deadline.max(span.end);
-        let stays = if old.allocation.iter().all(|p| p.start == span.start) && terms.stages.len() == 1 {
-            Interval::new(span.start, old.span.end + longer)
-        } else {
-            span
-        };
+        let stays =
+            if old.allocation.iter().all(|p| p.start == span.start) && terms.stages.len() == 1 {
+                Interval::new(span.start, old.span.end + longer)
+            } else {
+                span
+            };
         self.catch_up(now);
         let next = self.replan(old, terms, stays, now)?;
         Ok(self.keep_and_seal(next, now))

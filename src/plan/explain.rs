@@ -12,7 +12,8 @@ use super::{
     task::Task,
 };
 use crate::model::{
-    Combine, Duration, Interval, Refusal, RefusalCode, Rejection, Shortfall, Stage, Terms, Timestamp,
+    Combine, Duration, Interval, Refusal, RefusalCode, Rejection, Shortfall, Stage, Terms,
+    Timestamp,
 };
 
 /// Enough to show what is in the way; the availability call has the rest.
@@ -27,8 +28,13 @@ fn describe(terms: &Terms, stage: usize) -> String {
     let asked = &terms.stages[stage];
     let plural = if asked.gang == 1 { "" } else { "s" };
     let which = if terms.stages.len() > 1 { format!(" (stage {stage})") } else { String::new() };
-    let labels: Vec<_> = asked.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    let on = if labels.is_empty() { String::new() } else { format!(" on nodes with {}", labels.join(", ")) };
+    let labels: Vec<_> =
+        asked.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let on = if labels.is_empty() {
+        String::new()
+    } else {
+        format!(" on nodes with {}", labels.join(", "))
+    };
     let rack = if asked.same_rack { " in one rack" } else { "" };
     let Stage { gang, resources, duration, .. } = asked;
     format!("{gang} container{plural} of {resources}{on}{rack} for {duration}{which}")
@@ -56,7 +62,8 @@ impl Plan {
         let mut refusal = self.no_room_or_over_quota(search, &tasks, terms, now);
         if !failure.is_proved {
             refusal.is_proved = false;
-            refusal.detail += "; the search reached its limit, so there may be a way that it missed";
+            refusal.detail +=
+                "; the search reached its limit, so there may be a way that it missed";
         }
         refusal.into()
     }
@@ -89,7 +96,8 @@ impl Plan {
         let found = evidence.find(|(_, shortfall)| !shortfall.is_empty());
         let (window, shortfall) = found.unwrap_or((search.reach(), Vec::new()));
         agent.give_back(0);
-        let each = if search.shifts.is_some() { " at the same time in each occurrence, as" } else { "" };
+        let each =
+            if search.shifts.is_some() { " at the same time in each occurrence, as" } else { "" };
         let detail = format!("no room for {}{each} from {window}", describe(terms, stage.into()));
         refusal(terms, RefusalCode::NoRoom, detail, shortfall)
     }
@@ -173,15 +181,18 @@ impl Plan {
 /// too little at some time.
 fn worst_window(pool: &Pool, task: &Task, search: &Search) -> Interval {
     let Some(shifts) = &search.shifts else { return search.reach() };
-    let windows = [&Duration::ZERO].into_iter().chain(shifts.iter()).map(|by| search.window.shifted(*by));
+    let windows =
+        [&Duration::ZERO].into_iter().chain(shifts.iter()).map(|by| search.window.shifted(*by));
     let fits = |window: &Interval, length| {
         let budget = &mut Budget::default();
         let task = &Task { length, ..task.clone() };
         pool.total.first_fit(&task.need(), length, *window, Direction::Forward).is_some()
-            && (!pool.has_nodes() || pool.first_fit_on_nodes(task, *window, Direction::Forward, budget).is_some())
+            && (!pool.has_nodes()
+                || pool.first_fit_on_nodes(task, *window, Direction::Forward, budget).is_some())
     };
     let full = windows.clone().find(|window| !fits(window, task.length));
-    full.or_else(|| windows.clone().find(|window| !fits(window, window.length()))).unwrap_or(search.window)
+    full.or_else(|| windows.clone().find(|window| !fits(window, window.length())))
+        .unwrap_or(search.window)
 }
 
 /// Where the window lacks room for one gang. Where the total would do but the nodes do not,

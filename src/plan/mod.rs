@@ -52,8 +52,8 @@ pub use self::{
     tenant::Repair,
 };
 use crate::model::{
-    Allocation, Duration, Groups, Placement, PlanSettings, PlanVersion, Reservation,
-    ReservationId, Resources, Terms, Timestamp,
+    Allocation, Duration, Groups, Placement, PlanSettings, PlanVersion, Reservation, ReservationId,
+    Resources, Terms, Timestamp,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -196,7 +196,14 @@ impl Plan {
 
     /// Counts what is still to come of an allocation, or with a `sign` of -1 takes it out. What is
     /// at risk holds no room, but is still charged to its owner.
-    fn count(&mut self, terms: &Terms, allocation: &Allocation, at_risk: bool, now: Timestamp, sign: i64) {
+    fn count(
+        &mut self,
+        terms: &Terms,
+        allocation: &Allocation,
+        at_risk: bool,
+        now: Timestamp,
+        sign: i64,
+    ) {
         self.charge(terms, allocation, now, sign);
         self.occupy(terms, allocation, now, if at_risk { 0 } else { sign });
     }
@@ -205,7 +212,12 @@ impl Plan {
         for placement in allocation.iter().filter(|_| sign != 0) {
             let size = self.columns.known(placement.size(terms));
             let count = -sign * i64::from(placement.containers);
-            self.free.add(placement.interval().since(since), &size, count, self.position(placement));
+            self.free.add(
+                placement.interval().since(since),
+                &size,
+                count,
+                self.position(placement),
+            );
         }
     }
 

@@ -86,9 +86,11 @@ impl Plan {
 
     fn shorter(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
         let longest = terms.stages.iter().map(|stage| stage.duration).max()?;
-        let round = if longest > Duration::MINUTE.times(10) { Duration::MINUTE } else { Duration::SECOND };
+        let round =
+            if longest > Duration::MINUTE.times(10) { Duration::MINUTE } else { Duration::SECOND };
         let step = self.settings().granularity.unwrap_or(round);
-        let steps = |duration: Duration| i128::from(duration.round_up(step).millis() / step.millis());
+        let steps =
+            |duration: Duration| i128::from(duration.round_up(step).millis() / step.millis());
         self.largest(OfferKind::Shorter, terms, steps(longest) as i64, now, |stage, part| {
             let scaled = steps(stage.duration) * i128::from(part) / steps(longest);
             stage.duration = stage.duration.min(step.times(scaled.max(1) as i64));

@@ -42,7 +42,8 @@ impl Plan {
         self.unseated.extend(tenants.iter().map(Tenant::name));
         let mut queue: BTreeMap<_, _> = tenants.into_iter().map(|t| (t.seniority(), t)).collect();
         while let Some((_, old)) = queue.pop_first() {
-            let effort = if self.work - began < MOST_WORK_ON_MOVES { Effort::Full } else { Effort::Quick };
+            let effort =
+                if self.work - began < MOST_WORK_ON_MOVES { Effort::Full } else { Effort::Quick };
             // On a total, seating by seniority has left no junior in a senior's way.
             let may_bump = !old.at_risk
                 && (cause == Cause::Clash || self.free.has_nodes())
@@ -88,7 +89,8 @@ impl Plan {
         let searches = elsewhere.into_iter().chain(self.same_time(old, now));
         searches.map(|search| Search { effort, ..search }).find_map(|search| {
             self.relocate(old, |plan| {
-                let holds = plan.hold_or_make_room(Guest { id: old.id, terms, search: &search }, now);
+                let holds =
+                    plan.hold_or_make_room(Guest { id: old.id, terms, search: &search }, now);
                 Some(plan.allocation(&holds.ok()?))
             })
         })
@@ -103,7 +105,9 @@ impl Plan {
         let (mut lifted, mut allocation) = (0, None);
         while allocation.is_none() && lifted < juniors.len() {
             let more = juniors.len().min(lifted + 1 + lifted / 4);
-            juniors[lifted..more].iter().for_each(|t| self.occupy(&t.terms, &t.allocation, now, -1));
+            juniors[lifted..more]
+                .iter()
+                .for_each(|t| self.occupy(&t.terms, &t.allocation, now, -1));
             (lifted, allocation) = (more, self.seat(old, true, now));
         }
         juniors.truncate(lifted);

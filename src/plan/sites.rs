@@ -29,8 +29,15 @@ impl Plan {
     }
 
     /// Whether a placement lies on a site that has only whole gangs of those that run with it.
-    pub(super) fn is_on_site(&self, owner: &Reservation, placement: &Placement, task: &Task) -> bool {
-        let (Some(sites), Some(node)) = (&task.sites, self.position(placement)) else { return true };
+    pub(super) fn is_on_site(
+        &self,
+        owner: &Reservation,
+        placement: &Placement,
+        task: &Task,
+    ) -> bool {
+        let (Some(sites), Some(node)) = (&task.sites, self.position(placement)) else {
+            return true;
+        };
         let Some(site) = sites.iter().find(|site| site.binary_search(&node).is_ok()) else {
             return false;
         };
@@ -47,6 +54,9 @@ impl Task {
     pub fn beside(&self, node: Option<usize>) -> Self {
         let sites = self.sites.iter().flat_map(|sites| sites.iter());
         let site = sites.clone().find(|site| node.is_some_and(|node| site.contains(&node)));
-        Self { sites: site.map(|site| [site.clone()].into()).or(self.sites.clone()), ..self.clone() }
+        Self {
+            sites: site.map(|site| [site.clone()].into()).or(self.sites.clone()),
+            ..self.clone()
+        }
     }
 }

@@ -3,11 +3,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Deref, sync::Arc};
 
-use super::{
-    Plan,
-    search::Search, task::Pin,
-    tidy,
-};
+use super::{Plan, search::Search, task::Pin, tidy};
 use crate::model::{
     Allocation, Interval, Occurrence, Placement, Reservation, ReservationEvent, ReservationId,
     Timestamp,
@@ -129,8 +125,10 @@ impl Plan {
         let mut wanted = Vec::new();
         for placement in tenant.allocation.iter().filter(|placement| placement.end > now) {
             let task = self.task(&tenant.terms, placement.stage.into())?;
-            let (node, is_bound) = (self.position(placement), self.is_bound_to_node(placement, now));
-            let is_there = if self.free.has_nodes() { node.is_some() } else { placement.node.is_none() };
+            let (node, is_bound) =
+                (self.position(placement), self.is_bound_to_node(placement, now));
+            let is_there =
+                if self.free.has_nodes() { node.is_some() } else { placement.node.is_none() };
             let suits = is_there && (is_bound || self.is_on_site(tenant, placement, &task));
             let (slot, containers) = (placement.interval().since(now), placement.containers);
             wanted.push((placement, Pin { task, slot, containers, node }, suits, is_bound));
@@ -151,11 +149,13 @@ impl Plan {
         }
         let stayed = wanted.iter().enumerate().filter(|(index, _)| !leaving.contains(index));
         let past = tenant.allocation.iter().filter(|placement| placement.end <= now);
-        let mut allocation: Allocation = past.chain(stayed.map(|(_, one)| one.0)).cloned().collect();
+        let mut allocation: Allocation =
+            past.chain(stayed.map(|(_, one)| one.0)).cloned().collect();
         let mut runs = BTreeMap::new();
         for (placement, pin, ..) in leaving.iter().map(|index| &wanted[*index]) {
             let run = runs.entry((placement.interval(), placement.stage));
-            run.or_insert(Pin { containers: 0, node: None, ..pin.clone() }).containers += pin.containers;
+            run.or_insert(Pin { containers: 0, node: None, ..pin.clone() }).containers +=
+                pin.containers;
         }
         let may_leave = leaving.iter().all(|index| may_change_nodes && !wanted[*index].3);
         let (first, mut starts) = (agent.holds.len(), Vec::new());
@@ -220,7 +220,8 @@ impl Plan {
             }
         }
         let gravity = |one: &Amendment| (one.event == ReservationEvent::AtRisk, one.is_hit);
-        let known = self.amended.remove(&tenant.id).filter(|old| gravity(old) >= gravity(&amendment));
+        let known =
+            self.amended.remove(&tenant.id).filter(|old| gravity(old) >= gravity(&amendment));
         self.amended.insert(tenant.id, known.unwrap_or(amendment));
     }
 

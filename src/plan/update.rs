@@ -61,7 +61,9 @@ impl Plan {
         let holds = self.hold(&search, &terms, now).ok();
         let holds = match holds.or_else(|| self.hold_no_more(&search, old, &terms, now)) {
             Some(holds) => Ok(holds),
-            None => self.hold_or_make_room(Guest { id: old.id, terms: &terms, search: &search }, now),
+            None => {
+                self.hold_or_make_room(Guest { id: old.id, terms: &terms, search: &search }, now)
+            }
         };
         let holds = holds.map_err(|failure| {
             let rejection = self.explain(&search, &terms, failure, now);

@@ -29,7 +29,8 @@ impl Plan {
         draft: &mut Reservation,
         now: Timestamp,
     ) -> Result<(), Rejection> {
-        let seniors = self.agenda.waiting().take_while(|r| r.terms.priority >= draft.terms.priority);
+        let seniors =
+            self.agenda.waiting().take_while(|r| r.terms.priority >= draft.terms.priority);
         let claims: Claim =
             seniors.filter_map(|senior| self.claims.get(&senior.id)).flatten().cloned().collect();
         self.set_aside(&claims, 1);
@@ -37,7 +38,9 @@ impl Plan {
         let outcome = self.allocate(draft, effort, now);
         self.set_aside(&claims, -1);
         match outcome {
-            Err(Rejection::Refused(mut refusal)) if refusal.code != RefusalCode::ExceedsCapacity => {
+            Err(Rejection::Refused(mut refusal))
+                if refusal.code != RefusalCode::ExceedsCapacity =>
+            {
                 if self.agenda.waiting().len() >= MOST_WAITING {
                     refusal.detail += &format!("; the waitlist is full, at {MOST_WAITING}");
                     return Err(Rejection::Refused(refusal));
@@ -63,7 +66,10 @@ impl Plan {
                 Ok(()) => (ReservationEvent::Admitted, "room has appeared for it".into()),
                 Err(Rejection::Invalid(Invalid { field, detail })) => {
                     next.cancelled = true;
-                    (ReservationEvent::Expired, format!("it can wait no longer ({field}: {detail})"))
+                    (
+                        ReservationEvent::Expired,
+                        format!("it can wait no longer ({field}: {detail})"),
+                    )
                 }
                 Err(Rejection::Refused(refusal)) => {
                     let claim = self.keep_waiting(old, refusal.code, now);

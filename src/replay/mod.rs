@@ -142,7 +142,8 @@ pub fn in_process(
     let mut plan = Plan::new(version, groups);
     let (mut tally, mut time, mut now) = (Tally::default(), std::time::Duration::ZERO, origin);
     for batch in jobs.chunks(BATCH) {
-        let requests: Vec<_> = batch.iter().map(|job| job.request(&name, origin, movable)).collect();
+        let requests: Vec<_> =
+            batch.iter().map(|job| job.request(&name, origin, movable)).collect();
         let began = Instant::now();
         for (job, request) in batch.iter().zip(&requests) {
             now = now.max(origin + job.submitted);

@@ -6,7 +6,7 @@ use sqlx::{PgConnection, types::Json};
 
 use super::Result;
 use crate::model::{
-    Change, Idempotency, Placement, PlanName, Refusal, Reservation, ReservationEvent,
+    Change, Idempotency, Occurrence, Placement, PlanName, Refusal, Reservation, ReservationEvent,
     ReservationId, Stage, Subject, Timestamp,
 };
 
@@ -34,7 +34,7 @@ pub struct Batch<'a> {
     /// Versions that replace one from an earlier batch.
     successors: Vec<&'a Reservation>,
     stages: Vec<(&'a Reservation, i16, &'a Stage)>,
-    placements: Vec<(&'a Reservation, i32, &'a Placement)>,
+    placements: Vec<(&'a Reservation, i32, Option<&'a Occurrence>, &'a Placement)>,
     refusals: Vec<Value>,
 }
 
@@ -70,17 +70,21 @@ impl<'a> Batch<'a> {
                     let reservation = &**reservation;
                     let stages = (0..).zip(&reservation.terms.stages);
                     batch.stages.extend(stages.map(|(index, stage)| (reservation, index, stage)));
-                    let placements = (0..).zip(&reservation.allocation);
-                    batch.placements.extend(
-                        placements.map(|(index, placement)| (reservation, index, placement)),
-                    );
+                    let pattern = reservation.allocation.iter().map(|placement| (None, placement));
+                    let apart = reservation.series.iter().flat_map(|series| series.apart());
+                    let apart =
+                        apart.flat_map(|one| one.allocation.iter().map(move |p| (Some(one), p)));
+                    let placements = (0..).zip(pattern.chain(apart));
+                    batch
+                        .placements
+                        .extend(placements.map(|(index, (one, p))| (reservation, index, one, p)));
                 }
                 Subject::Refusal(refusal, reservation) => {
-                    let Refusal { terms, code, detail, shortfall } = &**refusal;
+                    let Refusal { terms, code, detail, shortfall, is_proved } = &**refusal;
                     batch.refusals.push(json!({
                         "event": id, "at": change.at, "plan": terms.plan, "owner": terms.owner,
                         "reservation": reservation, "code": code, "detail": detail,
-                        "request": terms, "shortfall": shortfall,
+                        "request": terms, "shortfall": shortfall, "proved": is_proved,
                     }));
                 }
                 _ => {}
@@ -138,7 +142,7 @@ impl<'a> Batch<'a> {
             column!(stages, |(.., stage)| std::time::Duration::from(stage.duration)) as _,
             column!(placements, |(r, ..)| r.id) as _,
             column!(placements, |(r, ..)| r.version as i32) as _,
-            column!(placements, |(_, index, _)| *index) as _,
+            column!(placements, |(_, index, ..)| *index) as _,
             column!(placements, |(.., placement)| placement.stage as i16) as _,
             column!(placements, |(.., placement)| placement.start) as _,
             column!(placements, |(.., placement)| placement.end) as _,
@@ -148,6 +152,14 @@ impl<'a> Batch<'a> {
             Json(refusals) as _,
             column!(reservations, |r| Some(Json(&r.terms.shared_with))
                 .filter(|names| !names.is_empty())) as _,
+            column!(reservations, |r| r.terms.if_full) as _,
+            column!(reservations, |r| r.waiting) as _,
+            column!(reservations, |r| r.terms.recurrence.as_ref().map(Json)) as _,
+            column!(reservations, |r| r.series.as_ref().map(|series| series.since)) as _,
+            column!(stages, |(.., s)| (!s.labels.is_empty()).then_some(Json(&s.labels))) as _,
+            column!(stages, |(.., stage)| stage.same_rack) as _,
+            column!(placements, |(_, _, one, _)| one.map(|one| one.key)) as _,
+            column!(placements, |(_, _, one, _)| one.map(|one| one.at_risk)) as _,
         );
         Ok(writing.fetch_one(connection).await?)
     }

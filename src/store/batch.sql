@@ -17,7 +17,8 @@ with leader as (
         unnest($23::boolean[]), unnest($24::timestamptz[]), unnest($25::text[]),
         unnest($26::text[]), unnest($27::timestamptz[]), unnest($28::text[]),
         unnest($29::timestamptz[]), unnest($30::text[]), unnest($31::bytea[]),
-        unnest($52::jsonb[])
+        unnest($52::jsonb[]), unnest($53::text[]), unnest($54::boolean[]), unnest($55::jsonb[]),
+        unnest($56::timestamptz[])
     from leader
 ), old_versions as (
     update reservations set superseded_at = old.at
@@ -32,13 +33,14 @@ with leader as (
     insert into stages
     select unnest($35::bigint[]), unnest($36::integer[]), unnest($37::smallint[]),
         unnest($38::jsonb[]), unnest($39::integer[]), unnest($40::integer[]),
-        unnest($41::interval[])
+        unnest($41::interval[]), unnest($57::jsonb[]), unnest($58::boolean[])
     from leader
 ), new_allocations as (
     insert into allocations
     select unnest($42::bigint[]), unnest($43::integer[]), unnest($44::integer[]),
         unnest($45::smallint[]), unnest($46::timestamptz[]), unnest($47::timestamptz[]),
-        unnest($48::integer[]), unnest($49::text[]), unnest($50::jsonb[])
+        unnest($48::integer[]), unnest($49::text[]), unnest($50::jsonb[]),
+        unnest($59::timestamptz[]), unnest($60::boolean[])
     from leader
 ), new_refusals as (
     insert into refusals

@@ -1,14 +1,15 @@
 //! Reading reservations.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::TryStreamExt;
 use sqlx::{PgConnection, types::Json};
 
 use super::{Result, Store};
 use crate::model::{
-    Combine, Duration, Interval, Label, NodeName, Placement, PlanName, Prefer, Principal,
-    Reservation, ReservationId, Resources, Stage, State, Terms, Timestamp, UserName,
+    Allocation, Combine, Duration, IfFull, Interval, Label, Labels, NodeName, Occurrence,
+    Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId, Resources,
+    Stage, State, Terms, Timestamp, UserName,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -30,6 +31,8 @@ struct StageValue {
     containers: i32,
     gang: i32,
     duration: i64,
+    labels: Option<Json<Labels>>,
+    same_rack: bool,
 }
 
 #[derive(sqlx::Type)]
@@ -41,6 +44,8 @@ struct PlacementValue {
     containers: i32,
     node: Option<NodeName>,
     resources: Option<Resources>,
+    occurrence: Option<Timestamp>,
+    at_risk: Option<bool>,
 }
 
 struct Row {
@@ -58,6 +63,10 @@ struct Row {
     shared_with: Option<Json<Vec<Principal>>>,
     starts_at: Timestamp,
     ends_at: Timestamp,
+    recurrence: Option<Json<Box<Recurrence>>>,
+    pattern_key: Option<Timestamp>,
+    if_full: IfFull,
+    waiting: bool,
     cancelled: bool,
     at_risk: bool,
     reason: Option<String>,
@@ -78,6 +87,8 @@ macro_rules! select {
                 movable as "movable!", priority as "priority!", starts_at as "starts_at!: _",
                 ends_at as "ends_at!: _", cancelled as "cancelled!", at_risk as "at_risk!", reason,
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
+                recurrence as "recurrence: _", pattern_key as "pattern_key: _",
+                if_full as "if_full!: _", waiting as "waiting!",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
@@ -108,20 +119,53 @@ impl Store {
         viewer: Option<(&UserName, &[PlanName])>,
         now: Timestamp,
     ) -> Result<Vec<Arc<Reservation>>> {
+        let interval = Interval::new(
+            filter.from.unwrap_or(Timestamp::MIN),
+            filter.to.unwrap_or(Timestamp::MAX),
+        );
+        let is_there = |one: &Arc<Reservation>| {
+            one.series.is_none()
+                || one.cancelled
+                || interval.covers(one.span)
+                || one.occurrences(interval).next().is_some()
+        };
+        let (mut found, mut after) = (Vec::new(), filter.after);
+        while found.len() < filter.limit as usize {
+            let page = self.page(filter, after, viewer, now).await?;
+            after = page.last().filter(|_| page.len() == filter.limit as usize).map(|last| last.id);
+            found.extend(page.into_iter().filter(is_there));
+            if after.is_none() {
+                break;
+            }
+        }
+        found.truncate(filter.limit as usize);
+        Ok(found)
+    }
+
+    /// The tables do not have the occurrences of a series, so here its whole span counts.
+    async fn page(
+        &self,
+        filter: &Filter,
+        after: Option<ReservationId>,
+        viewer: Option<(&UserName, &[PlanName])>,
+        now: Timestamp,
+    ) -> Result<Vec<Arc<Reservation>>> {
         let query = select!(
             "where superseded_at is null
                 and ($1::text is null or plan = $1)
                 and ($2::text is null or owner = $2)
                 and case $3::text
-                    when 'scheduled' then not cancelled and $4 < starts_at and $4 < ends_at
-                    when 'active' then not cancelled and starts_at <= $4 and $4 < ends_at
-                    when 'ended' then not cancelled and ends_at <= $4
+                    when 'scheduled' then not (cancelled or waiting) and $4 < starts_at and $4 < ends_at
+                    when 'active' then not (cancelled or waiting) and starts_at <= $4 and $4 < ends_at
+                    when 'ended' then not (cancelled or waiting) and ends_at <= $4
+                    when 'waiting' then waiting and not cancelled
                     when 'cancelled' then cancelled
                     else true
                 end
                 and ($5::timestamptz is null or $5 < ends_at)
                 and ($6::timestamptz is null or starts_at < $6)
-                and ($5 is null or $6 is null or cancelled or $5 <= starts_at or ends_at <= $6 or exists (
+                and ($5 is null or $6 is null or cancelled or waiting or pattern_key is not null
+                    or $5 <= starts_at or ends_at <= $6 or exists (
                     select from allocations a
                     where (a.reservation, a.version) = (r.id, r.version) and $5 < a.ends_at and a.starts_at < $6
                 ))
@@ -136,7 +180,7 @@ impl Store {
             filter.to,
             viewer.map(|(user, _)| user),
             viewer.map(|(_, plans)| plans),
-            filter.after,
+            after,
             i64::from(filter.limit),
         );
         Ok(query.fetch_all(&self.readers).await?)
@@ -161,8 +205,8 @@ pub(super) async fn during(
     mut each: impl FnMut(Arc<Reservation>),
 ) -> Result<()> {
     let query = select!(
-        "where superseded_at is null and plan = $1 and $2 < ends_at and starts_at < $3
-            and (not cancelled or starts_at < recorded_at)",
+        "where superseded_at is null and plan = $1 and (waiting and not cancelled
+            or $2 < ends_at and starts_at < $3 and (not cancelled or starts_at < recorded_at))",
         plan,
         interval.start,
         interval.end,
@@ -181,16 +225,27 @@ impl From<Row> for Reservation {
             containers: stage.containers as u32,
             gang: stage.gang as u32,
             duration: Duration::from_millis(stage.duration),
+            labels: stage.labels.unwrap_or_default().0,
+            same_rack: stage.same_rack,
         });
-        let allocation = row.allocation.into_iter().map(|placement| Placement {
-            stage: placement.stage as u16,
-            start: placement.starts_at,
-            end: placement.ends_at,
-            containers: placement.containers as u32,
-            node: placement.node,
-            resources: placement.resources.map(Box::new),
-        });
-        Self {
+        let (mut allocation, mut apart) = (Allocation::new(), BTreeMap::new());
+        for placement in row.allocation {
+            let at_risk = placement.at_risk.unwrap_or_default();
+            let new = |key| Occurrence { key, allocation: Allocation::new(), at_risk };
+            let whole = match placement.occurrence {
+                Some(key) => &mut apart.entry(key).or_insert_with(|| new(key)).allocation,
+                None => &mut allocation,
+            };
+            whole.push(Placement {
+                stage: placement.stage as u16,
+                start: placement.starts_at,
+                end: placement.ends_at,
+                containers: placement.containers as u32,
+                node: placement.node,
+                resources: placement.resources.map(Box::new),
+            });
+        }
+        let mut reservation = Self {
             id: row.id,
             version: row.version as u32,
             terms: Terms {
@@ -204,15 +259,29 @@ impl From<Row> for Reservation {
                 prefer: row.prefer,
                 movable: row.movable,
                 priority: row.priority,
+                recurrence: row.recurrence.map(|json| json.0),
+                if_full: row.if_full,
                 shared_with: row.shared_with.unwrap_or_default().0,
             },
-            allocation: allocation.collect(),
+            allocation,
+            series: None,
+            waiting: row.waiting,
             span: Interval::new(row.starts_at, row.ends_at),
             cancelled: row.cancelled,
             at_risk: row.at_risk,
             reason: row.reason.map(Into::into),
             accepted_at: row.accepted_at,
             updated_at: row.recorded_at,
+        };
+        if let Some(key) = row.pattern_key {
+            let schedule = reservation.terms.schedule().ok().flatten();
+            let schedule = schedule.expect("a recurrence is checked before it is stored");
+            reservation.set_pattern(
+                schedule.into(),
+                reservation.by_pattern(key),
+                apart.into_values(),
+            );
         }
+        reservation
     }
 }

@@ -10,7 +10,7 @@ use sqlx::{
 };
 
 use crate::model::{
-    Combine, GroupName, IdempotencyKey, Label, NodeName, PlanName, Prefer, QueuePath,
+    Combine, GroupName, IdempotencyKey, IfFull, Label, NodeName, PlanName, Prefer, QueuePath,
     ReservationId, Resources, Role, Timestamp, TokenId, UserName,
 };
 
@@ -47,7 +47,8 @@ macro_rules! stored_as {
 
 stored_as!(
     &str, |word| word.as_str(), |text| text.parse()?;
-    PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role
+    PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role,
+    IfFull
 );
 stored_as!(i64, |id| id.0, |number| Self(number); ReservationId, TokenId);
 stored_as!(DateTime<Utc>, |time| DateTime::from(*time), |time| time.into(); Timestamp);

@@ -2,13 +2,17 @@
 
 mod cluster;
 
+mod series;
+
+pub use self::series::{MoveRequest, Occurrence, OccurrenceQuery, Series, SkipRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::cluster::*;
 use crate::model::{
-    self, Allocation, Effect, GroupName, Members, Placement, PlanName, PlanSettings, PlanVersion,
-    Request, ReservationId, Resources, Shortfall, State, Terms, Timestamp, Token, UserName,
+    self, Allocation, Effect, GroupName, Interval, Members, OfferKind, Placement, PlanName,
+    PlanSettings, PlanVersion, Request, ReservationId, Resources, Shortfall, State, Terms,
+    Timestamp, Token, UserName,
 };
 
 /// A whole list.
@@ -38,16 +42,20 @@ pub struct Reservation {
     /// Raised by each change, but not by passing time. It is also the ETag.
     pub version: u32,
     pub state: State,
-    /// Its capacity is gone. It gets its allocation back if room returns.
+    /// Its capacity is gone. It gets its allocation back if room returns. For a series: that is
+    /// so of an occurrence that is not over.
     pub at_risk: bool,
     /// Why this version differs from the last, if not by the owner's wish.
     pub reason: Option<String>,
+    /// With `end` and `allocation`: of the first occurrence, if it recurs. While it waits, its window.
     pub start: Timestamp,
     pub end: Timestamp,
     #[serde(flatten)]
     pub terms: Terms,
     #[schema(value_type = Vec<Placement>)]
     pub allocation: Allocation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<Series>,
     pub accepted_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -63,21 +71,30 @@ impl Reservation {
         "start",
         "end",
         "allocation",
+        "series",
         "accepted_at",
         "updated_at",
     ];
 
     pub fn of(reservation: &model::Reservation, now: Timestamp) -> Self {
+        let (span, allocation) = match &reservation.series {
+            None => (reservation.span, reservation.allocation.clone()),
+            Some(_) => match reservation.first_occurrences(Interval::ALWAYS, 1).pop() {
+                Some(first) => (first.span(), first.allocation),
+                None => (reservation.span, Allocation::new()),
+            },
+        };
         Self {
             id: reservation.id,
             version: reservation.version,
             state: reservation.state(now),
-            at_risk: reservation.at_risk,
+            at_risk: reservation.is_at_risk(now),
             reason: reservation.reason.as_deref().map(Into::into),
-            start: reservation.span.start,
-            end: reservation.span.end,
+            start: span.start,
+            end: span.end,
             terms: reservation.terms.clone(),
-            allocation: reservation.allocation.clone(),
+            allocation,
+            series: reservation.series.as_ref().map(|_| Series::of(reservation, now)),
             accepted_at: reservation.accepted_at,
             updated_at: reservation.updated_at,
         }
@@ -106,6 +123,7 @@ pub struct ReservationQuery {
 /// An allocation that would be accepted now, but is not held.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Offer {
+    pub kind: OfferKind,
     pub start: Timestamp,
     pub end: Timestamp,
     #[schema(value_type = Vec<Placement>)]
@@ -226,6 +244,10 @@ pub struct Problem {
     /// With a refused request: what is short, and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shortfall: Option<Vec<Shortfall>>,
+    /// With a refused request: true if there is no way to fit it, and false if the search reached
+    /// its limit first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proved: Option<bool>,
     /// With a refused request: the nearest that would be accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offers: Option<Vec<Offer>>,

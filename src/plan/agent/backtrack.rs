@@ -111,7 +111,8 @@ impl Agent<'_> {
             };
             let mut seating = fill(&rooms, task.gang, Seats::new());
             while let Some(seats) = seating.filter(|_| self.budget.spend(rooms.len())) {
-                let has_room = |&(node, count)| self.pool.room_on(node, before, &task.size) >= count;
+                let has_room =
+                    |&(node, count)| self.pool.room_on(node, before, &task.size) >= count;
                 let was_tried_earlier =
                     tree.may_slide && before.start >= opens && seats.iter().all(has_room);
                 let step = |agent: &mut Self| {

@@ -10,7 +10,7 @@ use crate::{
         direction::Direction,
         quota::Query,
         seating::{Seats, seated},
- task::Pin,
+        task::Pin,
     },
 };
 
@@ -56,7 +56,8 @@ impl Agent<'_> {
                 window = direction.from(slot, window);
             }
             if self.pool.has_nodes() && direction.first_slot(window, length)? == found {
-                let slot = self.pool.first_fit_on_nodes(task, window, direction, &mut self.budget)?;
+                let slot =
+                    self.pool.first_fit_on_nodes(task, window, direction, &mut self.budget)?;
                 window = direction.from(slot, window);
             }
             if direction.first_slot(window, length)? == found {

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use super::{Agent, Task};
 use crate::{
     model::{Combine, Duration, Interval},
-    plan::{direction::Direction},
+    plan::direction::Direction,
 };
 
 /// A long window is sampled, so that the cost does not grow with it.

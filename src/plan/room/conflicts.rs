@@ -65,7 +65,12 @@ pub fn untangle(
         });
     }
     let (mut overloaded, mut turn) = (Vec::new(), 0_usize);
-    let (sample, stick, most, back) = (knob("SAMPLE", 1000) as usize, knob("STICK", 1), knob("MOST", 1000) as usize, knob("BACK", 0) as usize);
+    let (sample, stick, most, back) = (
+        knob("SAMPLE", 1000) as usize,
+        knob("STICK", 1),
+        knob("MOST", 1000) as usize,
+        knob("BACK", 0) as usize,
+    );
     let inc = knob("INC", 0);
     loop {
         cells.find_overloaded(&mut overloaded);
@@ -77,7 +82,9 @@ pub fn untangle(
         let cell = overloaded[random % overloaded.len()];
         let mut best: Option<(i64, usize, Range<usize>)> = None;
         let mut work = cells.weights.len() + pieces.len();
-        let over = (0..pieces.len()).map(|i| (i + random) % pieces.len()).filter(|i| pieces[*i].at.contains(&cell));
+        let over = (0..pieces.len())
+            .map(|i| (i + random) % pieces.len())
+            .filter(|i| pieces[*i].at.contains(&cell));
         for index in over.take(sample) {
             let piece = &pieces[index];
             work += 2 * piece.window.len();
@@ -93,7 +100,9 @@ pub fn untangle(
         }
         match best {
             Some((_, index, to)) => cells.relocate(&mut pieces[index], to),
-            None => overloaded.iter().for_each(|cell| cells.weights[*cell] += 1 + cells.weights[*cell] * inc / 64),
+            None => overloaded
+                .iter()
+                .for_each(|cell| cells.weights[*cell] += 1 + cells.weights[*cell] * inc / 64),
         }
         if back > 0 && turn % back == 0 {
             cells.send_home(&mut pieces);
@@ -186,9 +195,8 @@ impl Cells {
             }
         }
         self.add(piece, -1);
-        let cost = |cells: &Range<usize>| {
-            self.costs[cells.end - first] - self.costs[cells.start - first]
-        };
+        let cost =
+            |cells: &Range<usize>| self.costs[cells.end - first] - self.costs[cells.start - first];
         let present = cost(&piece.at);
         let (mut least, mut best, mut end) = (present, None, first);
         let mut consider = |cells: Range<usize>| {

@@ -15,7 +15,8 @@ use super::{
     agent::Holds,
     budget::Budget,
     demand::times,
-    search::{Effort, Failure, Search}, task::Pin,
+    search::{Effort, Failure, Search},
+    task::Pin,
     tenant::Tenant,
 };
 use crate::model::{Combine, Duration, Interval, ReservationId, Terms, Timestamp};
@@ -89,7 +90,12 @@ impl Plan {
     }
 
     /// The tenants in the interval that could give way, and whether that is all of them.
-    fn neighbours(&mut self, guest: Guest<'_>, interval: Interval, now: Timestamp) -> (Vec<Tenant>, bool) {
+    fn neighbours(
+        &mut self,
+        guest: Guest<'_>,
+        interval: Interval,
+        now: Timestamp,
+    ) -> (Vec<Tenant>, bool) {
         let (mut tenants, is_everyone) = self.tenants(interval, self.thaw(now));
         let can_give_way = |other: &Tenant| self.free.has_nodes() || other.occurrence.is_none();
         tenants.retain(|other| other.id != guest.id && can_give_way(other));
@@ -159,7 +165,8 @@ impl Shuffle<'_> {
             *has_moved |= slot != pin.slot;
             pins.push(Pin { slot, ..pin });
         }
-        let pinned = Search { obeys_policy: search.obeys_policy, ..Search::of(targets.remove(0).1) };
+        let pinned =
+            Search { obeys_policy: search.obeys_policy, ..Search::of(targets.remove(0).1) };
         let moved = targets.into_iter().filter(|(.., has_moved)| *has_moved);
         self.with_evictions(&pinned, moved.filter_map(|(at, pins, _)| Some((at?, pins))).collect())
     }

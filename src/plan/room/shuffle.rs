@@ -8,7 +8,8 @@ use crate::{
     plan::{
         Plan,
         agent::Holds,
-        search::{Effort, Failure, Search}, task::Pin,
+        search::{Effort, Failure, Search},
+        task::Pin,
         tenant::{Amendment, Tenant},
     },
 };
@@ -50,7 +51,9 @@ impl<'a> Shuffle<'a> {
             let tenant = &self.tenants[index];
             let leeway = self.plan.leeway(tenant, self.now);
             let is_optional = tenant.terms.combine == Combine::Any && tenant.terms.stages.len() > 1;
-            for Pin { task, slot, containers, .. } in self.plan.pins(tenant, self.now).unwrap_or_default() {
+            for Pin { task, slot, containers, .. } in
+                self.plan.pins(tenant, self.now).unwrap_or_default()
+            {
                 let core = leeway.map_or(slot, |window| {
                     Interval::new(window.end - task.length, window.start + task.length).within(slot)
                 });
@@ -85,7 +88,11 @@ impl<'a> Shuffle<'a> {
 
     /// Puts the guest and the `moved` in place. Whoever is in the way goes elsewhere, and may
     /// push others out in turn, but nobody is pushed twice.
-    pub fn with_evictions(&mut self, search: &Search, moved: Vec<(usize, Vec<Pin>)>) -> Option<Holds> {
+    pub fn with_evictions(
+        &mut self,
+        search: &Search,
+        moved: Vec<(usize, Vec<Pin>)>,
+    ) -> Option<Holds> {
         moved.iter().for_each(|(index, _)| self.lift(*index));
         let mut homeless: VecDeque<_> =
             moved.into_iter().map(|(index, pins)| (index, Search::of(pins))).collect();
@@ -209,7 +216,8 @@ impl<'a> Shuffle<'a> {
             if allocation != tenant.allocation {
                 let is_hit = !tenant.has_same_times(&allocation);
                 let what = if is_hit { "its time" } else { "its nodes" };
-                let reason = format!("{what} changed to make room for reservation {}", self.guest.id);
+                let reason =
+                    format!("{what} changed to make room for reservation {}", self.guest.id);
                 let amendment = Amendment { event: ReservationEvent::Moved, reason, is_hit };
                 self.plan.amend(tenant, Some(allocation), amendment, self.now);
             }

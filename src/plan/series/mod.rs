@@ -14,8 +14,8 @@ use super::{
     search::{Effort, Search},
 };
 use crate::model::{
-    Duration, Interval, Invalid, MAX_OCCURRENCES, Occurrence, Placement, Rejection, Reservation, Schedule,
-    Terms, Timestamp,
+    Duration, Interval, Invalid, MAX_OCCURRENCES, Occurrence, Placement, Rejection, Reservation,
+    Schedule, Terms, Timestamp,
 };
 
 /// The search for those occurrences of a series that share their times.
@@ -42,7 +42,8 @@ impl Plan {
         now: Timestamp,
     ) -> Result<Pattern, Rejection> {
         let invalid = |detail: String| Rejection::from(Invalid::new("recurrence", detail));
-        let mut regular = schedule.keys(Interval::ALWAYS.since(since)).filter(|k| terms.is_regular(*k));
+        let mut regular =
+            schedule.keys(Interval::ALWAYS.since(since)).filter(|k| terms.is_regular(*k));
         let first = regular.next().ok_or_else(|| invalid("has no occurrence to come".into()))?;
         let window = self.window(&terms.of_occurrence(first), None, now)?;
         let until = self.bound(terms, now);
@@ -57,7 +58,9 @@ impl Plan {
         let shifts: Arc<[Duration]> = keys[1..].iter().map(|key| *key - first).collect();
         let step = self.granularity();
         if step > Duration::TICK && shifts.iter().any(|shift| shift.round_up(step) != *shift) {
-            return Err(invalid(format!("must repeat at multiples of the plan's granularity, {step}")));
+            return Err(invalid(format!(
+                "must repeat at multiples of the plan's granularity, {step}"
+            )));
         }
         let period = terms.recurrence.as_ref().and_then(|recurrence| recurrence.every);
         let (needed, _) = self.lengths(terms);
@@ -83,7 +86,8 @@ impl Plan {
         let since = match &begun {
             None => Timestamp::MIN,
             Some(begun) => {
-                let regular = begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= now);
+                let regular =
+                    begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= now);
                 let busy = regular.map(|one| one.key + Duration::TICK).max();
                 let late = self.bookable(now).start + self.lengths(terms).0;
                 (late - (terms.deadline - terms.earliest_start)).max(busy.unwrap_or(Timestamp::MIN))
@@ -132,7 +136,12 @@ impl Plan {
     }
 
     /// The search for an occurrence that has been moved.
-    pub(super) fn search_alone(&self, terms: &Terms, key: Timestamp, now: Timestamp) -> Result<Search, Rejection> {
+    pub(super) fn search_alone(
+        &self,
+        terms: &Terms,
+        key: Timestamp,
+        now: Timestamp,
+    ) -> Result<Search, Rejection> {
         let field = format!("recurrence.move.{key}");
         let alone = terms.of_occurrence(key);
         if key >= now + self.settings().horizon {
@@ -161,13 +170,15 @@ impl Plan {
     /// so one that has been mended takes its place.
     pub(super) fn rewrite_pattern(&self, draft: &mut Reservation, now: Timestamp) {
         let is_lost = |placement: &Placement| {
-            self.position(placement).is_none() && (self.free.has_nodes() || placement.node.is_some())
+            self.position(placement).is_none()
+                && (self.free.has_nodes() || placement.node.is_some())
         };
         let Some(series) = draft.series.as_ref().filter(|_| draft.allocation.iter().any(is_lost))
         else {
             return;
         };
-        let all: Vec<_> = draft.occurrences_among(self.rolling.keys(draft.id), Interval::ALWAYS).collect();
+        let all: Vec<_> =
+            draft.occurrences_among(self.rolling.keys(draft.id), Interval::ALWAYS).collect();
         let offset = draft.allocation[0].start - series.since;
         let mended = all.iter().filter(|one| {
             let is_sound = !one.at_risk && !one.allocation.iter().any(is_lost);

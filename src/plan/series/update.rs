@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::{
     model::{Interval, Invalid, Occurrence, Rejection, Reservation, Terms, Timestamp},
-    plan::{Plan, room::Guest, search::{Effort, Search}},
+    plan::{
+        Plan,
+        room::Guest,
+        search::{Effort, Search},
+    },
 };
 
 impl Plan {
@@ -24,13 +28,17 @@ impl Plan {
             let detail = format!("cannot be added or removed: it began at {}", old.span.start);
             return Err(Invalid::new("recurrence", detail).into());
         }
-        let mut all: Vec<_> = old.occurrences_among(self.rolling.keys(old.id), Interval::ALWAYS).collect();
+        let mut all: Vec<_> =
+            old.occurrences_among(self.rolling.keys(old.id), Interval::ALWAYS).collect();
         all.sort_by_key(|one| one.key);
-        let (mut begun, coming): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.has_begun(now));
+        let (mut begun, coming): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|one| one.has_begun(now));
         let is_running = |one: &Occurrence| one.allocation.iter().any(|p| p.end > now);
-        let sizes = |terms: &Terms| terms.stages.iter().map(|s| s.resources.clone()).collect::<Vec<_>>();
+        let sizes =
+            |terms: &Terms| terms.stages.iter().map(|s| s.resources.clone()).collect::<Vec<_>>();
         if begun.iter().any(is_running) && !sizes(&terms).starts_with(&sizes(&old.terms)) {
-            let detail = "an occurrence is running, so its containers keep their size; release it first";
+            let detail =
+                "an occurrence is running, so its containers keep their size; release it first";
             return Err(Invalid::new("stages", detail).into());
         }
         if let Some(early) = begun.iter().find(|one| one.key > now && terms.is_regular(one.key)) {
@@ -48,7 +56,12 @@ impl Plan {
         let counted = self.rolling.keys(old.id).end;
         self.rolling.remove(old.id);
         let outcome = match next.terms.recurrence {
-            Some(_) => self.allocate_series(&mut next, old.series.as_ref().map(|_| begun), Effort::Full, now),
+            Some(_) => self.allocate_series(
+                &mut next,
+                old.series.as_ref().map(|_| begun),
+                Effort::Full,
+                now,
+            ),
             None => self.allocate(&mut next, Effort::Full, now),
         };
         if outcome.is_err() {
@@ -73,7 +86,9 @@ impl Plan {
         let (mut leaving, mut searches) = (Vec::new(), Vec::new());
         for key in changed {
             let was = old.occurrence(key);
-            if let Some(start) = was.as_ref().filter(|one| one.has_begun(now)).map(|one| one.allocation[0].start) {
+            if let Some(start) =
+                was.as_ref().filter(|one| one.has_begun(now)).map(|one| one.allocation[0].start)
+            {
                 let detail = format!("occurrence {key} began at {start}; it can only be released");
                 return Err(Invalid::new("recurrence", detail).into());
             }
@@ -89,7 +104,9 @@ impl Plan {
                     let detail = format!("it is too late to bring occurrence {key} back");
                     return Err(Invalid::new("recurrence", detail).into());
                 }
-                let pins = self.pins(&alone, now).ok_or_else(|| self.too_large(&next.terms, 0, alone.span))?;
+                let pins = self
+                    .pins(&alone, now)
+                    .ok_or_else(|| self.too_large(&next.terms, 0, alone.span))?;
                 searches.push((key, Search::of(pins)));
             }
         }

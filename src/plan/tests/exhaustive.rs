@@ -2,11 +2,7 @@
 
 use std::collections::HashSet;
 
-use proptest::{
-    prelude::*,
-    strategy::ValueTree,
-    test_runner::TestRunner,
-};
+use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
 use super::*;
 use crate::model::{Combine, ResourceName};
@@ -30,8 +26,11 @@ impl Oracle<'_> {
             vec![index; (terms.stages[index].containers / terms.stages[index].gang) as usize]
         };
         let stages = (0..terms.stages.len()).map(of_stage);
-        let choices: Vec<_> =
-            if terms.combine == Combine::Any { stages.collect() } else { vec![stages.flatten().collect()] };
+        let choices: Vec<_> = if terms.combine == Combine::Any {
+            stages.collect()
+        } else {
+            vec![stages.flatten().collect()]
+        };
         choices.into_iter().any(|gangs| {
             Oracle { terms, gangs, dead_ends: HashSet::new() }.place(0, free.clone(), 0, 0)
         })
@@ -58,7 +57,9 @@ impl Oracle<'_> {
         choices.any(|(start, nodes)| {
             let mut left = free.clone();
             for container in 0..asked.gang {
-                for room in &mut left[nodes / free.len().pow(container) % free.len()][start..][..length] {
+                for room in
+                    &mut left[nodes / free.len().pow(container) % free.len()][start..][..length]
+                {
                     (0..2).for_each(|r| room[r] -= asked.resources.get(&RESOURCES[r]));
                     if room.iter().any(|amount| *amount < 0) {
                         return false;
@@ -79,7 +80,8 @@ fn plan(has_nodes: bool) -> impl Strategy<Value = (Free, Value)> {
         let (mut free, mut listed, mut changes) = (Free::new(), Vec::new(), Vec::new());
         for (index, (size, dents)) in nodes.into_iter().enumerate() {
             let (name, mut room) = (format!("n{index}"), [[size; 2]; HOURS]);
-            for (start, length, gpu, memory) in dents.into_iter().filter(|dent| dent.2 + dent.3 > 0) {
+            for (start, length, gpu, memory) in dents.into_iter().filter(|dent| dent.2 + dent.3 > 0)
+            {
                 for room in room.iter_mut().skip(start).take(length) {
                     *room = [(room[0] - gpu).max(0), (room[1] - memory).max(0)];
                 }
@@ -91,7 +93,11 @@ fn plan(has_nodes: bool) -> impl Strategy<Value = (Free, Value)> {
             listed.push(json!({"name": name, "capacity": {"gpu": size, "memory": size}}));
             free.push(room);
         }
-        let pool = if has_nodes { json!({"nodes": listed}) } else { json!({"capacity": listed[0]["capacity"]}) };
+        let pool = if has_nodes {
+            json!({"nodes": listed})
+        } else {
+            json!({"capacity": listed[0]["capacity"]})
+        };
         (free, with(pool, json!({"capacity_changes": changes})))
     })
 }
@@ -119,7 +125,8 @@ fn what_fits_is_accepted_and_what_is_proved_impossible_is() {
         let strategy = (plan(has_nodes), stages(count.clone()), prefer);
         let (mut fit, mut missed, mut unproved) = (0, 0, 0);
         for _ in 0..cases {
-            let ((free, settings), stages, prefer) = strategy.new_tree(&mut runner).unwrap().current();
+            let ((free, settings), stages, prefer) =
+                strategy.new_tree(&mut runner).unwrap().current();
             let mut world = World::new(settings.clone());
             let request = json!({"deadline": hour(HOURS as f64), "stages": stages, "combine": combine, "prefer": prefer});
             let fits = Oracle::fits(&world.terms(request.clone()), &free);

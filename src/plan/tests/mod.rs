@@ -149,7 +149,8 @@ impl World {
     /// Also checks that the plan is exactly what loading the stored reservations would give.
     fn record(&mut self, changed: impl IntoIterator<Item = Arc<Reservation>>) {
         let repairs = self.plan.take_repairs();
-        self.events = repairs.iter().map(|one| (one.reservation.id.0, one.event.as_str())).collect();
+        self.events =
+            repairs.iter().map(|one| (one.reservation.id.0, one.event.as_str())).collect();
         for new in changed.into_iter().chain(repairs.into_iter().map(|one| one.reservation)) {
             let old = self.stored.insert(new.id, new.clone());
             assert_eq!(new.version, old.map_or(1, |old| old.version + 1));

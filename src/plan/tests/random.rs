@@ -83,7 +83,8 @@ fn fits_at(world: &World, terms: &Terms, start: Timestamp) -> bool {
             resources: None,
         });
         let asked = Reservation::asked(ReservationId(0), terms.clone(), world.now);
-        let candidate = Reservation { waiting: false, ..asked.with_allocation(allocation.collect()) };
+        let candidate =
+            Reservation { waiting: false, ..asked.with_allocation(allocation.collect()) };
         let all: Vec<_> = world.stored.values().cloned().chain([Arc::new(candidate)]).collect();
         audit(world.plan.version(), &world.groups, &all, world.policy_since).is_empty()
     })

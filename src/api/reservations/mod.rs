@@ -1,5 +1,7 @@
 //! `/v1/reservations` and `/v1/offers`.
 
+mod changes;
+
 use axum::{
     Json,
     extract::State,
@@ -29,6 +31,12 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(book, list_reservations))
         .routes(routes!(get_reservation, update_reservation, cancel_reservation))
         .routes(routes!(find_offers))
+        .merge(changes::routes())
+}
+
+fn page_size(limit: Option<u32>) -> Result<u32, Invalid> {
+    let limit = Some(limit.unwrap_or(DEFAULT_PAGE)).filter(|n| (1..=LARGEST_PAGE).contains(n));
+    limit.ok_or_else(|| Invalid::new("limit", format!("must be from 1 to {LARGEST_PAGE}")))
 }
 
 fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine) -> Response {
@@ -37,7 +45,8 @@ fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine)
 
 /// Book capacity
 ///
-/// The reply comes once the reservation is on disk. A refusal is a 409 with `shortfall` and `offers`.
+/// The reply comes once the reservation is on disk. Movable reservations may be moved to make room for it.
+/// A refusal is a 409 with `shortfall`, `proved` and `offers`.
 #[utoipa::path(post, path = "/v1/reservations", tag = "reservations", params(KeyHeader), request_body = Request,
     responses((status = CREATED, description = "Booked", body = Reservation)))]
 async fn book(
@@ -62,10 +71,7 @@ async fn list_reservations(
     Query(query): Query<ReservationQuery>,
 ) -> Reply<Json<Page<Reservation>>> {
     let ReservationQuery { plan, owner, state, from, to, limit, cursor } = query;
-    let limit = limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Invalid::new("limit", format!("must be from 1 to {LARGEST_PAGE}")).into());
-    }
+    let limit = page_size(limit)?;
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
         return Err(Invalid::new("to", "must be after `from`").into());
     }

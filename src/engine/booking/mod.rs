@@ -1,10 +1,12 @@
-//! Booking, updating and cancelling, and who may do so.
+//! Booking, and who may do so.
+
+mod changes;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Conflict, Engine, Error, Planning, Result, Turn, keys};
+use super::{Engine, Error, Planning, Result, Turn, keys};
 use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
@@ -46,50 +48,12 @@ impl Engine {
         self.outcome(&caller, decided.await?).await
     }
 
-    pub async fn update(
-        &self,
-        caller: Caller,
-        id: ReservationId,
-        request: Request,
-        conditions: Conditions,
-    ) -> Result<Arc<Reservation>> {
-        match self.change(&caller, id, Some(request), conditions).await? {
-            Decided::Unknown(_) => {
-                Err(over(&*self.own_reservation(&caller, id).await?, self.now()))
-            }
-            decided => self.outcome(&caller, decided).await,
-        }
-    }
-
-    /// Cancelling what is already over changes nothing, and is no error.
-    pub async fn cancel(
-        &self,
-        caller: Caller,
-        id: ReservationId,
-        conditions: Conditions,
-    ) -> Result<Arc<Reservation>> {
-        let decided = self.change(&caller, id, None, conditions).await?;
-        self.outcome(&caller, decided).await
-    }
-
     pub async fn offers(&self, caller: Caller, request: Request) -> Result<Vec<Offer>> {
         self.plan(move |planning, turn| {
-            let (plan, terms) = planning.terms(&caller, &request, turn.now)?;
+            let (plan, terms) = planning.terms(&caller, &request, turn)?;
             Ok(plan.offers(&terms, turn.now)?)
         })
         .await
-    }
-
-    async fn change(
-        &self,
-        caller: &Caller,
-        id: ReservationId,
-        request: Option<Request>,
-        Conditions { key, version }: Conditions,
-    ) -> Result<Decided> {
-        let (caller, key) = (caller.clone(), keys::tie(key, &("change", id, &request)));
-        self.plan(move |planning, turn| planning.change(&caller, id, request, version, key, turn))
-            .await
     }
 
     async fn outcome(&self, caller: &Caller, decided: Decided) -> Result<Arc<Reservation>> {
@@ -128,9 +92,10 @@ impl Planning {
             return Ok(Decided::Before(id, version));
         }
         let id = ReservationId(self.last_reservation.0 + 1);
-        let (plan, terms) = self.terms(caller, request, turn.now)?;
+        let (plan, terms) = self.terms(caller, request, turn)?;
         match plan.admit(id, terms, turn.now) {
             Ok(reservation) => {
+                record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
                 self.last_reservation = id;
                 Ok(self.accept(caller, ReservationEvent::Booked, reservation, key, turn))
             }
@@ -138,60 +103,14 @@ impl Planning {
         }
     }
 
-    /// Updates a reservation or, with no request, cancels it.
-    fn change(
-        &mut self,
-        caller: &Caller,
-        id: ReservationId,
-        request: Option<Request>,
-        version: Option<u32>,
-        key: Option<Idempotency>,
-        turn: &mut Turn,
-    ) -> Result<Decided> {
-        if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
-            return Ok(Decided::Before(id, version));
-        }
-        let now = turn.now;
-        let found =
-            self.plans.values_mut().find_map(|plan| Some((plan.reservation(id)?.clone(), plan)));
-        let Some((old, plan)) = found else { return Ok(Decided::Unknown(id)) };
-        let rights = plan.settings().access.rights(caller, &self.groups);
-        may_change(caller, rights.administer, &old)?;
-        if !old.is_live(now) {
-            return if request.is_some() { Err(over(&old, now)) } else { Ok(Decided::Now(old)) };
-        }
-        Error::unless_current(version, old.version)?;
-        plan.advance(now);
-        let (event, new) = match request {
-            None => (ReservationEvent::Cancelled, plan.cancel(&old, now)),
-            Some(request) => {
-                let terms = new_terms(plan, &old, request, now)?;
-                may_ask(
-                    caller,
-                    rights,
-                    &terms,
-                    plan.settings().max_priority.max(old.terms.priority),
-                )?;
-                self.following.respect_grace(plan, &terms, now);
-                match plan.update(&old, terms, now) {
-                    Ok(updated) => (ReservationEvent::Updated, updated),
-                    Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
-                }
-            }
-        };
-        let restored = plan.restore(now);
-        let decided = self.accept(caller, event, new, key, turn);
-        record_repairs(&restored, &UserName::SERVER, turn);
-        Ok(decided)
-    }
-
     /// The plan and the terms of a new request, if the caller may make it.
     fn terms(
         &mut self,
         caller: &Caller,
         request: &Request,
-        now: Timestamp,
+        turn: &mut Turn,
     ) -> Result<(&mut Plan, Terms)> {
+        let now = turn.now;
         let plan = named(&mut self.plans, &request.plan.clone().unwrap_or_default())?;
         let terms = request.settle(plan.settings(), &caller.user, now)?;
         may_ask(
@@ -200,7 +119,7 @@ impl Planning {
             &terms,
             plan.settings().max_priority,
         )?;
-        plan.advance(now);
+        pass_time(plan, turn);
         self.following.respect_grace(plan, &terms, now);
         Ok((plan, terms))
     }
@@ -240,6 +159,12 @@ impl Planning {
     }
 }
 
+/// Time changes reservations too: series meet, and those who wait are admitted or give up.
+pub fn pass_time(plan: &mut Plan, turn: &mut Turn) {
+    plan.advance(turn.now);
+    record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
+}
+
 pub fn record_repairs(repairs: &[Repair], by: &UserName, turn: &mut Turn) {
     for repair in repairs {
         turn.record(by, Subject::Reservation(repair.event, repair.reservation.clone(), None));
@@ -250,28 +175,6 @@ fn named<'a>(plans: &'a mut BTreeMap<PlanName, Plan>, name: &PlanName) -> Result
     plans
         .get_mut(name)
         .ok_or_else(|| Invalid::new("plan", format!("there is no plan {name}")).into())
-}
-
-fn new_terms(
-    plan: &Plan,
-    old: &Reservation,
-    mut request: Request,
-    now: Timestamp,
-) -> Result<Terms> {
-    if *request.plan.get_or_insert_with(|| old.terms.plan.clone()) != old.terms.plan {
-        return Err(Invalid::new(
-            "plan",
-            "a reservation stays in its plan; cancel it and book again",
-        )
-        .into());
-    }
-    if request.owner.as_ref().is_some_and(|owner| *owner != old.terms.owner) {
-        return Err(Invalid::new("owner", "a reservation keeps its owner").into());
-    }
-    if old.span.start <= now {
-        request.earliest_start.get_or_insert(old.terms.earliest_start);
-    }
-    Ok(request.settle(plan.settings(), &old.terms.owner, now)?)
 }
 
 fn may_ask(caller: &Caller, rights: Rights, terms: &Terms, max_priority: i32) -> Result<()> {
@@ -289,12 +192,6 @@ fn may_change(caller: &Caller, administers: bool, reservation: &Reservation) -> 
     Error::unless(administers || reservation.terms.owner == caller.user, || {
         format!("reservation {} belongs to another user", reservation.id)
     })
-}
-
-fn over(reservation: &Reservation, now: Timestamp) -> Error {
-    let detail =
-        format!("reservation {} is {}, and cannot change", reservation.id, reservation.state(now));
-    Error::Conflict(Conflict::Over, detail)
 }
 
 /// Counts each owner's refusals in this hour.

@@ -1,0 +1,113 @@
+//! Resizing and releasing, and the occurrences of a series.
+
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{page_size, render};
+use crate::{
+    api::{
+        Reply,
+        extract::{Body, Named, Query},
+        openapi::{IfMatchHeader, KeyHeader},
+    },
+    engine::{Conditions, Engine},
+    model::{Caller, Interval, ReservationId, Resize, Timestamp},
+    wire::{Items, MoveRequest, Occurrence, OccurrenceQuery, Reservation, SkipRequest},
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(resize_reservation))
+        .routes(routes!(release_reservation))
+        .routes(routes!(list_occurrences))
+        .routes(routes!(skip_occurrence))
+        .routes(routes!(move_occurrence))
+}
+
+/// Extend or shrink a reservation
+///
+/// It keeps its start, and may be running. Of a series, all occurrences that have not begun change.
+#[utoipa::path(post, path = "/v1/reservations/{id}/resize", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Resize,
+    responses((status = OK, description = "Updated", body = Reservation)))]
+async fn resize_reservation(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let reservation = engine.resize(caller, id.existing()?, body.parse()?, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// Hand back the rest of what is running
+///
+/// A one-off is then cancelled. A series goes on with its next occurrence.
+#[utoipa::path(post, path = "/v1/reservations/{id}/release", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader),
+    responses((status = OK, description = "Released, or already over", body = Reservation)))]
+async fn release_reservation(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+) -> Reply {
+    let reservation = engine.release(caller, id.existing()?, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// List a reservation's occurrences
+///
+/// Those beyond the plan's horizon are where they will be if they then have room.
+#[utoipa::path(get, path = "/v1/reservations/{id}/occurrences", tag = "reservations",
+    params(("id" = ReservationId, Path), OccurrenceQuery),
+    responses((status = OK, description = "In order of start", body = Items<Occurrence>)))]
+async fn list_occurrences(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    Query(OccurrenceQuery { from, to, limit }): Query<OccurrenceQuery>,
+) -> Reply<Json<Items<Occurrence>>> {
+    let (reservation, limit) =
+        (engine.reservation(&caller, id.existing()?).await?, page_size(limit)?);
+    let interval =
+        Interval::new(from.unwrap_or_else(|| engine.now()), to.unwrap_or(Timestamp::LAST));
+    let found = reservation.first_occurrences(interval, limit as usize);
+    Ok(Json(found.into_iter().map(Occurrence::from).collect()))
+}
+
+/// Skip one occurrence of a series
+#[utoipa::path(post, path = "/v1/reservations/{id}/skip", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = SkipRequest,
+    responses((status = OK, description = "Updated", body = Reservation)))]
+async fn skip_occurrence(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let SkipRequest { occurrence } = body.parse()?;
+    let reservation = engine.skip(caller, id.existing()?, occurrence, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}
+
+/// Move one occurrence of a series
+///
+/// The others stay where they are. If it has no room in its new window, so does this one.
+#[utoipa::path(post, path = "/v1/reservations/{id}/move", tag = "reservations",
+    params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = MoveRequest,
+    responses((status = OK, description = "Updated", body = Reservation)))]
+async fn move_occurrence(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let MoveRequest { occurrence, earliest_start, deadline } = body.parse()?;
+    let (id, window) = (id.existing()?, (earliest_start, deadline));
+    let reservation = engine.move_occurrence(caller, id, occurrence, window, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &engine))
+}

@@ -1,0 +1,215 @@
+//! Changing a reservation that exists.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Conditions, Decided, may_ask, may_change, pass_time, record_repairs};
+use crate::{
+    engine::{Conflict, Engine, Error, Planning, Result, Turn, keys},
+    model::{
+        Caller, Idempotency, Invalid, Request, Reservation, ReservationEvent, ReservationId,
+        Resize, Terms, Timestamp, UserName, Window,
+    },
+    plan::Plan,
+};
+
+#[derive(Serialize)]
+enum Edit {
+    Replace(Box<Request>),
+    Resize(Resize),
+    Skip(Timestamp),
+    /// The key, the new earliest start and, if it is given, the new deadline.
+    Move(Timestamp, Timestamp, Option<Timestamp>),
+    Release,
+    Cancel,
+}
+
+type Changed = Result<Arc<Reservation>>;
+
+impl Engine {
+    pub async fn update(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        request: Request,
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Replace(request.into()), conditions).await
+    }
+
+    pub async fn resize(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        resize: Resize,
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Resize(resize), conditions).await
+    }
+
+    pub async fn skip(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        key: Timestamp,
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Skip(key), conditions).await
+    }
+
+    /// With no deadline, the occurrence's window keeps its length.
+    pub async fn move_occurrence(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        key: Timestamp,
+        (earliest_start, deadline): (Timestamp, Option<Timestamp>),
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Move(key, earliest_start, deadline), conditions).await
+    }
+
+    pub async fn release(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Release, conditions).await
+    }
+
+    pub async fn cancel(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        conditions: Conditions,
+    ) -> Changed {
+        self.change(caller, id, Edit::Cancel, conditions).await
+    }
+
+    async fn change(
+        &self,
+        caller: Caller,
+        id: ReservationId,
+        edit: Edit,
+        Conditions { key, version }: Conditions,
+    ) -> Changed {
+        let (by, key, ends) = (caller.clone(), keys::tie(key, &("change", id, &edit)), edit.ends());
+        match self
+            .plan(move |planning, turn| planning.change(&by, id, edit, version, key, turn))
+            .await?
+        {
+            Decided::Unknown(_) if !ends => {
+                Err(over(&*self.own_reservation(&caller, id).await?, self.now()))
+            }
+            decided => self.outcome(&caller, decided).await,
+        }
+    }
+}
+
+impl Edit {
+    /// Ending what is already over changes nothing, and is no error.
+    fn ends(&self) -> bool {
+        matches!(self, Self::Release | Self::Cancel)
+    }
+}
+
+impl Planning {
+    fn change(
+        &mut self,
+        caller: &Caller,
+        id: ReservationId,
+        edit: Edit,
+        version: Option<u32>,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Result<Decided> {
+        use ReservationEvent::{Cancelled, Released, Updated};
+
+        if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
+            return Ok(Decided::Before(id, version));
+        }
+        let now = turn.now;
+        let found = self.plans.values_mut().find(|plan| plan.reservation(id).is_some());
+        let found = found.and_then(|plan| {
+            pass_time(plan, turn);
+            Some((plan.reservation(id)?.clone(), plan))
+        });
+        let Some((old, plan)) = found else { return Ok(Decided::Unknown(id)) };
+        let rights = plan.settings().access.rights(caller, &self.groups);
+        may_change(caller, rights.administer, &old)?;
+        if !old.is_live(now) {
+            return if edit.ends() { Ok(Decided::Now(old)) } else { Err(over(&old, now)) };
+        }
+        Error::unless_current(version, old.version)?;
+        let max_priority = plan.settings().max_priority.max(old.terms.priority);
+        let allow = |plan: &mut Plan, terms: &Terms| {
+            self.following.respect_grace(plan, terms, now);
+            may_ask(caller, rights, terms, max_priority)
+        };
+        let (event, outcome) = match edit {
+            Edit::Cancel => (Cancelled, Ok(plan.cancel(&old, now))),
+            Edit::Release => (Released, Ok(plan.release(&old, None, now)?)),
+            Edit::Skip(key) => (Updated, plan.update(&old, except(&old.terms, key, None)?, now)),
+            Edit::Resize(resize) => {
+                allow(plan, &old.terms)?;
+                (Updated, plan.resize(&old, resize, now))
+            }
+            Edit::Move(key, earliest_start, deadline) => {
+                let deadline = deadline.unwrap_or(earliest_start + old.terms.window().length());
+                let terms = except(&old.terms, key, Some(Window { earliest_start, deadline }))?;
+                allow(plan, &terms.of_occurrence(key))?;
+                (Updated, plan.update(&old, terms, now))
+            }
+            Edit::Replace(request) => {
+                let terms = new_terms(plan, &old, *request, now)?;
+                allow(plan, &terms)?;
+                (Updated, plan.update(&old, terms, now))
+            }
+        };
+        let new = match outcome {
+            Ok(new) => new,
+            Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
+        };
+        let repairs = plan.restore(now);
+        let decided = self.accept(caller, event, new, key, turn);
+        record_repairs(&repairs, &UserName::SERVER, turn);
+        Ok(decided)
+    }
+}
+
+fn except(terms: &Terms, key: Timestamp, window: Option<Window>) -> Result<Terms> {
+    let mut terms = terms.clone();
+    let recurrence = terms.recurrence.as_mut();
+    recurrence
+        .ok_or_else(|| Invalid::new("occurrence", "the reservation does not recur"))?
+        .except(key, window);
+    terms.schedule().map_err(|invalid| Invalid::new("occurrence", invalid.detail))?;
+    Ok(terms)
+}
+
+fn new_terms(
+    plan: &Plan,
+    old: &Reservation,
+    mut request: Request,
+    now: Timestamp,
+) -> Result<Terms> {
+    if *request.plan.get_or_insert_with(|| old.terms.plan.clone()) != old.terms.plan {
+        let detail = "a reservation stays in its plan; cancel it and book again";
+        return Err(Invalid::new("plan", detail).into());
+    }
+    if request.owner.as_ref().is_some_and(|owner| *owner != old.terms.owner) {
+        return Err(Invalid::new("owner", "a reservation keeps its owner").into());
+    }
+    if old.span.start <= now {
+        request.earliest_start.get_or_insert(old.terms.earliest_start);
+    }
+    Ok(request.settle(plan.settings(), &old.terms.owner, now)?)
+}
+
+fn over(reservation: &Reservation, now: Timestamp) -> Error {
+    let detail =
+        format!("reservation {} is {}, and cannot change", reservation.id, reservation.state(now));
+    Error::Conflict(Conflict::Over, detail)
+}
