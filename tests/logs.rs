@@ -33,6 +33,27 @@ fn each_log_replays_in_process() {
     }
 }
 
+/// The fewest refusals of any of YARN's agents, in the order of [`LOGS`].
+const YARN_REFUSES: [u32; 4] = [1_275, 56, 473, 2_625];
+
+/// It takes a minute with `--release`, and far longer without.
+#[test]
+#[cfg_attr(debug_assertions, ignore = "needs --release")]
+fn a_few_moves_halve_the_refusals() {
+    for ((name, _, _, hours), yarn) in LOGS.into_iter().zip(YARN_REFUSES) {
+        let log = outside("EARMARK_TEST_DATA", &format!("data/swf/{name}.swf.gz"));
+        let report =
+            run(earmark(&std::env::temp_dir()).args(["replay", "--movable", "--json"]).arg(log))
+                .json();
+        let number = |path| report.pointer(path).and_then(Value::as_f64).unwrap();
+        assert!(
+            2.0 * number("/refused") <= yarn.into() && number("/processor_hours") > hours.into(),
+            "{report}"
+        );
+        assert!(number("/moves/median") <= 3.0 && number("/moves/mean") <= 6.0, "{report}");
+    }
+}
+
 #[tokio::test]
 async fn a_whole_log_replays_into_postgresql() {
     let server = Server::start().await;

@@ -31,6 +31,11 @@ fn resources(size: &Value) -> Value {
     json!({"cpu": size["vcores"], "memory": format!("{}Mi", size["memory_mb"])})
 }
 
+fn recurrence(of: &Value) -> Option<Value> {
+    let period = &of["period_ms"];
+    (period.as_i64() > Some(0)).then(|| json!({"every": length(period)}))
+}
+
 fn version(settings: Value) -> PlanVersion {
     let settings: PlanSettings = serde_json::from_value(settings).unwrap();
     PlanVersion { name: Default::default(), version: 1, updated_at: NOW, settings: settings.into() }
@@ -52,7 +57,7 @@ fn decide(case: &Value) -> bool {
         for segment in items(&load["segments"]) {
             let (start, end) = (time(&segment["start_ms"]), time(&segment["end_ms"]));
             let stages = json!([{"resources": resources(segment), "duration": end - start}]);
-            let request = json!({"owner": load["user"], "earliest_start": start, "deadline": end, "stages": stages});
+            let request = json!({"owner": load["user"], "earliest_start": start, "deadline": end, "stages": stages, "recurrence": recurrence(load)});
             booked.push(admit(&mut bare, booked.len(), request).expect("the standing load fits"));
         }
     }
@@ -76,7 +81,7 @@ fn decide(case: &Value) -> bool {
     };
     let request = json!({
         "owner": asked["user"], "earliest_start": time(&asked["arrival_ms"]), "deadline": time(&asked["deadline_ms"]),
-        "stages": stages.collect::<Value>(), "combine": asked["interpreter"], "prefer": prefer,
+        "stages": stages.collect::<Value>(), "combine": asked["interpreter"], "prefer": prefer, "recurrence": recurrence(asked),
     });
     let Some(accepted) = admit(&mut plan, booked.len(), request) else { return false };
     booked.push(accepted);
@@ -89,16 +94,12 @@ fn what_fits_is_accepted_and_the_rest_is_refused() {
     let text = std::fs::read_to_string(support::outside("EARMARK_TEST_DATA", "cases/planner.json"))
         .unwrap();
     let cases: Vec<Value> = serde_json::from_str(&text).unwrap();
-    let one_off: Vec<_> = cases.iter().filter(|case| case["request"]["period_ms"] == 0).collect();
-    assert!(one_off.len() >= 50);
+    assert!(cases.len() >= 66);
     let fits = |case: &Value| {
         case["yarn"]["accepted"] == true
             || case["name"].as_str().unwrap().contains("though-it-fits")
     };
-    let wrong: Vec<_> = one_off
-        .into_iter()
-        .filter(|case| decide(case) != fits(case))
-        .map(|case| &case["name"])
-        .collect();
+    let wrong: Vec<_> =
+        cases.iter().filter(|case| decide(case) != fits(case)).map(|case| &case["name"]).collect();
     assert!(wrong.is_empty(), "{wrong:?}");
 }

@@ -281,3 +281,8 @@ fn tidy(mut allocation: Allocation) -> Allocation {
     }
     allocation
 }
+
+/// Stands in for a random number, so that equal inputs give equal plans.
+fn scatter(seed: u64) -> usize {
+    (seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
+}

@@ -9,7 +9,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{budget::Budget, demand::times, direction::Direction, pool::Pool, task::Task};
+use super::{budget::Budget, demand::times, direction::Direction, pool::Pool, scatter, task::Task};
 use crate::model::{Amount, Interval};
 
 /// Containers by the position of their node, which is `None` in a plan that is only a total.
@@ -70,8 +70,7 @@ impl Pool {
         };
         // The sample differs from slot to slot, so that every hole is seen sooner or later.
         let stride = near.div_ceil(COMPARED).max(1);
-        let offset = (slot.start.millis() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let offset = offset as usize % stride;
+        let offset = scatter(slot.start.millis() as u64) % stride;
         let order = (offset..near).step_by(stride).chain(near..site.len());
         let order = order.chain((0..near).rev().filter(|index| index % stride != offset));
 

@@ -6,6 +6,8 @@ mod cli;
 mod cluster;
 #[cfg(not(feature = "testcontainers"))]
 mod embedded;
+mod field_reports;
+mod planner;
 mod plans;
 mod protocol;
 mod queues;

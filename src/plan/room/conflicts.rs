@@ -9,8 +9,19 @@ use std::ops::Range;
 
 use crate::{
     model::{Amount, Duration, Interval, Timestamp},
-    plan::{budget::Budget, demand::Demand, timeline::Timeline},
+    plan::{budget::Budget, demand::Demand, scatter, timeline::Timeline},
 };
+
+/// How many of the blocks over an instant are compared. Comparing all finds less in the same time.
+const COMPARED: usize = 4;
+/// A block that is still at home moves only if it gains this many times as much as one that is not.
+const RELUCTANCE: i64 = 4;
+/// No request is worth disturbing more.
+const MOST_MOVES: usize = 32;
+/// A handful of blocks would take long to use up the budget.
+const TURNS_PER_BLOCK: usize = 64;
+/// This many cells cost as much as one look at a timeline.
+const CELLS_PER_LOOK: usize = 32;
 
 /// Gangs that move together.
 #[derive(Debug, Clone)]
@@ -21,10 +32,6 @@ pub struct Block {
     pub window: Interval,
     /// Whether the timeline does not count it yet.
     pub is_new: bool,
-}
-
-pub fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }
 
 /// Blocks start where a cell does, and count as filling their last cell.
@@ -58,62 +65,39 @@ pub fn untangle(
     let mut pieces: Vec<_> = blocks.iter().map(|block| cells.piece(block)).collect();
     for piece in pieces.iter_mut().filter(|piece| piece.block.is_new) {
         cells.add(piece, -1);
-        piece.at = cells.best_move(piece).map_or(piece.home.clone(), |(_, to)| {
-            cells.add(piece, 1);
-            cells.add(&Piece { at: to.clone(), window: 0..0, home: 0..0, ..*piece }, -1);
-            to
-        });
+        if let Some((_, to)) = cells.best_move(piece) {
+            cells.relocate(piece, to);
+        }
     }
-    let (mut overloaded, mut turn) = (Vec::new(), 0_usize);
-    let (sample, stick, most, back) = (
-        knob("SAMPLE", 1000) as usize,
-        knob("STICK", 1),
-        knob("MOST", 1000) as usize,
-        knob("BACK", 0) as usize,
-    );
-    let inc = knob("INC", 0);
-    loop {
-        cells.find_overloaded(&mut overloaded);
+    for turn in 0.. {
+        let overloaded = cells.overloaded();
         if overloaded.is_empty() {
             break;
         }
-        turn += 1;
-        let random = (turn as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize >> 32;
+        let random = scatter(turn as u64);
         let cell = overloaded[random % overloaded.len()];
-        let mut best: Option<(i64, usize, Range<usize>)> = None;
+        let all = (0..pieces.len()).map(|index| (index + random) % pieces.len());
+        let over = all.filter(|index| pieces[*index].at.contains(&cell)).take(COMPARED);
         let mut work = cells.weights.len() + pieces.len();
-        let over = (0..pieces.len())
-            .map(|i| (i + random) % pieces.len())
-            .filter(|i| pieces[*i].at.contains(&cell));
-        for index in over.take(sample) {
+        let moves = over.filter_map(|index| {
             let piece = &pieces[index];
             work += 2 * piece.window.len();
-            if let Some((gain, to)) = cells.best_move(piece) {
-                let gain = if piece.is_settled() { gain / stick } else { gain };
-                if best.as_ref().is_none_or(|(most, ..)| gain > *most) {
-                    best = Some((gain, index, to));
-                }
-            }
-        }
-        if !budget.spend(work / 32) || turn > 64 * pieces.len() {
-            return None;
-        }
-        match best {
+            let (gain, to) = cells.best_move(piece)?;
+            Some((if piece.is_settled() { gain } else { gain * RELUCTANCE }, index, to))
+        });
+        match moves.max_by_key(|(gain, ..)| *gain) {
             Some((_, index, to)) => cells.relocate(&mut pieces[index], to),
-            None => overloaded
-                .iter()
-                .for_each(|cell| cells.weights[*cell] += 1 + cells.weights[*cell] * inc / 64),
+            None => overloaded.iter().for_each(|cell| cells.weights[*cell] += 1),
         }
-        if back > 0 && turn % back == 0 {
-            cells.send_home(&mut pieces);
+        cells.send_home(&mut pieces);
+        if !budget.spend(work / CELLS_PER_LOOK) || turn > TURNS_PER_BLOCK * pieces.len() {
+            return None;
         }
     }
     while cells.send_home(&mut pieces) {}
-    if pieces.iter().filter(|p| !p.block.is_new && p.at != p.home).count() > most {
-        return None;
-    }
+    let moves = pieces.iter().filter(|piece| piece.is_away()).count();
     let slot = |piece: &Piece| Interval::starting(cells.edges[piece.at.start], piece.length());
-    Some(pieces.iter().map(slot).collect())
+    (moves <= MOST_MOVES).then(|| pieces.iter().map(slot).collect())
 }
 
 impl Piece<'_> {
@@ -124,6 +108,10 @@ impl Piece<'_> {
     /// Whether moving it would disturb one more owner.
     fn is_settled(&self) -> bool {
         !self.block.is_new && self.at == self.home
+    }
+
+    fn is_away(&self) -> bool {
+        !self.block.is_new && self.at != self.home
     }
 }
 
@@ -147,7 +135,7 @@ impl Cells {
         }
         Some(Self {
             free: columns.map(|c| cells().map(|cell| total.least(cell, c)).collect()).collect(),
-            weights: vec![knob("W0", 1); edges.len() - 1],
+            weights: vec![1; edges.len() - 1],
             scales,
             costs: Vec::new(),
             edges,
@@ -172,11 +160,9 @@ impl Cells {
         self.add(piece, -1);
     }
 
-    fn find_overloaded(&self, cells: &mut Vec<usize>) {
-        cells.clear();
-        for column in &self.free {
-            cells.extend((0..column.len()).filter(|cell| column[*cell] < 0));
-        }
+    fn overloaded(&self) -> Vec<usize> {
+        let cells = self.free.iter().flat_map(|column| column.iter().enumerate());
+        cells.filter(|(_, free)| **free < 0).map(|(cell, _)| cell).collect()
     }
 
     /// Where the piece would cause the least weighted overload, and how much less than now.
@@ -221,7 +207,7 @@ impl Cells {
     /// Undoes each move that has turned out to be needless. Returns whether there was one.
     fn send_home(&mut self, pieces: &mut [Piece]) -> bool {
         let mut any = false;
-        for piece in pieces.iter_mut().filter(|p| !p.block.is_new && p.at != p.home) {
+        for piece in pieces.iter_mut().filter(|piece| piece.is_away()) {
             self.add(piece, 1);
             let has_room = |&(column, need): &(usize, Amount)| {
                 self.free[column][piece.home.clone()].iter().all(|free| *free >= need)

@@ -21,8 +21,10 @@ use super::{
 };
 use crate::model::{Combine, Duration, Interval, ReservationId, Terms, Timestamp};
 
-/// The most work on the plan's timelines for one request, and the most in untangling.
-const MOST_WORK: usize = 400_000;
+/// The most work on the plan's timelines for one request, and again the most in untangling.
+const MOST_WORK: usize = 200_000;
+/// How often the neighbours of neighbours are drawn in.
+const MOST_RINGS: usize = 8;
 /// Untangling looks this far to either side of the request, or less if that has too many steps.
 const MARGIN: Duration = Duration::DAY.times(4);
 const MOST_STEPS: usize = 8192;
@@ -122,8 +124,18 @@ impl Shuffle<'_> {
         let Guest { terms, search, .. } = self.guest;
         let step = self.plan.granularity();
         let span = shape.iter().map(|hold| hold.interval).reduce(Interval::hull)?;
-        let region = self.region(span).filter(|_| search.shifts.is_none())?.aligned(step);
-        self.invite(region);
+        let mut region = self.region(span).filter(|_| search.shifts.is_none())?;
+        for ring in 1..=MOST_RINGS {
+            self.invite(region);
+            match self
+                .region(span)
+                .filter(|wider| ring < MOST_RINGS && wider.length() > region.length())
+            {
+                Some(wider) => region = wider,
+                None => break,
+            }
+        }
+        let region = region.aligned(step);
 
         // Each block, with the tenant whose it is and the pin that would take it.
         let (mut blocks, mut owners) = (Vec::new(), Vec::new());
@@ -153,7 +165,7 @@ impl Shuffle<'_> {
             }
         }
 
-        let mut budget = Budget::of(conflicts::knob("WORK", MOST_WORK as i64) as usize);
+        let mut budget = Budget::of(MOST_WORK);
         let slots = untangle(&self.plan.free.total, &blocks, step, &mut budget);
         self.plan.work += budget.spent();
         let mut targets: Vec<(Option<usize>, Vec<Pin>, bool)> = Vec::new();

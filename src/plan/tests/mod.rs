@@ -4,6 +4,9 @@ mod booking;
 mod changing;
 mod exhaustive;
 mod random;
+mod room;
+mod series;
+mod waitlist;
 
 use std::collections::BTreeMap;
 
@@ -156,7 +159,11 @@ impl World {
             assert_eq!(new.version, old.map_or(1, |old| old.version + 1));
         }
         let all: Vec<_> = self.stored.values().cloned().collect();
-        assert_eq!(audit(self.plan.version(), &self.groups, &all, self.policy_since), []);
+        if let Some(finding) =
+            audit(self.plan.version(), &self.groups, &all, self.policy_since).first()
+        {
+            panic!("{finding:?} {:?}", finding.reservation.map(|id| self.get(id.0)));
+        }
         let mut loaded = Plan::new(self.plan.version().clone(), &self.groups);
         all.into_iter().for_each(|reservation| loaded.load(reservation, self.now));
         loaded.catch_up(self.now);
