@@ -27,6 +27,8 @@ pub(super) enum Effort {
 #[derive(Debug, Clone)]
 pub(super) struct Search {
     pub pinned: Vec<Pin>,
+    /// What a gapless chain has run so far.
+    pub begun: Option<Interval>,
     pub tasks: Tasks,
     pub window: Interval,
     pub shifts: Option<Shifts>,
@@ -46,7 +48,15 @@ impl Search {
     #[inline]
     pub fn of(pinned: Vec<Pin>) -> Self {
         let (tasks, window) = (Tasks::new(), Interval::new(Timestamp::MAX, Timestamp::MIN));
-        Self { pinned, tasks, window, shifts: None, obeys_policy: true, effort: Effort::Full }
+        Self {
+            pinned,
+            begun: None,
+            tasks,
+            window,
+            shifts: None,
+            obeys_policy: true,
+            effort: Effort::Full,
+        }
     }
 
     pub fn ignoring_policy(&self) -> Self {
@@ -55,7 +65,7 @@ impl Search {
 
     #[inline]
     pub fn run(&self, agent: &mut Agent<'_>, terms: &Terms) -> bool {
-        agent.obeys_policy = self.obeys_policy;
+        (agent.obeys_policy, agent.begun) = (self.obeys_policy, self.begun);
         agent.effort = if self.effort == Effort::Full { 400_000 } else { 2000 };
         if let Some(shifts) = &self.shifts {
             agent.budget.grant(WORK_PER_OCCURRENCE * shifts.len());
@@ -153,6 +163,7 @@ impl Plan {
             effort: 0,
             cut_corners: false,
             shifts: None,
+            begun: None,
             holds: Holds::new(),
             stuck: None,
         }

@@ -106,6 +106,7 @@ impl Plan {
                 "the stages that have begun must stay, combined as before",
             ));
         }
+        search.begun = (terms.combine == Combine::OrderNoGap).then_some(old.span.until(now));
         if terms.combine == Combine::Any {
             search.tasks.retain(|task| task.stage == last);
         }

@@ -67,7 +67,7 @@ async fn a_refusal_gives_its_cause_and_offers_that_book() {
 
     let offers = ada.post("/v1/offers", gpus(3, 2, (1, 3))).await.is(200);
     assert_eq!(offers["items"], refusal["offers"]);
-    assert_eq!(column(&offers, "start"), json!([hour(4), hour(-2)]));
+    assert_eq!(column(&offers, "start"), json!([hour(4), hour(-2), hour(1)]));
     for offer in offers["items"].as_array().unwrap() {
         assert_eq!(
             ada.book(offer["request"].clone()).await.is(201)["allocation"],

@@ -40,7 +40,7 @@ impl Agent<'_> {
         let first_is_best = !self.pool.has_nodes() && !has_average;
         let gangs: u32 = tasks.iter().map(|task| task.gangs).sum();
         let greed_is_exact = match tasks {
-            [_] => (first_is_best || gangs == 1) && (!is_gapless || self.holds.is_empty()),
+            [_] => (first_is_best || gangs == 1) && (!is_gapless || self.span(0).is_none()),
             _ => first_is_best && combine == Combine::Order,
         };
         let (tasks, window) = (tasks.to_vec(), self.align(window));

@@ -22,7 +22,7 @@ impl Agent<'_> {
             Prefer::Latest => Direction::Backward,
         };
         if let [Task { gangs: 1, .. }] = tasks
-            && (combine != Combine::OrderNoGap || self.holds.is_empty())
+            && (combine != Combine::OrderNoGap || self.span(0).is_none())
         {
             return self.place(&tasks[0], window, direction);
         }

@@ -56,6 +56,8 @@ pub struct Agent<'a> {
     /// It has passed over choices that might have worked, so a failure proves nothing.
     pub cut_corners: bool,
     pub shifts: Option<Shifts>,
+    /// What a gapless chain has run so far, from which it must go on.
+    pub begun: Option<Interval>,
     pub holds: Holds,
     /// The first stage for which there was no room, and the holds at that moment.
     pub stuck: Option<(u16, Vec<Hold>)>,
@@ -101,7 +103,8 @@ impl Agent<'_> {
 
     /// The times of the holds after the first `skip`, as far as they are for the first occurrence.
     fn intervals(&self, skip: usize) -> impl Iterator<Item = Interval> {
-        self.holds[skip..].iter().filter(|hold| hold.repeat == 0).map(|hold| hold.interval)
+        let held = self.holds[skip..].iter().filter(|hold| hold.repeat == 0);
+        held.map(|hold| hold.interval).chain(self.begun.filter(|_| skip == 0))
     }
 
     fn span(&self, skip: usize) -> Option<Interval> {

@@ -152,7 +152,8 @@ impl Shuffle<'_> {
         };
         search.pinned.iter().for_each(|pin| add(None, pin.clone(), None));
         let gangs = search.gangs_of(shape);
-        let window = is_loose(terms, gangs.len() + search.pinned.len()).then_some(search.window);
+        let parts = gangs.len() + search.pinned.len() + usize::from(search.begun.is_some());
+        let window = is_loose(terms, parts).then_some(search.window);
         gangs.into_iter().for_each(|pin| add(None, pin, window));
         for (index, tenant) in self.tenants.iter().enumerate() {
             let Some(leeway) = self.plan.leeway(tenant, self.now) else { continue };

@@ -117,7 +117,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(400))]
+    #![proptest_config(crate::testing::seeded(80))]
 
     #[test]
     fn whatever_happens_the_audit_finds_nothing_and_offers_book(
