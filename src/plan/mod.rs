@@ -144,7 +144,8 @@ impl Plan {
 
     /// When [`Self::advance`] next has something to do.
     pub fn next_due(&self) -> Timestamp {
-        let roll = self.rolling.next_key() - self.settings().horizon + Duration::TICK;
+        let next = Some(self.rolling.next_key()).filter(|key| *key < Timestamp::MAX);
+        let roll = next.map_or(Timestamp::MAX, |key| key - self.settings().horizon + Duration::TICK);
         self.agenda.next_due().min(self.waitlist_due).min(roll)
     }
 
