@@ -106,14 +106,14 @@ impl Bench {
     /// Microseconds for one admission. They are cancelled off the clock, so that the load stays.
     fn round(&mut self) -> f64 {
         let mut seconds = 0.0;
-        for _ in 0..100 {
+        for _ in 0..50 {
             let requests: Vec<_> = (0..20).map(|_| self.request()).collect();
             let mut booked = Vec::with_capacity(requests.len());
             seconds += timed(|| booked.extend(requests.iter().flat_map(|r| self.admit(r)))).0;
             booked.iter().for_each(|reservation| drop(self.plan.cancel(reservation, LONG_AGO)));
             self.plan.advance(NOW);
         }
-        seconds * 1e6 / 2000.0
+        seconds * 1e6 / 1000.0
     }
 }
 
@@ -132,9 +132,9 @@ fn standing() {
 }
 
 fn nodes() {
-    for percent in [50, 70, 90] {
+    for percent in [50, 70, 80, 90] {
         let loaded =
-            |nodes: usize| Bench::loaded(on_nodes(nodes), 100 * nodes as i64, percent, false);
+            |nodes: usize| Bench::loaded(on_nodes(nodes), 40 * nodes as i64, percent, false);
         let (mut few, mut many) = (loaded(10), loaded(1000));
         compare(&format!("10 and 1,000 nodes, {percent}% load"), || few.round(), || many.round());
     }
@@ -211,21 +211,21 @@ fn search() {
 
 fn room() {
     for (pool, settings) in [("a total", total(1000)), ("1,000 nodes", on_nodes(1000))] {
-        let mut bench = Bench::loaded(settings, 100_000, 98, true);
+        let mut bench = Bench::loaded(settings, 30_000, 98, true);
         let wide = |index: u32| {
             let mut request = bench.request();
             request.stages[0].containers = Some(1 << (index % 10));
             request
         };
         let requests = (0..100).map(wide).collect();
-        worst(&format!("making room among 100,000, 98% load, on {pool}"), &mut bench, requests);
+        worst(&format!("making room among 30,000, 98% load, on {pool}"), &mut bench, requests);
     }
 }
 
 fn loss() {
     for (pool, sized) in [("a total", total as fn(usize) -> Value), ("1,000 nodes", on_nodes)] {
         for percent in [70, 95] {
-            let bench = Bench::loaded(sized(1000), 100_000, percent, true);
+            let bench = Bench::loaded(sized(1000), 30_000, percent, true);
             // The first nodes are the fullest.
             let mut left = sized(if pool == "a total" { 900 } else { 1000 });
             left.get_mut("nodes").and_then(Value::as_array_mut).map(|nodes| nodes.drain(..100));
@@ -233,7 +233,7 @@ fn loss() {
             let (seconds, (_, repairs)) =
                 timed(|| bench.plan.reshaped(left, &Groups::new(), &[], NOW));
             let at_risk = repairs.iter().filter(|repair| repair.reservation.at_risk).count();
-            let what = format!("losing a tenth under 100,000, {percent}% load, of {pool}");
+            let what = format!("losing a tenth under 30,000, {percent}% load, of {pool}");
             println!(
                 "{what:58} {:7.1} ms; {} moved, {at_risk} at risk",
                 seconds * 1e3,

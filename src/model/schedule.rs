@@ -36,7 +36,7 @@ struct Yielded {
 }
 
 impl Schedule {
-    pub(super) fn new(recurrence: &Recurrence, first: Timestamp) -> Result<Self, Invalid> {
+    pub fn new(recurrence: &Recurrence, first: Timestamp) -> Result<Self, Invalid> {
         let wrong = |field: &str, detail: &str| Invalid::new(format!("recurrence{field}"), detail);
         let Recurrence { every, rule, time_zone, count, mut until, .. } = recurrence.clone();
         let mut count = count.map(|count| count as usize);

@@ -2,17 +2,17 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, BinaryHeap},
+    collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap},
+    hash::{BuildHasherDefault, Hasher},
     sync::Arc,
 };
 
-use foldhash::HashMap;
-
+use super::scatter;
 use crate::model::{Duration, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
 
 #[derive(Debug)]
 pub struct Agenda {
-    reservations: HashMap<ReservationId, Arc<Reservation>>,
+    reservations: HashMap<ReservationId, Arc<Reservation>, BuildHasherDefault<InRuns>>,
     /// An entry for an older version stays until it is due, and is then ignored.
     due: BinaryHeap<Reverse<(Timestamp, ReservationId, u32)>>,
     retention: Duration,
@@ -25,6 +25,8 @@ pub struct Agenda {
     /// The end of each one-off that holds room and could change its time or its nodes, by start.
     flexible: BTreeMap<(Timestamp, ReservationId), Timestamp>,
     longest_flexible: Duration,
+    /// How many of those are movable.
+    movable: usize,
     has_nodes: bool,
 }
 
@@ -41,6 +43,7 @@ impl Agenda {
             waiting: BTreeSet::new(),
             flexible: BTreeMap::new(),
             longest_flexible: Duration::ZERO,
+            movable: 0,
             has_nodes: !settings.nodes.is_empty(),
         }
     }
@@ -63,6 +66,10 @@ impl Agenda {
 
     pub fn waiting(&self) -> impl ExactSizeIterator<Item = &Arc<Reservation>> {
         self.waiting.iter().map(|(_, id)| &self.reservations[id])
+    }
+
+    pub fn has_movable(&self) -> bool {
+        self.movable > 0
     }
 
     /// Those that overlap the interval and start no sooner than `since`, by start.
@@ -131,6 +138,7 @@ impl Agenda {
             self.waiting.insert((Reverse(reservation.terms.priority), id));
         } else if self.is_flexible(reservation) {
             self.flexible.insert((span.start, id), span.end);
+            self.movable += usize::from(reservation.terms.movable);
             self.longest_flexible = self.longest_flexible.max(span.length());
         }
     }
@@ -144,6 +152,7 @@ impl Agenda {
             self.waiting.remove(&(Reverse(reservation.terms.priority), id));
         } else if self.is_flexible(reservation) {
             self.flexible.remove(&(span.start, id));
+            self.movable -= usize::from(reservation.terms.movable);
         }
     }
 
@@ -191,5 +200,25 @@ impl Agenda {
             self.due.push(Reverse((due, reservation.id, reservation.version)));
         }
         due > now
+    }
+}
+
+/// Hashes ids so that runs of eight lie side by side. Ids come in order, so in a large plan most
+/// then go where the cache has just been.
+#[derive(Debug, Default)]
+struct InRuns(u64);
+
+impl Hasher for InRuns {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("an id is one number");
+    }
+
+    fn write_i64(&mut self, id: i64) {
+        self.0 = id as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        // The table finds a bucket by the low bits, and tells neighbours apart by the high ones.
+        (scatter(self.0) as u64) << 32 | u64::from((scatter(self.0 >> 3) as u32) << 3) | self.0 & 7
     }
 }

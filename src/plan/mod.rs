@@ -29,6 +29,7 @@ mod tenant;
 mod tests;
 mod timeline;
 mod update;
+mod vacancy;
 mod waitlist;
 
 use std::{
@@ -52,8 +53,8 @@ pub use self::{
     tenant::Repair,
 };
 use crate::model::{
-    Allocation, Duration, Groups, Placement, PlanSettings, PlanVersion, Reservation, ReservationId,
-    Resources, Terms, Timestamp,
+    Allocation, Duration, Groups, Interval, Placement, PlanSettings, PlanVersion, Reservation,
+    ReservationId, Resources, Terms, Timestamp,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -71,7 +72,9 @@ pub struct Plan {
     rolling: Rolling,
     /// What each waiting reservation keeps from those behind it.
     claims: BTreeMap<ReservationId, Claim>,
-    waitlist_due: Timestamp,
+    /// When those who wait or are at risk are next tried, and where room has appeared since last.
+    retry_due: Timestamp,
+    freed: Option<Interval>,
     retired: usize,
     floor: Timestamp,
     /// All looks at timelines so far, by which calls that make many searches bound their work.
@@ -95,7 +98,8 @@ impl Plan {
             agenda: Agenda::new(&version),
             rolling: Rolling::default(),
             claims: BTreeMap::new(),
-            waitlist_due: Timestamp::MAX,
+            retry_due: Timestamp::MAX,
+            freed: None,
             work: 0,
             unseated: BTreeSet::new(),
             amended: BTreeMap::new(),
@@ -145,8 +149,9 @@ impl Plan {
     /// When [`Self::advance`] next has something to do.
     pub fn next_due(&self) -> Timestamp {
         let next = Some(self.rolling.next_key()).filter(|key| *key < Timestamp::MAX);
-        let roll = next.map_or(Timestamp::MAX, |key| key - self.settings().horizon + Duration::TICK);
-        self.agenda.next_due().min(self.waitlist_due).min(roll)
+        let roll =
+            next.map_or(Timestamp::MAX, |key| key - self.settings().horizon + Duration::TICK);
+        self.agenda.next_due().min(self.retry_due).min(roll)
     }
 
     /// Whether what the near reservations are owed may have changed since the last call.
@@ -159,8 +164,8 @@ impl Plan {
     #[inline]
     pub fn advance(&mut self, now: Timestamp) {
         self.catch_up(now);
-        if self.waitlist_due <= now {
-            self.serve_waitlist(now);
+        if self.retry_due <= now {
+            self.retry(now);
         }
         self.retired += self.agenda.advance(now, |series| self.rolling.remove(series));
         if self.retired >= RETIRED_PER_SWEEP.max(self.settings().nodes.len()) {
@@ -186,8 +191,9 @@ impl Plan {
             self.charge(terms, allocation, Timestamp::MIN, 1);
             self.occupy(terms, allocation, now, i64::from(!reservation.at_risk));
         }
-        if reservation.waiting {
-            self.waitlist_due = now;
+        if reservation.waiting || reservation.at_risk {
+            self.freed = Some(Interval::ALWAYS);
+            self.retry_due = now;
         }
         self.agenda.insert(reservation.clone(), now);
         if reservation.series.is_some() && self.agenda.get(*id).is_some() {
@@ -205,6 +211,9 @@ impl Plan {
         now: Timestamp,
         sign: i64,
     ) {
+        if sign < 0 {
+            self.note_freed(allocation);
+        }
         self.charge(terms, allocation, now, sign);
         self.occupy(terms, allocation, now, if at_risk { 0 } else { sign });
     }

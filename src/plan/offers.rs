@@ -13,7 +13,7 @@ use crate::model::{
 /// An offer of an earlier slot must still stand once a person has read it.
 const TIME_TO_ANSWER: Duration = Duration::MINUTE;
 /// The work after which the search for the largest smaller request settles for what it has.
-const MOST_WORK: usize = 1_000_000;
+const MOST_WORK: usize = 400_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Offer {
@@ -70,7 +70,9 @@ impl Plan {
         let wide = Terms { earliest_start, prefer: Prefer::Latest, ..terms.clone() };
         let span = self.offer(OfferKind::Earlier, wide, now)?.span;
         let window = Interval::ending(span.end, length).hull(span).since(soonest);
-        self.offer(OfferKind::Earlier, terms.within(window), now)
+        // A rule may put the first occurrence well after the start of its window.
+        let offer = self.offer(OfferKind::Earlier, terms.within(window), now);
+        offer.filter(|offer| offer.span.start < terms.earliest_start)
     }
 
     /// A single gang gets smaller, and several get fewer.

@@ -9,6 +9,7 @@ use super::{
     demand::{Columns, Demand},
     task::{Sites, Task},
     timeline::Timeline,
+    vacancy::Vacancy,
 };
 use crate::model::{CapacityChange, Interval, NodeName, PlanSettings, Resources, Timestamp};
 
@@ -18,6 +19,7 @@ pub struct Pool {
     pub nodes: Vec<Timeline>,
     /// All nodes, as one site.
     anywhere: Sites,
+    pub vacancy: Vacancy,
     positions: Arc<HashMap<NodeName, usize>>,
 }
 
@@ -45,7 +47,7 @@ impl Pool {
         }
         let positions = settings.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
         let anywhere = [(0..nodes.len()).collect()].into();
-        Self { total, nodes, anywhere, positions: Arc::new(positions) }
+        Self { total, nodes, anywhere, vacancy: Vacancy::default(), positions: Arc::new(positions) }
     }
 
     pub fn has_nodes(&self) -> bool {
@@ -62,11 +64,13 @@ impl Pool {
         self.total.add(interval, size, count);
         if let Some(node) = node {
             self.nodes[node].add(interval, size, count);
+            self.vacancy.refresh(node, &self.nodes[node], interval);
         }
     }
 
     pub fn forget_before(&mut self, instant: Timestamp) {
         self.total.forget_before(instant);
+        self.vacancy.forget_before(instant);
         self.nodes.iter_mut().for_each(|node| node.forget_before(instant));
     }
 

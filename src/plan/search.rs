@@ -23,6 +23,16 @@ pub(super) enum Effort {
     Quick,
 }
 
+impl Effort {
+    /// The most work in all, and the most in backtracking.
+    fn limits(self) -> (usize, usize) {
+        match self {
+            Self::Full => (2_000_000, 400_000),
+            Self::Quick => (200_000, 2000),
+        }
+    }
+}
+
 /// One question for the agent.
 #[derive(Debug, Clone)]
 pub(super) struct Search {
@@ -66,7 +76,8 @@ impl Search {
     #[inline]
     pub fn run(&self, agent: &mut Agent<'_>, terms: &Terms) -> bool {
         (agent.obeys_policy, agent.begun) = (self.obeys_policy, self.begun);
-        agent.effort = if self.effort == Effort::Full { 400_000 } else { 2000 };
+        let (work, backtracking) = self.effort.limits();
+        (agent.budget, agent.effort) = (Budget::of(work), backtracking);
         if let Some(shifts) = &self.shifts {
             agent.budget.grant(WORK_PER_OCCURRENCE * shifts.len());
             agent.shifts = Some(shifts.clone());

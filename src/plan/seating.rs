@@ -9,14 +9,26 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{budget::Budget, demand::times, direction::Direction, pool::Pool, scatter, task::Task};
-use crate::model::{Amount, Interval};
+use super::{
+    budget::Budget,
+    demand::times,
+    direction::Direction,
+    pool::Pool,
+    scatter,
+    task::Task,
+    vacancy::{self, Nodes},
+};
+use crate::model::{Amount, Duration, Interval};
 
 /// Containers by the position of their node, which is `None` in a plan that is only a total.
 pub type Seats = SmallVec<[(Option<usize>, u32); 1]>;
 
 /// How many nodes are compared on either side of the edge, and how many more are sampled.
 const COMPARED: usize = 12;
+/// Up to so many nodes are quicker to ask than to keep track of. Tests keep track of a few.
+const FEW: usize = if cfg!(test) { 2 } else { 3 * COMPARED };
+/// How many samples into a window a search is guided by them.
+const GUIDED_STEPS: i64 = 64;
 /// Room is compared in parts of a container, so that the tighter of two fits for one wins.
 const PARTS: Amount = 16;
 
@@ -31,8 +43,13 @@ impl Pool {
             return smallvec![(None, self.total.how_many(slot, &task.size).min(wanted))];
         }
         let sites = self.sites(task);
-        let (mut seats, mut left) = (Seats::new(), wanted);
+        // Once the total is used up, no further node can have room.
+        let (mut seats, mut left) =
+            (Seats::new(), wanted.min(self.total.how_many(slot, &task.size)));
         for site in sites {
+            if left == 0 {
+                break;
+            }
             let rooms = self.rooms(site, task, slot, left, budget);
             let mut here = seated(&rooms).min(left);
             here -= if sites.len() > 1 { here % task.gang } else { 0 };
@@ -40,9 +57,6 @@ impl Pool {
             for (node, room) in rooms {
                 seats.extend((here > 0).then_some((node, room.min(here))));
                 here -= room.min(here);
-            }
-            if left == 0 {
-                break;
             }
         }
         seats
@@ -57,30 +71,21 @@ impl Pool {
         wanted: u32,
         budget: &mut Budget,
     ) -> Seats {
-        let parts = |node: usize| {
-            let each = task.size.iter().map(|&(column, each)| {
-                self.nodes[node].least(slot, column).saturating_mul(PARTS) / each
-            });
-            each.min().unwrap_or(0)
-        };
-        let near = if site.len() > 3 * COMPARED {
-            site.partition_point(|node| parts(*node) < PARTS).saturating_sub(COMPARED)
-        } else {
-            0
-        };
-        // The sample differs from slot to slot, so that every hole is seen sooner or later.
-        let stride = near.div_ceil(COMPARED).max(1);
-        let offset = scatter(slot.start.millis() as u64) % stride;
-        let order = (offset..near).step_by(stride).chain(near..site.len());
-        let order = order.chain((0..near).rev().filter(|index| index % stride != offset));
-
         let (mut found, mut room) = (SmallVec::<[_; 3 * COMPARED]>::new(), 0);
-        for (looked, node) in order.map(|index| site[index]).enumerate() {
+        let mut vacant = None;
+        for (looked, node) in self.likeliest_first(site, task, slot).enumerate() {
             if looked >= 3 * COMPARED && room >= Amount::from(wanted) {
                 break;
             }
+            if looked == FEW && site.len() > 2 * FEW {
+                let step = vacancy::step(slot.length());
+                vacant = step.map(|step| self.vacancy.during(&self.nodes, &task.size, slot, step));
+            }
+            if vacant.as_ref().is_some_and(|vacant| !vacant.has(node)) {
+                continue;
+            }
             budget.spend(1);
-            let parts = parts(node);
+            let parts = self.parts(node, task, slot);
             if parts >= PARTS {
                 found.push((parts, node));
                 room += (parts / PARTS).min(wanted.into());
@@ -89,6 +94,31 @@ impl Pool {
         found.sort_unstable();
         let count = |parts: Amount| (parts / PARTS).min(wanted.into()) as u32;
         found.into_iter().map(|(parts, node)| (Some(node), count(parts))).collect()
+    }
+
+    /// A node's room, in [`PARTS`] of a container.
+    fn parts(&self, node: usize, task: &Task, slot: Interval) -> Amount {
+        let each = task.size.iter().map(|&(column, each)| {
+            self.nodes[node].least(slot, column).saturating_mul(PARTS) / each
+        });
+        each.min().unwrap_or(0)
+    }
+
+    /// Every node of the site, beginning with the sample and those around the edge.
+    fn likeliest_first(
+        &self,
+        site: &[usize],
+        task: &Task,
+        slot: Interval,
+    ) -> impl Iterator<Item = usize> {
+        let is_full = |node: &usize| self.parts(*node, task, slot) < PARTS;
+        let edge = if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 };
+        let near = edge.saturating_sub(COMPARED);
+        // The sample differs from slot to slot, so that every hole is seen sooner or later.
+        let stride = near.div_ceil(COMPARED).max(1);
+        let offset = scatter(slot.start.millis() as u64) % stride;
+        let rest = (0..near).rev().filter(move |index| index % stride != offset);
+        (offset..near).step_by(stride).chain(near..site.len()).chain(rest).map(|index| site[index])
     }
 
     /// The first slot in which the nodes have room for a gang, each container on one node
@@ -101,12 +131,65 @@ impl Pool {
         budget: &mut Budget,
     ) -> Option<Interval> {
         let slot = direction.first_slot(window, task.length)?;
+        if task.gang == 1 {
+            return self.first_fit_on_one(task, window, direction, budget);
+        }
         if seated(&self.seats(task, slot, task.gang, budget)) == task.gang {
             return Some(slot);
         }
         let sites = self.sites(task).iter();
         let slots = sites.filter_map(|site| self.sweep(site, task, window, direction, budget));
         slots.min_by_key(|slot| direction.rank(*slot))
+    }
+
+    /// Asks the likeliest nodes, then those that the samples leave, and only then the rest. Each
+    /// has only to beat the best so far, which soon leaves it little to search.
+    fn first_fit_on_one(
+        &self,
+        task: &Task,
+        window: Interval,
+        direction: Direction,
+        budget: &mut Budget,
+    ) -> Option<Interval> {
+        let (first, sites) = (direction.first_slot(window, task.length)?, self.sites(task));
+        let (mut asked, mut best) = (Nodes::none(self.nodes.len()), None);
+        // Returns the best so far if it comes no later than `sure`, up to which it has no rival.
+        let mut ask = |nodes: &mut dyn Iterator<Item = usize>, sure: Interval| {
+            for node in nodes.filter(|node| !asked.has(*node)).collect::<SmallVec<[_; 64]>>() {
+                if best == Some(first) {
+                    break;
+                }
+                budget.spend(1);
+                asked.set(node, true);
+                let rest = best.map_or(window, |best| direction.reversed().from(best, window));
+                best =
+                    self.nodes[node].first_fit(&task.size, task.length, rest, direction).or(best);
+            }
+            best.filter(|best| direction.rank(*best) <= direction.rank(sure))
+        };
+        if let Some(slot) = ask(&mut self.likeliest_first(&sites[0], task, first).take(FEW), first)
+        {
+            return Some(slot);
+        }
+        let is_allowed = |node: &usize| sites.iter().any(|site| site.binary_search(node).is_ok());
+        if let Some(step) = vacancy::step(task.length).filter(|_| self.nodes.len() > 2 * FEW) {
+            for passed in 0..GUIDED_STEPS {
+                let rest = direction.skip(step.times(passed), window);
+                let Some(near) = direction.first_slot(rest, task.length) else { return best };
+                // Every slot from the one to the other covers what both do.
+                let far = near.shifted(if direction == Direction::Forward {
+                    step
+                } else {
+                    Duration::ZERO - step
+                });
+                let vacant = self.vacancy.during(&self.nodes, &task.size, near.within(far), step);
+                if let Some(slot) = ask(&mut vacant.iter().filter(is_allowed), far) {
+                    return Some(slot);
+                }
+            }
+        }
+        ask(&mut sites.iter().flatten().copied(), first);
+        best
     }
 
     /// Goes through the times at which some node of the site gains room for one more container.

@@ -81,13 +81,19 @@ impl Plan {
 
     /// Those that hold room in the interval and start no sooner than `since`, less the one-offs
     /// that can change neither time nor node. Also returns whether that is all of them.
-    pub(super) fn tenants(&mut self, interval: Interval, since: Timestamp) -> (Vec<Tenant>, bool) {
+    pub(super) fn tenants(
+        &mut self,
+        interval: Interval,
+        since: Timestamp,
+        with_series: bool,
+    ) -> (Vec<Tenant>, bool) {
         let one_offs = self.agenda.flexible(interval, since).map(Tenant::whole);
-        let occurrences = self.rolling.series().flat_map(|(id, keys)| {
-            let series = self.agenda.get(id).expect("a rolling series is on the agenda");
-            let held = series.occurrences_among(keys, interval).filter(|one| !one.at_risk);
-            held.map(|one| Tenant::of(series, one)).filter(|one| since <= one.span.start)
-        });
+        let occurrences =
+            self.rolling.series().take_while(|_| with_series).flat_map(|(id, keys)| {
+                let series = self.agenda.get(id).expect("a rolling series is on the agenda");
+                let held = series.occurrences_among(keys, interval).filter(|one| !one.at_risk);
+                held.map(|one| Tenant::of(series, one)).filter(|one| since <= one.span.start)
+            });
         let seated = one_offs.chain(occurrences).filter(|one| !self.unseated.contains(&one.name()));
         let tenants: Vec<_> = seated.take(MOST_TENANTS).collect();
         self.work += tenants.len() + self.rolling.series().len();

@@ -3,7 +3,7 @@
 //! One that does not fit lays claim, all through its window, to what it would take of an empty
 //! plan. Those behind it get only what is left, so a stream of small ones cannot starve a large one.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     Plan, Repair,
@@ -17,8 +17,8 @@ use crate::model::{
 
 /// Each of them is tried again whenever room appears.
 const MOST_WAITING: usize = 1000;
-/// Passing time alone can bring room, as the horizon and the policy's lead times move on.
-const RETRY_AFTER: Duration = Duration::MINUTE;
+/// After this much work, the rest of the list waits for the next round.
+const MOST_WORK: usize = 2_000_000;
 
 /// Room that is kept from those who wait behind.
 pub(super) type Claim = Vec<(Interval, Demand, Option<usize>)>;
@@ -29,8 +29,8 @@ impl Plan {
         draft: &mut Reservation,
         now: Timestamp,
     ) -> Result<(), Rejection> {
-        let seniors =
-            self.agenda.waiting().take_while(|r| r.terms.priority >= draft.terms.priority);
+        let rank = |one: &Reservation| (Reverse(one.terms.priority), one.id);
+        let seniors = self.agenda.waiting().take_while(|other| rank(other) < rank(draft));
         let claims: Claim =
             seniors.filter_map(|senior| self.claims.get(&senior.id)).flatten().cloned().collect();
         self.set_aside(&claims, 1);
@@ -57,9 +57,13 @@ impl Plan {
     pub(super) fn serve_waitlist(&mut self, now: Timestamp) {
         let waiting: Vec<_> = self.agenda.waiting().cloned().collect();
         let (floor, mut claims) = (self.floor, Claim::new());
-        (self.floor, self.waitlist_due) = (self.soonest(now), Timestamp::MAX);
-        self.claims.clear();
+        let (stop_at, mut known) = (self.work + MOST_WORK, std::mem::take(&mut self.claims));
+        self.floor = self.soonest(now);
         for (place, old) in waiting.iter().enumerate() {
+            if self.work > stop_at && now < old.span.end {
+                self.claims.extend(known.remove_entry(&old.id));
+                continue;
+            }
             let mut next = old.next_version(now);
             let effort = if place == 0 { Effort::Full } else { Effort::Quick };
             let (event, reason) = match self.allocate(&mut next, effort, now) {
@@ -79,7 +83,7 @@ impl Plan {
                 }
             };
             next.reason = Some(reason.into());
-            let reservation: Arc<_> = self.keep(next, now);
+            let reservation = self.keep(next, now);
             self.repairs.push(Repair { event, reservation, is_hit: false });
             self.seal(now);
         }
@@ -93,8 +97,7 @@ impl Plan {
         let last_start = first.as_ref().map_or(now, |search| {
             search.window.end - self.lengths(&waiter.terms).0 - (self.bookable(now).start - now)
         });
-        let due = (last_start.max(now) + Duration::TICK).min(now + RETRY_AFTER);
-        self.waitlist_due = self.waitlist_due.min(due.max(now + Duration::SECOND));
+        self.retry_by((last_start + Duration::TICK).max(now + Duration::SECOND), now);
         let claim = first.filter(|_| why == RefusalCode::NoRoom);
         let claim = claim.map(|search| self.claim(waiter, search, now)).unwrap_or_default();
         self.claims.insert(waiter.id, claim.clone());

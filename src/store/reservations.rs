@@ -9,7 +9,7 @@ use super::{Result, Store};
 use crate::model::{
     Allocation, Combine, Duration, IfFull, Interval, Label, Labels, NodeName, Occurrence,
     Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId, Resources,
-    Stage, State, Terms, Timestamp, UserName,
+    Schedule, Stage, State, Terms, Timestamp, UserName,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -273,8 +273,9 @@ impl From<Row> for Reservation {
             accepted_at: row.accepted_at,
             updated_at: row.recorded_at,
         };
-        if let Some(key) = row.pattern_key {
-            let schedule = reservation.terms.schedule().ok().flatten();
+        if let Some((key, recurrence)) = row.pattern_key.zip(reservation.terms.recurrence.as_ref())
+        {
+            let schedule = Schedule::new(recurrence, reservation.terms.earliest_start);
             let schedule = schedule.expect("a recurrence is checked before it is stored");
             reservation.set_pattern(
                 schedule.into(),

@@ -184,15 +184,15 @@ fn fill(rooms: &Seats, mut left: u32, mut seats: Seats) -> Option<Seats> {
 
 /// Counts down like an odometer: the last node that can gives a container to those after it.
 fn next_seating(rooms: &Seats, mut seats: Seats) -> Option<Seats> {
+    let mut spare: u64 = rooms[seats.len()..].iter().map(|(_, room)| u64::from(*room)).sum();
     let mut behind = 0;
     loop {
         let (node, count) = seats.pop()?;
-        if count > 0 {
-            let fewer = seats.iter().copied().chain([(node, count - 1)]).collect();
-            if let Some(next) = fill(rooms, behind + 1, fewer) {
-                return Some(next);
-            }
+        if count > 0 && spare > 0 {
+            seats.push((node, count - 1));
+            return fill(rooms, behind + 1, seats);
         }
+        spare += u64::from(rooms[seats.len()].1 - count);
         behind += count;
     }
 }

@@ -47,6 +47,7 @@ impl Agent<'_> {
         direction: Direction,
     ) -> Option<Interval> {
         let (need, length) = (&task.need(), task.length);
+        let mut on_nodes = None;
         while self.budget.spend(1) {
             let found = self.pool.total.first_fit(need, length, window, direction)?;
             window = self.align(direction.from(found, window));
@@ -55,10 +56,13 @@ impl Agent<'_> {
                 let slot = self.quotas.next_candidate(&self.accounts, query, &mut self.budget)?;
                 window = direction.from(slot, window);
             }
-            if self.pool.has_nodes() && direction.first_slot(window, length)? == found {
+            if self.pool.has_nodes()
+                && on_nodes != Some(found)
+                && direction.first_slot(window, length)? == found
+            {
                 let slot =
                     self.pool.first_fit_on_nodes(task, window, direction, &mut self.budget)?;
-                window = direction.from(slot, window);
+                (window, on_nodes) = (direction.from(slot, window), Some(slot));
             }
             if direction.first_slot(window, length)? == found {
                 return Some(found);

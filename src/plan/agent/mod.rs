@@ -74,6 +74,7 @@ impl Agent<'_> {
     pub fn give_back(&mut self, keep: usize) {
         while self.holds.len() > keep {
             let hold = self.holds.pop().expect("there are more than `keep`");
+            self.budget.spend(2);
             self.count(&hold, -1);
         }
     }

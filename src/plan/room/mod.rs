@@ -15,8 +15,9 @@ use super::{
     agent::Holds,
     budget::Budget,
     demand::times,
+    direction::Direction,
     search::{Effort, Failure, Search},
-    task::Pin,
+    task::{Pin, Task},
     tenant::Tenant,
 };
 use crate::model::{Combine, Duration, Interval, ReservationId, Terms, Timestamp};
@@ -67,7 +68,17 @@ impl Plan {
         is_for_real: bool,
         now: Timestamp,
     ) -> Result<Holds, Failure> {
-        if guest.search.effort == Effort::Quick {
+        let Search { effort, tasks, window, .. } = guest.search;
+        let is_over_total = |task: &Task| {
+            self.free
+                .total
+                .first_fit(&task.need(), task.length, *window, Direction::Forward)
+                .is_none()
+        };
+        // Other nodes are no help where the total is short.
+        let is_hopeless =
+            !self.agenda.has_movable() && !tasks.is_empty() && tasks.iter().all(is_over_total);
+        if *effort == Effort::Quick || is_hopeless {
             return Err(failure);
         }
         let search = &Search { effort: Effort::Quick, ..guest.search.clone() };
@@ -98,9 +109,9 @@ impl Plan {
         interval: Interval,
         now: Timestamp,
     ) -> (Vec<Tenant>, bool) {
-        let (mut tenants, is_everyone) = self.tenants(interval, self.thaw(now));
-        let can_give_way = |other: &Tenant| self.free.has_nodes() || other.occurrence.is_none();
-        tenants.retain(|other| other.id != guest.id && can_give_way(other));
+        let (mut tenants, is_everyone) =
+            self.tenants(interval, self.thaw(now), self.free.has_nodes());
+        tenants.retain(|other| other.id != guest.id);
         (tenants, is_everyone)
     }
 

@@ -125,6 +125,7 @@ impl<'a> Shuffle<'a> {
             return true;
         }
         let in_the_way = self.in_the_way(search);
+        self.plan.work += self.tenants.len();
         let mut lifted = 0;
         loop {
             if lifted == in_the_way.len() || self.plan.work > self.stop_at {
@@ -210,6 +211,10 @@ impl<'a> Shuffle<'a> {
     }
 
     pub fn commit(self) {
+        if self.plan.retry_due < Timestamp::MAX {
+            // What has moved may have left more room than the guest takes.
+            self.plan.retry_due = self.now;
+        }
         for (index, allocation) in self.away {
             let tenant = &self.tenants[index];
             let allocation = allocation.expect("everyone has been housed");
@@ -219,6 +224,7 @@ impl<'a> Shuffle<'a> {
                 let reason =
                     format!("{what} changed to make room for reservation {}", self.guest.id);
                 let amendment = Amendment { event: ReservationEvent::Moved, reason, is_hit };
+                self.plan.note_freed(&tenant.allocation);
                 self.plan.amend(tenant, Some(allocation), amendment, self.now);
             }
         }

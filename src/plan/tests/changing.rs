@@ -67,6 +67,16 @@ fn a_cancellation_restores_the_junior_that_was_put_at_risk() {
 }
 
 #[test]
+fn the_rest_of_what_is_at_risk_is_restored_when_maintenance_ends() {
+    let mut world = World::new(pool(4));
+    world.book(gpus(4, 4.0, (10.0, 14.0)));
+    let outage = json!({"capacity_changes": [{"start": hour(9.0), "end": hour(11.0)}]});
+    assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
+    assert_eq!(world.at(10.999).events, []);
+    assert_eq!(world.at(11.0).events, [(1, "restored")]);
+}
+
+#[test]
 fn a_container_leaves_a_lost_node_only_before_it_starts() {
     let nodes = |names: &[&str]| {
         let nodes: Vec<_> =

@@ -93,6 +93,38 @@ fn small_containers_leave_whole_nodes_for_large_ones() {
 }
 
 #[test]
+fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
+    let mut world = World::new(json!({"nodes": nodes(40), "freeze": "99h"}));
+    for round in 0..1500 {
+        let random = |salt: u64, bound| scatter((round * 4 + salt).pow(2)) % bound;
+        let (start, hours) = (random(0, 600) as f64 / 60.0, (10 + random(1, 200)) as f64 / 60.0);
+        let prefer = ["earliest", "latest"][random(2, 2)];
+        let stages = [stage(1 + random(3, 8) as u32, 1, hours)];
+        let terms = world.terms(with(
+            gpus(1, 1.0, (start, start + 6.0)),
+            json!({"stages": stages, "prefer": prefer}),
+        ));
+        let direction = if prefer == "latest" {
+            direction::Direction::Backward
+        } else {
+            direction::Direction::Forward
+        };
+        let task = world.plan.task(&terms, 0).unwrap();
+        let each =
+            world.plan.free.nodes.iter().filter_map(|node| {
+                node.first_fit(&task.size, task.length, terms.window(), direction)
+            });
+        let expected = each.min_by_key(|slot| direction.rank(*slot));
+        let booked = world.plan.admit(ReservationId(round as i64), terms, world.now).ok();
+        assert_eq!(booked.as_ref().map(|booked| booked.span), expected);
+        booked
+            .iter()
+            .filter(|_| round % 3 == 0)
+            .for_each(|booked| drop(world.plan.cancel(booked, world.now)));
+    }
+}
+
+#[test]
 fn a_stage_gets_its_labels_and_a_gang_its_rack() {
     let mut world = World::new(json!({"nodes": nodes(6), "freeze": "99h"}));
     let (odd, rack) = (json!({"labels": {"parity": "1"}}), json!({"same_rack": true}));

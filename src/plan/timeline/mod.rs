@@ -81,6 +81,9 @@ impl Timeline {
         direction: Direction,
     ) -> Option<Interval> {
         let mut slot = direction.first_slot(window, length)?;
+        if self.root.is_deep() {
+            self.root.warm(slot);
+        }
         let mut watched = slot.since(since);
         let mut slide = |short: Interval| {
             slot = direction.first_slot(direction.past(short.since(since), window), length)?;

@@ -1,6 +1,10 @@
 //! The tree behind a timeline. Methods are told where the node's time ends; only its parent knows.
 
-use std::ops::{ControlFlow, Range};
+use std::{
+    hint::black_box,
+    iter::successors,
+    ops::{ControlFlow, Range},
+};
 
 use super::Amounts;
 use crate::{
@@ -56,6 +60,26 @@ impl Node {
     #[inline]
     fn row(&self, column: usize, extreme: usize) -> &Row {
         &self.rows[if self.is_leaf() { column } else { 3 * column + extreme }]
+    }
+
+    /// In a very large plan the lower nodes are rarely in the cache, and a search would wait for
+    /// their lines one after another. This asks for those of a whole level at once.
+    pub fn warm(&self, interval: Interval) {
+        let children = || self.children[self.overlapping(interval)].iter().take(8);
+        let lines = children().fold(0, |mut all, child| {
+            for at in (0..WIDTH).step_by(8) {
+                all |= child.starts[at].millis();
+                child.rows.iter().take(3).for_each(|row| all |= row[at]);
+            }
+            all
+        });
+        black_box(lines);
+        children().filter(|child| !child.is_leaf()).for_each(|child| child.warm(interval));
+    }
+
+    #[inline]
+    pub fn is_deep(&self) -> bool {
+        successors(Some(self), |node| node.children.first()).nth(3).is_some()
     }
 
     /// The entry that holds an instant, or the nearest.
