@@ -104,6 +104,12 @@ impl Pool {
         each.min().unwrap_or(0)
     }
 
+    /// Where in a large site the full nodes give way to those with room.
+    fn edge(&self, site: &[usize], task: &Task, slot: Interval) -> usize {
+        let is_full = |node: &usize| self.parts(*node, task, slot) < PARTS;
+        if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 }
+    }
+
     /// Every node of the site, beginning with the sample and those around the edge.
     fn likeliest_first(
         &self,
@@ -111,9 +117,7 @@ impl Pool {
         task: &Task,
         slot: Interval,
     ) -> impl Iterator<Item = usize> {
-        let is_full = |node: &usize| self.parts(*node, task, slot) < PARTS;
-        let edge = if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 };
-        let near = edge.saturating_sub(COMPARED);
+        let near = self.edge(site, task, slot).saturating_sub(COMPARED);
         // The sample differs from slot to slot, so that every hole is seen sooner or later.
         let stride = near.div_ceil(COMPARED).max(1);
         let offset = scatter(slot.start.millis() as u64) % stride;
@@ -142,7 +146,7 @@ impl Pool {
         slots.min_by_key(|slot| direction.rank(*slot))
     }
 
-    /// Asks the likeliest nodes, then those that the samples leave, and only then the rest. Each
+    /// Asks the node at the edge, then those that the samples leave, and only then the rest. Each
     /// has only to beat the best so far, which soon leaves it little to search.
     fn first_fit_on_one(
         &self,
@@ -155,9 +159,11 @@ impl Pool {
         let (mut asked, mut best) = (Nodes::none(self.nodes.len()), None);
         // Returns the best so far if it comes no later than `sure`, up to which it has no rival.
         let mut ask = |nodes: &mut dyn Iterator<Item = usize>, sure: Interval| {
-            for node in nodes.filter(|node| !asked.has(*node)).collect::<SmallVec<[_; 64]>>() {
+            for node in nodes {
                 if best == Some(first) {
                     break;
+                } else if asked.has(node) {
+                    continue;
                 }
                 budget.spend(1);
                 asked.set(node, true);
@@ -167,8 +173,8 @@ impl Pool {
             }
             best.filter(|best| direction.rank(*best) <= direction.rank(sure))
         };
-        if let Some(slot) = ask(&mut self.likeliest_first(&sites[0], task, first).take(FEW), first)
-        {
+        let edge = sites[0].get(self.edge(&sites[0], task, first));
+        if let Some(slot) = ask(&mut edge.into_iter().copied(), first) {
             return Some(slot);
         }
         let is_allowed = |node: &usize| sites.iter().any(|site| site.binary_search(node).is_ok());
