@@ -1,31 +1,44 @@
-//! Turns plans into entitlements. It keeps no record of what it did, so a restart is an ordinary
-//! pass, and it asks to be woken at the next change point.
+//! Turns plans into what the built-in scheduler owes. It keeps no record of what it did, so a
+//! restart is an ordinary pass, and it asks to be woken at the next change point.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    model::{PlanName, QueuePath, Reservation, Resources, Timestamp},
+    model::{Groups, PlanName, PlanSettings, QueuePath, Queues, Reservation, Resources, Timestamp},
     plan::Plan,
 };
 
-/// All that is owed at one instant. It is replaced whole, so nobody sees half of a change.
+/// All that is owed now or soon. It is replaced whole, so nobody sees half of a change.
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
     pub version: u64,
+    /// Replaced whenever a queue, a group or a plan's settings change.
+    pub settings: Arc<Settings>,
     pub plans: BTreeMap<PlanName, Arc<Owed>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub queues: Queues,
+    pub groups: Groups,
 }
 
 /// What one plan with the `builtin` target owes.
 #[derive(Debug)]
 pub struct Owed {
     pub queue: QueuePath,
+    pub settings: Arc<PlanSettings>,
     pub capacity: Resources,
-    /// The active reservations, oldest first, each with its entitlement.
-    pub entitlements: Vec<(Arc<Reservation>, Resources)>,
+    /// The reservations that are active or start within the grace period, oldest first.
+    pub near: Vec<Arc<Reservation>>,
     capacity_until: Timestamp,
 }
 
 impl Snapshot {
+    pub fn configure(&mut self, settings: Settings) {
+        (self.version, self.settings) = (self.version + 1, settings.into());
+    }
+
     /// Lets time pass in the plans, and takes in what that or anything else has changed.
     /// Returns when the next pass is due.
     pub fn follow(&mut self, plans: &mut BTreeMap<PlanName, Plan>, now: Timestamp) -> Timestamp {
@@ -52,22 +65,14 @@ impl Snapshot {
 impl Owed {
     fn by(plan: &Plan, now: Timestamp) -> Option<Self> {
         let (capacity, capacity_until) = plan.capacity_at(now);
-        let entitlements = plan
-            .near()
-            .filter(|near| near.span.contains(now))
-            .map(|active| (active.clone(), active.entitlement(now)));
+        let (queue, settings) =
+            (plan.settings().queue(&plan.version().name)?, plan.version().settings.clone());
         Some(Self {
-            queue: plan.settings().queue(&plan.version().name)?,
-            entitlements: entitlements.collect(),
+            queue,
+            settings,
             capacity,
+            near: plan.near().cloned().collect(),
             capacity_until,
         })
-    }
-
-    /// What no reservation is owed, which goes to the default leaf.
-    pub fn rest(&self) -> Resources {
-        let mut rest = self.capacity.clone();
-        self.entitlements.iter().for_each(|(_, owed)| rest.add_times(owed, -1));
-        rest
     }
 }

@@ -12,6 +12,7 @@ mod http;
 pub mod model;
 pub mod plan;
 pub mod replay;
+pub mod scheduler;
 pub mod server;
 pub mod store;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::{fmt::Display, str::FromStr};
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Path, Request},
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use serde::{
     Deserializer,
@@ -16,23 +16,48 @@ use serde_json::{Map, Value};
 use super::{Reply, layers::MAX_BODY};
 use crate::{
     engine::{Conditions, Engine, Error},
-    model::{Caller, Invalid},
+    model::{Caller, Invalid, NodeName, Role},
     wire::{Code, Problem},
 };
+
+pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, secret) = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or(Error::Unauthenticated("send a token, as `Authorization: Bearer TOKEN`"))?;
+    Ok(secret.trim())
+}
 
 impl FromRequestParts<Engine> for Caller {
     type Rejection = Box<Problem>;
 
     async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let credentials = parts
-            .headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let (_, secret) =
-            credentials
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .ok_or(Error::Unauthenticated("send a token, as `Authorization: Bearer TOKEN`"))?;
-        Ok(engine.authenticate(secret.trim())?)
+        let caller = engine.authenticate(bearer(&parts.headers)?)?;
+        if caller.role == Role::Node {
+            return Err(Error::Forbidden(
+                "a node's token is good only for that node's own calls".into(),
+            )
+            .into());
+        }
+        Ok(caller)
+    }
+}
+
+/// The node in the path, if the caller is that node or an administrator.
+pub struct AsNode(pub NodeName);
+
+impl FromRequestParts<Engine> for AsNode {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        let caller = engine.authenticate(bearer(&parts.headers)?)?;
+        let name: NodeName = Named::from_request_parts(parts, engine).await?.allowed("name")?;
+        if !caller.is_admin() && (caller.role, caller.user.as_str()) != (Role::Node, name.as_str())
+        {
+            return Err(Error::Forbidden(format!("this is not a token of node {name}")).into());
+        }
+        Ok(Self(name))
     }
 }
 

@@ -36,6 +36,11 @@ pub async fn serve(
     engine: Engine,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
+    let stopping = engine.clone();
+    let stop = async move {
+        stop.await;
+        stopping.wind_down();
+    };
     let span = |request: &Request| {
         let id = request.headers().get("x-request-id");
         tracing::debug_span!("call", method = %request.method(), path = request.uri().path(), id = id.map(tracing::field::debug))

@@ -1,7 +1,9 @@
 //! The REST interface. A handler parses, makes one call to the engine, and renders.
 
+mod applications;
 mod extract;
 mod layers;
+mod nodes;
 mod openapi;
 mod people;
 mod plans;
@@ -34,6 +36,8 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
         .merge(reservations::routes())
         .merge(plans::routes())
         .merge(queues::routes())
+        .merge(nodes::routes())
+        .merge(applications::routes())
         .merge(people::routes())
         .routes(routes!(health))
         .routes(routes!(readiness))

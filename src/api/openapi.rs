@@ -20,7 +20,9 @@ use crate::wire::Problem;
         (name = "reservations", description = "Booking capacity"),
         (name = "plans", description = "The calendars of pools, and their policies"),
         (name = "queues", description = "The scheduler's tree"),
-        (name = "people", description = "Tokens and groups"),
+        (name = "nodes", description = "The machines that run containers"),
+        (name = "applications", description = "Jobs, and programs with drivers of their own"),
+        (name = "people", description = "Tokens, groups and Unix accounts"),
         (name = "health", description = "For load balancers; needs no token"),
     )
 )]
@@ -50,7 +52,9 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     for item in document.paths.paths.values_mut() {
         for operation in
-            [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete]
+                .into_iter()
+                .flatten()
         {
             for (statuses, description) in [
                 ("4XX", "The call is wrong, or is refused"),

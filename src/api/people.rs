@@ -1,4 +1,4 @@
-//! `/v1/tokens`, `/v1/groups` and `/v1/whoami`.
+//! `/v1/tokens`, `/v1/groups`, `/v1/accounts` and `/v1/whoami`.
 
 use axum::{
     Json,
@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     engine::{Engine, Manner},
-    model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest},
-    wire::{Group, GroupRequest, Items, NewToken},
+    model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest, UserName},
+    wire::{AccountRequest, Group, GroupRequest, Items, Mapping, NewToken},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -24,6 +24,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(whoami))
         .routes(routes!(create_token, list_tokens))
         .routes(routes!(revoke_token))
+        .routes(routes!(list_accounts))
+        .routes(routes!(set_account, remove_account))
         .routes(routes!(list_groups))
         .routes(routes!(set_group, remove_group))
 }
@@ -106,5 +108,48 @@ async fn remove_group(
     name: Named,
 ) -> Reply<StatusCode> {
     engine.remove_group(caller, name.existing()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List Unix accounts: everyone's for an administrator, else the caller's
+#[utoipa::path(get, path = "/v1/accounts", tag = "people", responses((status = OK, description = "In order of user", body = Items<Mapping>)))]
+async fn list_accounts(
+    State(engine): State<Engine>,
+    caller: Caller,
+) -> Reply<Json<Items<Mapping>>> {
+    Ok(Json(
+        engine
+            .accounts(caller)
+            .await?
+            .into_iter()
+            .map(|(user, account)| Mapping { user, account })
+            .collect(),
+    ))
+}
+
+/// Give a user the Unix account that their commands run under
+#[utoipa::path(put, path = "/v1/accounts/{user}", tag = "people", params(("user" = UserName, Path)), request_body = AccountRequest,
+    responses((status = OK, description = "Set", body = Mapping)))]
+async fn set_account(
+    State(engine): State<Engine>,
+    caller: Caller,
+    user: Named,
+    body: Body,
+) -> Reply<Json<Mapping>> {
+    let (user, AccountRequest { account }): (UserName, _) =
+        (user.allowed("user")?, body.parse_ignoring(&["user"])?);
+    engine.set_account(caller, user.clone(), Some(account.clone())).await?;
+    Ok(Json(Mapping { user, account }))
+}
+
+/// Take a user's Unix account away
+#[utoipa::path(delete, path = "/v1/accounts/{user}", tag = "people", params(("user" = UserName, Path)),
+    responses((status = NO_CONTENT, description = "Removed")))]
+async fn remove_account(
+    State(engine): State<Engine>,
+    caller: Caller,
+    user: Named,
+) -> Reply<StatusCode> {
+    engine.set_account(caller, user.existing()?, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }

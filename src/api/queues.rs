@@ -9,8 +9,9 @@ use super::{
     plans::apply_one,
 };
 use crate::{
-    engine::{self, Engine, Error, Manner},
+    engine::{Engine, Error, Manner},
     model::{Caller, Configuration, QueuePath, QueueSettings},
+    scheduler::QueueView,
     wire::{Items, Queue},
 };
 
@@ -22,9 +23,28 @@ pub fn routes() -> OpenApiRouter<Engine> {
     ))
 }
 
-fn render((path, queue): (QueuePath, engine::Queue)) -> Queue {
-    let engine::Queue { settings, plan, reservation, entitlement } = queue;
-    Queue { path, plan, reservation, entitlement, settings }
+fn render((path, queue): (QueuePath, QueueView)) -> Queue {
+    let QueueView {
+        settings,
+        plan,
+        reservation,
+        entitlement,
+        used,
+        pending,
+        drivers,
+        applications,
+    } = queue;
+    Queue {
+        path,
+        plan,
+        reservation: reservation.map(|(id, _)| id),
+        entitlement,
+        used,
+        pending,
+        drivers,
+        applications,
+        settings,
+    }
 }
 
 async fn find(engine: &Engine, caller: &Caller, path: QueuePath) -> Reply<Json<Queue>> {

@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod cluster;
 mod reservations;
 mod settings;
 

@@ -9,7 +9,7 @@ use tokio::{
 
 use super::directory::Directory;
 use crate::{
-    model::Change,
+    model::{Change, cluster::Rows},
     store::{self, Writer},
 };
 
@@ -20,6 +20,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Work {
     pub changes: Vec<Change>,
+    pub rows: Rows,
     pub then: Vec<Box<dyn FnOnce() + Send>>,
 }
 
@@ -45,7 +46,8 @@ pub fn channel() -> (Committer, Inbox) {
 impl Committer {
     /// Returns false if the term is over.
     pub fn submit(&self, work: Work) -> bool {
-        (work.changes.is_empty() && work.then.is_empty()) || self.0.send(Some(work)).is_ok()
+        (work.changes.is_empty() && work.rows.is_empty() && work.then.is_empty())
+            || self.0.send(Some(work)).is_ok()
     }
 }
 
@@ -72,7 +74,7 @@ impl Inbox {
         loop {
             tokio::select! {
                 biased;
-                _ = heartbeat.tick() => writer.commit(&[]).await?,
+                _ = heartbeat.tick() => writer.commit(&[], &Rows::default()).await?,
                 count = self.0.recv_many(&mut arrived, usize::MAX) => if count == 0 {
                     return Err(Failure::OwnerGone);
                 },
@@ -80,10 +82,11 @@ impl Inbox {
             for work in arrived.drain(..) {
                 let work = work.ok_or(Failure::OwnerGone)?;
                 batch.changes.extend(work.changes);
+                batch.rows.append(work.rows);
                 batch.then.extend(work.then);
             }
-            if !batch.changes.is_empty() {
-                writer.commit(&batch.changes).await?;
+            if !batch.changes.is_empty() || !batch.rows.is_empty() {
+                writer.commit(&batch.changes, &std::mem::take(&mut batch.rows)).await?;
                 Directory::learn(directory, batch.changes.drain(..));
             }
             batch.then.drain(..).for_each(|action| action());

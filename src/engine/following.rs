@@ -3,23 +3,50 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
-use super::{Planning, Turn};
+use foldhash::HashMap;
+use tokio::sync::Notify;
+
+use super::{Manner, Planning, Turn, owner::Mailer, scheduling::Scheduling, term::Term};
 use crate::{
-    follower::Snapshot,
-    model::{NodeSettings, PlanName, PlanSettings, Terms, Timestamp, has_labels},
+    follower::{Settings, Snapshot},
+    model::{
+        Caller, Configuration, Interval, NodeName, NodeSettings, Placement, PlanName, PlanSettings,
+        ReservationId, Resources, Subject, Terms, Timestamp, has_labels,
+    },
     plan::Plan,
 };
 
-#[derive(Default)]
+/// What is borrowed of each node that has borrowers.
+pub type Borrowed = Arc<Mutex<HashMap<NodeName, Resources>>>;
+
+/// What the plans know of the scheduler.
+pub struct SchedulerView {
+    /// In order of name.
+    pub nodes: Vec<NodeSettings>,
+    pub borrowed: Borrowed,
+    /// Reservations that applications name, and that may be over without the scheduler knowing.
+    pub named: Vec<ReservationId>,
+}
+
 pub struct Following {
-    pub snapshot: Snapshot,
-    nodes: Arc<Vec<NodeSettings>>,
+    snapshot: Snapshot,
+    scheduler: Mailer<Scheduling>,
+    view: SchedulerView,
 }
 
 impl Following {
+    pub fn new(scheduler: Mailer<Scheduling>, view: SchedulerView) -> Self {
+        Self { snapshot: Snapshot::default(), scheduler, view }
+    }
+
+    /// The next pass tells the scheduler if this reservation is over.
+    pub fn check_on(&mut self, id: ReservationId) {
+        self.view.named.push(id);
+    }
+
     /// Gives each plan that follows labels its nodes. A node goes to the plan that lists it, or
     /// else to the one that asks for the most of its labels.
     pub fn deal_nodes(&self, plans: &mut BTreeMap<PlanName, Arc<PlanSettings>>) {
@@ -28,7 +55,7 @@ impl Following {
         let listed: BTreeSet<_> =
             listing.iter().flat_map(|plan| &plan.nodes).map(|node| &node.name).collect();
         let mut left: Vec<_> =
-            self.nodes.iter().filter(|node| !listed.contains(&node.name)).collect();
+            self.view.nodes.iter().filter(|node| !listed.contains(&node.name)).collect();
         following.sort_by_key(|plan| Reverse(plan.follow.as_ref().map(BTreeMap::len)));
         for plan in following {
             let claimed = left.extract_if(.., |node| {
@@ -48,14 +75,135 @@ impl Following {
         }
     }
 
-    pub fn respect_grace(&self, plan: &mut Plan, _: &Terms, _: Timestamp) {
+    /// Where borrowers would have to leave, the earliest start is now plus their grace period.
+    pub fn respect_grace(&self, plan: &mut Plan, terms: &Terms, now: Timestamp) {
         plan.hold_back(Timestamp::MIN);
+        let soon = Interval::starting(now, plan.settings().grace);
+        let borrowed = || self.view.borrowed.lock().expect("nothing panics with this lock");
+        if terms.earliest_start >= soon.end
+            || !self.snapshot.plans.contains_key(&terms.plan)
+            || borrowed().is_empty()
+        {
+            return;
+        }
+        let Some(offer) = plan.offers(terms, now).into_iter().flatten().next() else { return };
+        let early = || offer.allocation.iter().filter(|placement| placement.start < soon.end);
+        // By node, or under `None` for the whole cluster: what is left once everyone has theirs.
+        let mut left = BTreeMap::<_, Resources>::new();
+        let mut take = |placement: &Placement, terms| {
+            left.entry(placement.node.clone())
+                .or_default()
+                .add_times(placement.size(terms), -i64::from(placement.containers));
+        };
+        early().for_each(|placement| take(placement, &offer.terms));
+        plan.near().for_each(|near| {
+            near.owed_during(soon).for_each(|placement| take(&placement, &near.terms))
+        });
+        let (nodes, borrowed) = (&self.view.nodes, borrowed());
+        for (name, left) in &mut left {
+            let one = |name| {
+                nodes
+                    .binary_search_by(|node| node.name.cmp(name))
+                    .map_or(&nodes[..], |found| &nodes[found..=found])
+            };
+            for node in name.as_ref().map_or(&nodes[..], one) {
+                left.add_times(&node.capacity, 1);
+                borrowed
+                    .get(&node.name)
+                    .into_iter()
+                    .for_each(|amounts| left.add_times(amounts, -1));
+            }
+        }
+        if early().any(|placement| {
+            placement
+                .size(&offer.terms)
+                .iter()
+                .any(|(resource, _)| left[&placement.node].get(resource) < 0)
+        }) {
+            plan.hold_back(soon.end);
+        }
     }
 }
 
 impl Planning {
     /// Returns when the next pass is due.
     pub(super) fn follow(&mut self, turn: &mut Turn) -> Timestamp {
-        self.following.snapshot.follow(&mut self.plans, turn.now)
+        let Following { snapshot, scheduler, view } = &mut self.following;
+        let (before, mut over) = (snapshot.version, std::mem::take(&mut view.named));
+        over.retain(|id| {
+            !self
+                .plans
+                .values()
+                .any(|plan| plan.reservation(*id).is_some_and(|found| found.is_live(turn.now)))
+        });
+        let mut is_reconfigured = before == 0;
+        for change in turn.recorded() {
+            match &change.subject {
+                Subject::Reservation(_, changed, _)
+                    if snapshot.plans.contains_key(&changed.terms.plan) =>
+                {
+                    over.extend((!changed.is_live(turn.now)).then_some(changed.id));
+                }
+                Subject::Plan(_)
+                | Subject::PlanRemoved(_)
+                | Subject::Queue(..)
+                | Subject::Group(..) => is_reconfigured = true,
+                _ => {}
+            }
+        }
+        if is_reconfigured {
+            snapshot
+                .configure(Settings { queues: self.queues.clone(), groups: self.groups.clone() });
+        }
+        self.plans.values_mut().for_each(|plan| plan.hold_back(Timestamp::MIN));
+        let due = snapshot.follow(&mut self.plans, turn.now);
+        if snapshot.version != before || !over.is_empty() {
+            let snapshot = snapshot.clone();
+            scheduler.send_after_commit(turn, |scheduling, _| scheduling.receive(snapshot, over));
+        }
+        due
+    }
+}
+
+/// Carries changes of nodes over to the plans that follow them.
+#[derive(Clone, Default)]
+pub struct NodeSync {
+    pub needed: Arc<Notify>,
+    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Term {
+    /// Returns how long to pause before the next. Each writes its plans anew with all of their
+    /// nodes, so the pause grows with the cluster.
+    pub async fn sync_nodes(&self) -> std::time::Duration {
+        let _turn = self.node_sync.one_at_a_time.lock().await;
+        let syncing = async {
+            let nodes =
+                self.scheduling.call(|scheduling, _| Ok(scheduling.nodes_for_plans())).await?;
+            let pause = std::time::Duration::from_micros(500 * nodes.len() as u64);
+            let applying = self.planning.call(move |planning, turn| {
+                planning.following.view.nodes = nodes;
+                planning.apply(
+                    &Caller::SERVER,
+                    Configuration::default(),
+                    Manner { force: true, ..Manner::default() },
+                    &[],
+                    turn,
+                )
+            });
+            applying.await.map(|_| pause)
+        };
+        syncing.await.unwrap_or_else(|error| {
+            tracing::warn!("the plans have not yet learnt of a change of nodes: {error}");
+            self.node_sync.needed.notify_one();
+            std::time::Duration::from_secs(1)
+        })
+    }
+
+    pub async fn keep_nodes_in_sync(&self) {
+        loop {
+            self.node_sync.needed.notified().await;
+            tokio::time::sleep(self.sync_nodes().await).await;
+        }
     }
 }

@@ -4,6 +4,8 @@
 //! its memory and moves on; the reply waits for the [`committer`]. If a commit fails, the whole
 //! [`term`] is dropped and memory is loaded again, so memory never has to be rolled back.
 
+mod accounts;
+mod applications;
 mod availability;
 mod booking;
 mod clock;
@@ -13,10 +15,13 @@ mod error;
 mod following;
 mod keys;
 mod listing;
+mod nodes;
+mod output;
 mod owner;
 mod planning;
 mod queues;
 mod removal;
+mod scheduling;
 mod settings;
 mod term;
 mod tokens;
@@ -29,15 +34,20 @@ use tokio::{
 };
 
 pub use self::{
+    applications::{ApplicationChange, Described},
     booking::Conditions,
     error::{Conflict, Error, Result},
+    nodes::NodeLoad,
+    output::Printed,
     planning::Bootstrap,
-    queues::Queue,
     settings::{Applied, Manner},
     tokens::new_secret,
 };
 use self::{clock::Clock, owner::Turn, planning::Planning, term::Term};
-use crate::{model::Timestamp, store::Store};
+use crate::{
+    model::{Duration, Timestamp},
+    store::Store,
+};
 
 #[derive(Clone)]
 enum Status {
@@ -55,7 +65,9 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     store: Store,
     clock: Clock,
+    node_timeout: Duration,
     status: watch::Sender<Status>,
+    is_stopping: watch::Sender<bool>,
 }
 
 /// The task that keeps an engine in the lead whenever it can.
@@ -67,9 +79,19 @@ pub struct Running {
 impl Engine {
     /// Returns once it leads or knows that another server does. Later failures are retried, but
     /// a first one is likely a wrong setting, and is returned.
-    pub async fn start(store: Store, bootstrap: Bootstrap) -> anyhow::Result<(Self, Running)> {
+    pub async fn start(
+        store: Store,
+        bootstrap: Bootstrap,
+        node_timeout: Duration,
+    ) -> anyhow::Result<(Self, Running)> {
         let (status, mut watching) = watch::channel(Status::Starting);
-        let engine = Self(Arc::new(Shared { store, clock: Clock::default(), status }));
+        let engine = Self(Arc::new(Shared {
+            store,
+            clock: Clock::default(),
+            node_timeout,
+            status,
+            is_stopping: watch::Sender::new(false),
+        }));
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(term::supervise(engine.clone(), bootstrap, stopped));
         let first = watching.wait_for(|status| !matches!(status, Status::Starting)).await?.clone();
@@ -81,6 +103,11 @@ impl Engine {
 
     pub fn now(&self) -> Timestamp {
         self.0.clock.now()
+    }
+
+    /// Makes the calls that wait for news return, now and from now on.
+    pub fn wind_down(&self) {
+        self.0.is_stopping.send_replace(true);
     }
 
     /// Whether calls can be served now.

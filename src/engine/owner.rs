@@ -12,7 +12,7 @@ use super::{
     clock::Clock,
     committer::{Committer, Work},
 };
-use crate::model::{Change, Subject, Timestamp, UserName};
+use crate::model::{Change, Subject, Timestamp, UserName, cluster::Rows};
 
 /// Bounds the memory of all that waits for the owner or for its commit.
 const MOST_IN_FLIGHT: usize = 4096;
@@ -37,6 +37,14 @@ impl Turn {
         self.work.changes.push(Change { at: self.now, by: by.clone(), subject });
     }
 
+    pub fn recorded(&self) -> &[Change] {
+        &self.work.changes
+    }
+
+    pub fn rows(&mut self) -> &mut Rows {
+        &mut self.work.rows
+    }
+
     /// Runs the action once all changes so far are durable, and never if they fail.
     pub fn after_commit(&mut self, action: impl FnOnce() + Send + 'static) {
         self.work.then.push(Box::new(action));
@@ -51,6 +59,20 @@ pub struct Owner<S> {
     in_flight: Semaphore,
 }
 
+/// Sends commands that need no reply.
+pub struct Mailer<S>(mpsc::Sender<Command<S>>);
+
+impl<S: State> Mailer<S> {
+    pub fn send_after_commit(
+        &self,
+        turn: &mut Turn,
+        command: impl FnOnce(&mut S, &mut Turn) + Send + 'static,
+    ) {
+        let commands = self.0.clone();
+        turn.after_commit(move || drop(commands.send(Box::new(command))));
+    }
+}
+
 impl<S: State> Owner<S> {
     pub fn spawn(name: &str, state: S, clock: Clock, committer: Committer) -> Self {
         let (commands, inbox) = mpsc::channel();
@@ -59,6 +81,10 @@ impl<S: State> Owner<S> {
             .spawn(move || serve(state, &inbox, &clock, &committer))
             .expect("a thread can be started");
         Self { commands, in_flight: Semaphore::new(MOST_IN_FLIGHT) }
+    }
+
+    pub fn mailer(&self) -> Mailer<S> {
+        Mailer(self.commands.clone())
     }
 
     pub async fn call<T: Send + 'static>(

@@ -2,57 +2,53 @@
 
 use std::collections::BTreeMap;
 
-use super::{Engine, Result};
-use crate::model::{
-    Caller, Invalid, Percent, PlanName, PlanVersion, QueuePath, QueueSettings, Queues,
-    ReservationId, Resources, Share,
+use super::{Conflict, Engine, Error, Result};
+use crate::{
+    model::{Caller, Invalid, Percent, PlanVersion, QueuePath, Queues, Share},
+    scheduler::QueueView,
 };
 
-#[derive(Debug, Default)]
-pub struct Queue {
-    pub settings: QueueSettings,
-    pub plan: Option<PlanName>,
-    pub reservation: Option<ReservationId>,
-    pub entitlement: Option<Resources>,
-}
-
 impl Engine {
-    pub(super) async fn check_queue_is_empty(&self, _: &QueuePath) -> Result<()> {
-        self.readiness()
-    }
-
     /// The whole tree at this instant, less the leaves of reservations that the caller may not see.
-    pub async fn queues(&self, caller: &Caller) -> Result<BTreeMap<QueuePath, Queue>> {
-        let reading = self.plan(|planning, turn| {
-            planning.follow(turn);
-            Ok((planning.queues.clone(), planning.following.snapshot.clone()))
+    pub async fn queues(&self, caller: &Caller) -> Result<BTreeMap<QueuePath, QueueView>> {
+        // The follower may be a moment from its next pass.
+        self.plan(|_, _| Ok(())).await?;
+        let reading = self.schedule(|scheduling, _| {
+            Ok((scheduling.scheduler.queues(), scheduling.snapshot.clone()))
         });
-        let (queues, snapshot) = reading.await?;
-        let mut tree: BTreeMap<_, _> = queues
-            .into_iter()
-            .map(|(path, settings)| (path, Queue { settings, ..Queue::default() }))
-            .collect();
-        tree.entry(QueuePath::root()).or_default();
-        for (name, owed) in &snapshot.plans {
-            let is_shown = self.term()?.directory().shows(name, caller);
-            let mut hang = |path, reservation, entitlement: Option<Resources>| {
-                let queue = tree.entry(path).or_default();
-                (queue.plan, queue.reservation, queue.entitlement) =
-                    (Some(name.clone()), reservation, entitlement);
-            };
-            hang(owed.queue.clone(), None, is_shown.then(|| owed.capacity.clone()));
-            hang(owed.queue.child("default"), None, is_shown.then(|| owed.rest()));
-            for (reservation, entitlement) in &owed.entitlements {
-                if is_shown || reservation.terms.owner == caller.user {
-                    hang(
-                        owed.queue.child(reservation.id),
-                        Some(reservation.id),
-                        Some(entitlement.clone()),
-                    );
-                }
+        let (mut tree, snapshot) = reading.await?;
+        let term = self.term()?;
+        let directory = term.directory();
+        for (name, owed) in snapshot.iter().flat_map(|snapshot| &snapshot.plans) {
+            let mut rest = owed.capacity.clone();
+            for leaf in tree.values().filter(|queue| queue.plan.as_ref() == Some(name)) {
+                leaf.entitlement.iter().for_each(|entitlement| rest.add_times(entitlement, -1));
+            }
+            let shown =
+                [(owed.queue.clone(), owed.capacity.clone()), (owed.queue.child("default"), rest)];
+            for (path, entitlement) in shown.into_iter().filter(|_| directory.shows(name, caller)) {
+                tree.entry(path).or_default().entitlement = Some(entitlement);
             }
         }
+        tree.retain(|_, queue| match (&queue.plan, &queue.reservation) {
+            (Some(plan), Some((_, owner))) => {
+                *owner == caller.user || directory.shows(plan, caller)
+            }
+            _ => true,
+        });
         Ok(tree)
+    }
+
+    pub(super) async fn check_queue_is_empty(&self, path: &QueuePath) -> Result<()> {
+        let path = path.clone();
+        self.schedule(move |scheduling, _| match scheduling.scheduler.has_applications(&path) {
+            true => Err(Error::Conflict(
+                Conflict::InUse,
+                format!("queue {path} has applications; stop it, and let them end or move them"),
+            )),
+            false => Ok(()),
+        })
+        .await
     }
 }
 

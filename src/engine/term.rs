@@ -11,8 +11,10 @@ use super::{
     Bootstrap, Engine, Status,
     committer::{self, Failure},
     directory::Directory,
+    following::{Following, NodeSync},
     owner::Owner,
     planning::Planning,
+    scheduling::Scheduling,
 };
 
 /// How often a server without the lead tries for it.
@@ -20,6 +22,8 @@ const RETRY: Duration = Duration::from_millis(200);
 
 pub struct Term {
     pub planning: Owner<Planning>,
+    pub scheduling: Owner<Scheduling>,
+    pub node_sync: NodeSync,
     directory: RwLock<Directory>,
 }
 
@@ -55,24 +59,31 @@ pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::R
 
 /// Leads until something fails. Returns at once if another server leads.
 async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
-    let Some((writer, loaded)) = engine.store().lead(engine.now()).await? else { return Ok(()) };
+    let Some((writer, mut loaded)) = engine.store().lead(engine.now()).await? else {
+        return Ok(());
+    };
     let (epoch, clock) = (writer.epoch(), &engine.0.clock);
     clock.not_before(loaded.last_event_at);
     let directory = RwLock::new(Directory::of(&loaded));
     let (committer, inbox) = committer::channel();
     let now = clock.now();
-    let planning =
-        tokio::task::spawn_blocking(move || Planning::new(loaded, Default::default(), now));
+    let scheduling = Scheduling::new(&mut loaded, epoch, engine.0.node_timeout, now);
+    let (node_sync, view) = (scheduling.node_sync.clone(), scheduling.view_for_plans());
+    let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
+    let following = Following::new(scheduling.mailer(), view);
+    let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
-    let term = Arc::new(Term { planning, directory });
+    let term = Arc::new(Term { planning, scheduling, node_sync, directory });
 
     let opening = async {
         let bootstrap = bootstrap.clone();
         if term.planning.call(|planning, turn| planning.bootstrap(bootstrap, turn)).await.is_ok() {
+            term.sync_nodes().await;
             tracing::info!(epoch, "leading");
             engine.0.status.send_replace(Status::Leading(term.clone()));
         }
+        term.keep_nodes_in_sync().await;
         Ok(())
     };
     let Err(failure) = tokio::try_join!(inbox.commit(writer, &term.directory), opening);

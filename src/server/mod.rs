@@ -19,7 +19,7 @@ pub use self::{
 use crate::{
     api,
     engine::{Bootstrap, Engine},
-    model::{PlanSettings, ResourceName, Resources, Target, TokenHash},
+    model::{self, PlanSettings, ResourceName, Resources, Target, TokenHash},
 };
 
 /// How long calls under way get to finish.
@@ -38,6 +38,9 @@ pub struct Options {
     /// Allow plain HTTP, and so tokens in the clear, on an address that is not loopback
     #[arg(long, env = "EARMARK_TRUSTED_NETWORK", value_parser = clap::builder::BoolishValueParser::new())]
     pub trusted_network: bool,
+    /// How long a node may be silent before it is lost
+    #[arg(long, env = "EARMARK_NODE_TIMEOUT", default_value = "30s", value_name = "DURATION")]
+    pub node_timeout: model::Duration,
     #[command(flatten)]
     pub database: DatabaseOptions,
 }
@@ -62,7 +65,8 @@ pub async fn serve(options: Options, data_dir: DataDir) -> Result<()> {
             admin_token: TokenHash::of(&data_dir.ensure_admin_token()?),
             default_plan: this_machine()?,
         };
-        let (engine, running) = Engine::start(database.store(), bootstrap).await?;
+        let (engine, running) =
+            Engine::start(database.store(), bootstrap, options.node_timeout).await?;
         let url = url(listener.local_addr()?);
         data_dir.announce(&url)?;
         tracing::info!("serving at {url}; the API is described at {url}/docs");

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar, types::Json};
 
-use super::{Result, Store, reservations::during};
+use super::{Result, Store, cluster, reservations::during};
 use crate::model::{
-    GroupName, Groups, Idempotency, IdempotencyKey, Interval, PlanName, PlanSettings, PlanVersion,
-    QueuePath, QueueSettings, Reservation, ReservationId, Timestamp, Token, TokenHash, TokenId,
-    UserName,
+    AccountName, GroupName, Groups, Idempotency, IdempotencyKey, Interval, PlanName, PlanSettings,
+    PlanVersion, QueuePath, QueueSettings, Reservation, ReservationId, Timestamp, Token, TokenHash,
+    TokenId, UserName, cluster::Stored,
 };
 
 /// What is live or to come. Its size does not grow with history.
@@ -22,6 +22,8 @@ pub struct Loaded {
     pub tokens: Vec<(TokenHash, Token)>,
     /// Oldest first.
     pub keys: Vec<StoredKey>,
+    pub cluster: Stored,
+    pub accounts: BTreeMap<UserName, AccountName>,
     pub last_reservation: ReservationId,
     pub last_event: i64,
     pub last_event_at: Timestamp,
@@ -90,6 +92,8 @@ pub(super) async fn everything_live(
         queues: queues.into_iter().collect(),
         tokens: tokens(connection).await?,
         keys: keys(connection, now - Idempotency::LIFETIME).await?,
+        cluster: cluster::stored(connection).await?,
+        accounts: cluster::accounts(connection).await?,
         last_reservation: last.reservation,
         last_event: last.event,
         last_event_at: last.at.unwrap_or(now),

@@ -1,6 +1,7 @@
 //! PostgreSQL, which is the truth. One [`Writer`] commits; any number of [`Store`] handles read.
 
 mod batch;
+mod cluster;
 pub mod embedded;
 mod load;
 mod reservations;
@@ -16,6 +17,7 @@ use sqlx::{
 };
 
 pub use self::{
+    cluster::ApplicationFilter,
     load::{Audited, Loaded, StoredKey},
     reservations::Filter,
     writer::Writer,

@@ -5,8 +5,11 @@ use std::time::Duration;
 use sqlx::{Connection, Executor, PgConnection};
 use tokio::time::timeout;
 
-use super::{Error, Loaded, Result, Store, batch::Batch, load, settings};
-use crate::model::{Change, Timestamp};
+use super::{Error, Loaded, Result, Store, batch::Batch, cluster, load, settings};
+use crate::model::{
+    Change, Timestamp,
+    cluster::{ApplicationId, Rows},
+};
 
 /// Names the advisory lock that the leader holds: "earmark" in ASCII.
 const LEAD: i64 = 0x65_61_72_6d_61_72_6b;
@@ -25,6 +28,7 @@ pub struct Writer {
     connection: PgConnection,
     epoch: i64,
     last_event: i64,
+    last_application: ApplicationId,
 }
 
 impl Store {
@@ -43,7 +47,11 @@ impl Store {
         let epoch = raising.fetch_one(&mut connection).await?;
         let loaded = load::everything_live(&mut connection, now).await?;
         connection.execute(SESSION).await?;
-        Ok(Some((Writer { connection, epoch, last_event: loaded.last_event }, loaded)))
+        let last_application = ApplicationId(loaded.cluster.last_application);
+        Ok(Some((
+            Writer { connection, epoch, last_event: loaded.last_event, last_application },
+            loaded,
+        )))
     }
 }
 
@@ -52,29 +60,39 @@ impl Writer {
         self.epoch
     }
 
-    /// Makes all of the changes durable, or none. With no changes it only checks the lead.
+    /// Makes all of the changes and rows durable, or none. With neither it only checks the lead.
     /// After an error the outcome is unknown, and this writer must be dropped.
-    pub async fn commit(&mut self, changes: &[Change]) -> Result<()> {
-        timeout(COMMIT_TIMEOUT, self.write(changes)).await??;
+    pub async fn commit(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
+        timeout(COMMIT_TIMEOUT, self.write(changes, rows)).await??;
         self.last_event += changes.len() as i64;
+        self.last_application =
+            rows.applications.iter().map(|one| one.id).fold(self.last_application, Ord::max);
         Ok(())
     }
 
-    async fn write(&mut self, changes: &[Change]) -> Result<()> {
+    /// What one statement can write needs no transaction, which saves two round trips.
+    async fn write(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
         let led = |leads| if leads { Ok(()) } else { Err(Error::Deposed) };
-        if changes.is_empty() {
-            let reading = sqlx::query_scalar!("select epoch from epoch");
-            return led(reading.fetch_one(&mut self.connection).await? == self.epoch);
+        let Self { connection, epoch, last_event, last_application } = self;
+        if changes.is_empty() && rows.is_empty() {
+            return led(sqlx::query_scalar!("select epoch from epoch")
+                .fetch_one(connection)
+                .await?
+                == *epoch);
+        } else if changes.is_empty() {
+            return led(cluster::write(connection, *epoch, rows, *last_application).await?);
         }
-        let batch = Batch::of(changes, self.last_event);
-        if !changes.iter().any(settings::is_setting) {
-            return led(batch.write(&mut self.connection, self.epoch).await?);
+        let batch = Batch::of(changes, *last_event);
+        if rows.is_empty() && !changes.iter().any(settings::is_setting) {
+            return led(batch.write(connection, *epoch).await?);
         }
-        let mut transaction = self.connection.begin().await?;
-        led(batch.write(&mut transaction, self.epoch).await?)?;
+        let mut transaction = connection.begin().await?;
+        led(batch.write(&mut transaction, *epoch).await?)?;
         for change in changes {
             settings::write(&mut transaction, change).await?;
         }
+        led(rows.is_empty()
+            || cluster::write(&mut transaction, *epoch, rows, *last_application).await?)?;
         Ok(transaction.commit().await?)
     }
 }

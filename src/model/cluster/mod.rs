@@ -4,6 +4,7 @@ mod application;
 mod ask;
 mod constraint;
 mod container;
+mod messages;
 mod node;
 
 pub use application::{
@@ -13,6 +14,10 @@ pub use application::{
 pub use ask::{Ask, Signal};
 pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelector};
 pub use container::{Container, ContainerId, ContainerState, Ending, Shape};
+pub use messages::{
+    Chunk, Data, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, Stream, Trimmed,
+    Verdict,
+};
 pub use node::{Node, NodeSpec, NodeState};
 
 use super::{NodeName, UserName};
@@ -25,6 +30,7 @@ pub struct Rows {
     pub applications: Vec<Application>,
     pub attempts: Vec<Attempt>,
     pub containers: Vec<Container>,
+    pub output: Vec<(ApplicationId, Chunk)>,
     pub accounts: Vec<(UserName, Option<super::AccountName>)>,
 }
 
@@ -35,6 +41,7 @@ impl Rows {
             + self.applications.len()
             + self.attempts.len()
             + self.containers.len()
+            + self.output.len()
             + self.accounts.len()
             == 0
     }
@@ -46,6 +53,19 @@ impl Rows {
         self.applications.extend(later.applications);
         self.attempts.extend(later.attempts);
         self.containers.extend(later.containers);
+        self.output.extend(later.output);
         self.accounts.extend(later.accounts);
     }
+}
+
+/// What a scheduler needs to carry on.
+#[derive(Debug, Clone, Default)]
+pub struct Stored {
+    pub nodes: Vec<Node>,
+    /// Those that are live, or still have containers.
+    pub applications: Vec<Application>,
+    /// In order of id: the live ones, and the endings that a driver has not acknowledged.
+    pub containers: Vec<Container>,
+    pub last_application: i64,
+    pub last_container: i64,
 }

@@ -1,0 +1,241 @@
+//! `/v1/applications`.
+
+use std::str::FromStr;
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::IntoResponse,
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named, Query, bearer},
+};
+use crate::{
+    engine::{ApplicationChange, Described, Engine},
+    model::{
+        Caller, Invalid,
+        cluster::{ApplicationId, ApplicationRequest},
+    },
+    scheduler::Wishes,
+    store::ApplicationFilter,
+    wire::{
+        Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery, Container, Follow,
+        Logs, Page, Paging,
+    },
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(submit, list_applications))
+        .routes(routes!(get_application, amend_application, kill_application))
+        .routes(routes!(list_containers))
+        .routes(routes!(get_logs))
+        .routes(routes!(allocate))
+}
+
+fn render(
+    Described { application: one, is_open, waiting, attempts, trimmed, token }: Described,
+) -> Application {
+    Application {
+        id: one.id,
+        name: one.request.name.clone(),
+        owner: one.owner,
+        state: one.state,
+        queue: one.queue,
+        reservation: one.request.reservation,
+        priority: one.priority,
+        waiting,
+        attempt: one.attempt,
+        attempts,
+        exit_code: one.exit_code,
+        reason: one.reason,
+        submitted_at: one.submitted_at,
+        started_at: one.started_at,
+        ended_at: one.ended_at,
+        request: is_open.then_some(one.request),
+        trimmed,
+        token,
+    }
+}
+
+impl Paging {
+    /// The id to start after, and the size of the page.
+    pub(super) fn bounds<Id: FromStr>(&self) -> Result<(Option<Id>, u32), Invalid> {
+        let limit = Some(self.limit.unwrap_or(100)).filter(|limit| (1..=10_000).contains(limit));
+        let after = self.cursor.as_deref().map(str::parse).transpose();
+        Ok((
+            after.map_err(|_| Invalid::new("cursor", "is not the `next_cursor` of a page"))?,
+            limit.ok_or_else(|| Invalid::new("limit", "must be from 1 to 10000"))?,
+        ))
+    }
+}
+
+impl<T> Page<T> {
+    /// `items` has one more than the `limit` if there is a next page.
+    pub(super) fn of<Id: ToString>(
+        mut items: Vec<T>,
+        limit: u32,
+        id: impl Fn(&T) -> Id,
+    ) -> Json<Self> {
+        let has_more = items.len() > limit as usize;
+        items.truncate(limit as usize);
+        Json(Self {
+            next_cursor: items.last().filter(|_| has_more).map(|last| id(last).to_string()),
+            items,
+        })
+    }
+}
+
+/// Submit an application
+#[utoipa::path(post, path = "/v1/applications", tag = "applications", request_body = ApplicationRequest,
+    responses((status = CREATED, description = "Accepted", body = Application)))]
+async fn submit(State(engine): State<Engine>, caller: Caller, body: Body) -> Reply {
+    let application = render(engine.submit(caller, body.parse()?).await?);
+    let location = [(header::LOCATION, format!("/v1/applications/{}", application.id))];
+    Ok((StatusCode::CREATED, location, Json(application)).into_response())
+}
+
+/// List applications
+///
+/// In order of id: the caller's own, and all in the queues that the caller may submit to.
+#[utoipa::path(get, path = "/v1/applications", tag = "applications", params(ApplicationQuery),
+    responses((status = OK, description = "One page", body = Page<Application>)))]
+async fn list_applications(
+    State(engine): State<Engine>,
+    caller: Caller,
+    Query(query): Query<ApplicationQuery>,
+) -> Reply<Json<Page<Application>>> {
+    let ApplicationQuery { owner, queue, reservation, state, live, limit, cursor } = query;
+    let (after, limit) = Paging { limit, cursor }.bounds()?;
+    let filter = ApplicationFilter {
+        owner,
+        queue,
+        reservation,
+        state,
+        only_live: live == Some(true),
+        after,
+        limit: limit + 1,
+    };
+    Ok(Page::of(
+        engine.applications(caller, &filter).await?.into_iter().map(render).collect(),
+        limit,
+        |one| one.id,
+    ))
+}
+
+/// Read an application, and why it waits
+#[utoipa::path(get, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)),
+    responses((status = OK, description = "As it is now", body = Application)))]
+async fn get_application(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+) -> Reply<Json<Application>> {
+    Ok(Json(render(engine.application(&caller, id.existing()?).await?)))
+}
+
+/// Move an application to another queue, or change its priority
+#[utoipa::path(patch, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)), request_body = ApplicationPatch,
+    responses((status = OK, description = "Changed", body = Application)))]
+async fn amend_application(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    body: Body,
+) -> Reply<Json<Application>> {
+    let ApplicationPatch { queue, priority } = body.parse()?;
+    Ok(Json(render(
+        engine
+            .change_application(
+                caller,
+                id.existing()?,
+                ApplicationChange::Amend { queue, priority },
+            )
+            .await?,
+    )))
+}
+
+/// Kill an application
+///
+/// Its containers get their grace period. The call may be repeated.
+#[utoipa::path(delete, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)),
+    responses((status = OK, description = "Killed, or already over", body = Application)))]
+async fn kill_application(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+) -> Reply<Json<Application>> {
+    Ok(Json(render(
+        engine.change_application(caller, id.existing()?, ApplicationChange::Kill).await?,
+    )))
+}
+
+/// List an application's containers, past and present
+#[utoipa::path(get, path = "/v1/applications/{id}/containers", tag = "applications", params(("id" = ApplicationId, Path), Paging),
+    responses((status = OK, description = "One page", body = Page<Container>)))]
+async fn list_containers(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    Query(paging): Query<Paging>,
+) -> Reply<Json<Page<Container>>> {
+    let (after, limit) = paging.bounds()?;
+    let found = engine.containers(&caller, id.existing()?, after, limit + 1).await?;
+    Ok(Page::of(found.iter().map(Container::from).collect(), limit, |one| one.id))
+}
+
+/// Read what an application printed
+///
+/// For its owner and administrators.
+#[utoipa::path(get, path = "/v1/applications/{id}/logs", tag = "applications", params(("id" = ApplicationId, Path), Follow),
+    responses((status = OK, description = "What came after the cursor", body = Logs)))]
+async fn get_logs(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+    Query(Follow { cursor, wait }): Query<Follow>,
+) -> Reply<Json<Logs>> {
+    let printed = engine.output(&caller, id.existing()?, cursor, wait).await?;
+    Ok(Json(Logs { items: printed.chunks, cursor: printed.cursor, complete: printed.is_complete }))
+}
+
+/// Ask for containers, release them, and get news
+///
+/// For the token of the application's present attempt.
+#[utoipa::path(post, path = "/v1/applications/{id}/allocate", tag = "applications", params(("id" = ApplicationId, Path)), request_body = Allocate,
+    responses((status = OK, description = "The news", body = Allocated)))]
+async fn allocate(
+    State(engine): State<Engine>,
+    headers: HeaderMap,
+    id: Named,
+    body: Body,
+) -> Reply<Json<Allocated>> {
+    let token = Some(bearer(&headers)?).filter(|token| token.starts_with("ed_"));
+    let token = token
+        .ok_or(crate::engine::Error::Unauthenticated("this call takes the token of a driver"))?;
+    let Allocate { sequence, mut asks, spec, each, release, finish, wait } = body.parse()?;
+    match (spec, each) {
+        (Some(spec), Some(each)) => asks.extend(spec.asks(&each)),
+        (None, None) => {}
+        _ => return Err(Invalid::new("each", "give `spec` and `each` together").into()),
+    }
+    let answer = engine
+        .allocate(token, id.existing()?, Wishes { sequence, asks, release, finish }, wait)
+        .await?;
+    let [granted, stopping, ended] = [&answer.granted, &answer.stopping, &answer.ended]
+        .map(|list| list.iter().map(Container::from).collect());
+    let (rejected, trimmed) = (answer.rejected.clone(), answer.trimmed.clone());
+    Ok(Json(Allocated {
+        next: sequence + 1,
+        granted,
+        stopping,
+        ended,
+        rejected,
+        trimmed,
+        pending: answer.pending,
+    }))
+}

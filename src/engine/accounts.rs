@@ -1,0 +1,72 @@
+//! Which Unix account each user's commands run under.
+
+use super::{Conflict, Engine, Error, Result};
+use crate::model::{AccountName, Caller, Happening, Invalid, Subject, UserName};
+
+/// The accounts of the machine, of the database, and of administrators' commands. A worker also
+/// checks by number, since only it knows who is who there.
+const RESERVED: [&str; 5] = ["root", "postgres", "daemon", "nobody", "earmark"];
+
+impl Engine {
+    pub async fn accounts(&self, caller: Caller) -> Result<Vec<(UserName, AccountName)>> {
+        self.schedule(move |scheduling, _| {
+            let shown = scheduling
+                .accounts
+                .iter()
+                .filter(|(user, _)| caller.is_admin() || **user == caller.user);
+            Ok(shown.map(|(user, account)| (user.clone(), account.clone())).collect())
+        })
+        .await
+    }
+
+    /// Applications keep the account that they were submitted with.
+    pub async fn set_account(
+        &self,
+        caller: Caller,
+        user: UserName,
+        account: Option<AccountName>,
+    ) -> Result<()> {
+        Error::unless(caller.is_admin(), || "only an administrator may set accounts".into())?;
+        if let Some(reserved) =
+            account.as_ref().filter(|account| RESERVED.contains(&account.as_str()))
+        {
+            return Err(Invalid::new(
+                "account",
+                format!("no user's commands may run as {reserved}"),
+            )
+            .into());
+        }
+        self.schedule(move |scheduling, turn| {
+            if let Some((other, taken)) = scheduling
+                .accounts
+                .iter()
+                .find(|(other, taken)| **other != user && Some(*taken) == account.as_ref())
+            {
+                return Err(Error::Conflict(
+                    Conflict::InUse,
+                    format!("{taken} is the account of {other}, and each user needs their own"),
+                ));
+            }
+            match &account {
+                Some(account) => drop(scheduling.accounts.insert(user.clone(), account.clone())),
+                None => drop(
+                    scheduling
+                        .accounts
+                        .remove(&user)
+                        .ok_or_else(|| Error::not_found("account for", &user))?,
+                ),
+            }
+            let kind = if account.is_some() { "account.set" } else { "account.removed" };
+            turn.record(
+                &caller.user,
+                Subject::Happening(
+                    Happening { kind, subject: Some(user.to_string()), ..Happening::default() }
+                        .into(),
+                ),
+            );
+            turn.rows().accounts.push((user, account));
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,177 @@
+//! What nodes and drivers say to the scheduler, and what it says to them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Account, ApplicationId, Ask, ContainerId};
+use crate::model::{
+    Duration, Label, NodeName, RackName, ReservationId, Tag, Timestamp, UserName, text::words,
+};
+
+/// What a node has, and how long it will wait for new orders.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Report {
+    /// The one that the node registered with.
+    pub session: Option<Label>,
+    pub running: Vec<ContainerId>,
+    /// Repeat each until the orders no longer have it.
+    pub ended: Vec<Exit>,
+    /// The `epoch` and `version` of the orders that it follows.
+    pub epoch: i64,
+    pub version: u64,
+    /// While those are current, the reply waits this long, or a third of the node timeout.
+    pub wait: Duration,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exit {
+    pub id: ContainerId,
+    /// 128 plus the signal, if one ended it. Absent if it never started.
+    pub exit_code: Option<i32>,
+}
+
+words! {
+    /// What a container should be doing. At `notice` it gets the signal that it asked for, at
+    /// `stop` SIGTERM, and at `kill` SIGKILL. One that has not started by `stop` never does.
+    #[derive(PartialOrd, Ord)]
+    Phase {
+        Run = "run",
+        Notice = "notice",
+        Stop = "stop",
+        Kill = "kill",
+    }
+}
+
+/// One container that a node should have.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Order {
+    pub id: ContainerId,
+    pub phase: Phase,
+    pub application: ApplicationId,
+    pub attempt: u32,
+    pub owner: UserName,
+    pub account: Account,
+    /// Its size and command. Left out once it runs.
+    pub ask: Option<Arc<Ask>>,
+    /// Its place among the ask's containers.
+    pub index: u32,
+    /// Its place in its gang, and in that gang on this node.
+    pub rank: u32,
+    pub local_rank: u32,
+    /// The address of the node that has rank 0.
+    pub master: String,
+    pub reservation: Option<ReservationId>,
+    /// When its reservation's room ends.
+    pub ends_at: Option<Timestamp>,
+    /// Only for a driver: the token of its attempt.
+    pub token: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Orders {
+    /// Rises with each new leader. Orders with a lower one than has been seen must be ignored.
+    pub epoch: i64,
+    pub version: u64,
+    /// Any container that is not among these must be killed.
+    pub containers: Vec<Order>,
+    /// The devices to give to no container.
+    pub devices_out: Vec<u16>,
+}
+
+words! {
+    /// How a driver says that its application ended.
+    Verdict {
+        Succeeded = "succeeded",
+        Failed = "failed",
+    }
+}
+
+words! {
+    /// `could_not_place_on_node`: no node with room meets it. `could_not_schedule_on_node`: a
+    /// queue's limit is in the way, which may pass.
+    RejectionReason {
+        CouldNotPlace = "could_not_place_on_node",
+        CouldNotSchedule = "could_not_schedule_on_node",
+    }
+}
+
+/// The rest of an ask that ran out of tries. Its count has been lowered by that many.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Rejected {
+    pub ask: Tag,
+    pub containers: u32,
+    pub reason: RejectionReason,
+}
+
+/// The hosts and racks that were taken out of an ask, because no node has them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Trimmed {
+    pub ask: Tag,
+    pub hosts: Vec<NodeName>,
+    pub racks: Vec<RackName>,
+    /// The ask's count as it was stored. Only that of a strict ask is ever lowered.
+    pub containers: u32,
+}
+
+words! {
+    Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+    }
+}
+
+/// A piece of what a container printed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Chunk {
+    pub container: ContainerId,
+    /// How many bytes the container had printed before, on both streams.
+    pub position: u32,
+    pub stream: Stream,
+    pub data: Data,
+}
+
+/// Text where the bytes are UTF-8, and otherwise `{"hex": ...}`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Data {
+    Text(String),
+    Bytes {
+        #[serde(serialize_with = "to_hex", deserialize_with = "from_hex")]
+        #[schema(value_type = String)]
+        hex: Vec<u8>,
+    },
+}
+
+impl Chunk {
+    /// How much of one container's output is kept.
+    pub const MOST_BYTES: u32 = 16 << 20;
+}
+
+impl Data {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Bytes { hex } => hex,
+        }
+    }
+}
+
+impl From<Vec<u8>> for Data {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Self::Bytes { hex: error.into_bytes() }, Self::Text)
+    }
+}
+
+fn to_hex<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&hex::encode(bytes))
+}
+
+fn from_hex<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+    hex::decode(String::deserialize(input)?).map_err(serde::de::Error::custom)
+}

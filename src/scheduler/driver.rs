@@ -1,0 +1,254 @@
+//! The allocate protocol. A driver numbers its calls; a repeat of the last one changes nothing,
+//! and gets the same answer.
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+
+use sha2::{Digest, Sha256};
+
+use super::{Error, Result, Scheduler, Timer, applications::App};
+use crate::model::{
+    Duration, Invalid, Timestamp, TokenHash,
+    cluster::{
+        ApplicationId, ApplicationState, Ask, Container, ContainerId, Ending, Rejected, Trimmed,
+        Verdict,
+    },
+};
+
+pub const DRIVER_TIMEOUT: Duration = Duration::MINUTE.times(10);
+const MOST_ASKS: usize = 1000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Wishes {
+    pub sequence: u64,
+    /// Each replaces the ask of its name.
+    pub asks: Vec<Ask>,
+    pub release: Vec<ContainerId>,
+    pub finish: Option<Verdict>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Answer {
+    pub granted: Vec<Container>,
+    pub ended: Vec<Container>,
+    /// Warned: each will be killed at its `ends_at`.
+    pub stopping: Vec<Container>,
+    pub rejected: Vec<Rejected>,
+    pub trimmed: Vec<Trimmed>,
+    /// How many containers its asks still want.
+    pub pending: u64,
+}
+
+/// What a driver has yet to be told.
+#[derive(Debug)]
+pub struct Mailbox {
+    pub granted: Vec<ContainerId>,
+    pub ended: Vec<Container>,
+    pub stopping: Vec<ContainerId>,
+    pub rejected: Vec<Rejected>,
+    trimmed: Vec<Trimmed>,
+    /// The answer to the last call, once it has one, and when it was made.
+    pub answer: Option<(Arc<Answer>, Timestamp)>,
+    heard_at: Timestamp,
+}
+
+impl Mailbox {
+    pub fn new(now: Timestamp) -> Self {
+        let (granted, ended, stopping, rejected, trimmed) = Default::default();
+        Self { granted, ended, stopping, rejected, trimmed, answer: None, heard_at: now }
+    }
+}
+
+impl App {
+    /// Derived, so that a restart can still hand it to a driver that has not started.
+    pub fn token(&self) -> String {
+        let digest = Sha256::new()
+            .chain_update(self.record.secret)
+            .chain_update(self.record.attempt.to_be_bytes());
+        format!("ed_{}", hex::encode(digest.finalize()))
+    }
+}
+
+impl Scheduler {
+    /// The token of a live application's present attempt.
+    pub fn driver_token(&self, id: ApplicationId) -> Option<String> {
+        self.application(id)
+            .filter(|record| record.request.job.is_none())
+            .map(|_| self.apps[&id].token())
+    }
+
+    /// Compares hashes, so that the time taken tells nothing of the token.
+    pub fn is_driver(&self, id: ApplicationId, token: TokenHash) -> bool {
+        self.driver_token(id).is_some_and(|right| TokenHash::of(&right) == token)
+    }
+
+    /// Applies all of a call's wishes, or none. The application must be live.
+    pub fn allocate(&mut self, id: ApplicationId, wishes: Wishes) -> Result<()> {
+        self.refresh_shares();
+        let Wishes { sequence, mut asks, release, finish } = wishes;
+        let app = &self.apps[&id];
+        let next = app.record.progress.sequence.map_or(0, |last| last + 1);
+        if app.record.progress.sequence == Some(sequence) {
+            return Ok(());
+        } else if sequence != next {
+            return Err(Error::OutOfStep(format!(
+                "the next call of this attempt has the sequence {next}, not {sequence}"
+            )));
+        }
+        let is_foreign = |container| {
+            self.containers
+                .get(container)
+                .is_some_and(|held| held.record.application != id || app.is_own(&held.record))
+        };
+        if let Some(container) = release.iter().find(|container| is_foreign(container)) {
+            return Err(Invalid::new(
+                "release",
+                format!("container {container} is not one that this driver asked for"),
+            )
+            .into());
+        }
+        let trimmed = self.judge_all(app, &mut asks)?;
+
+        let now = self.now;
+        let app = self.app_mut(id);
+        let acknowledged = app.mailbox.answer.take().map(|(_, at)| at);
+        app.record.progress.told_until =
+            acknowledged.or(app.record.progress.told_until).or(Some(app.record.submitted_at));
+        (app.record.progress.sequence, app.mailbox.heard_at) = (Some(sequence), now);
+        app.mailbox.trimmed.extend(trimmed);
+        asks.into_iter().for_each(|ask| self.set_ask(id, ask));
+        let kill_at = now + self.tree.grace(self.apps[&id].queue);
+        release.into_iter().for_each(|container| self.stop(container, Ending::Released, kill_at));
+        self.review(id);
+        match finish {
+            Some(Verdict::Succeeded) => self.finish(id, ApplicationState::Succeeded, None, None),
+            Some(Verdict::Failed) => {
+                self.finish(id, ApplicationState::Failed, None, Some("its driver gave up".into()))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn judge_all(&self, app: &App, asks: &mut [Ask]) -> Result<Vec<Trimmed>> {
+        let is_new = |ask: &&Ask| app.wants.iter().all(|want| want.ask.name != ask.name);
+        if asks.len() > MOST_ASKS
+            || app.wants.len() + asks.iter().filter(is_new).count() > MOST_ASKS
+        {
+            return Err(Invalid::new("asks", format!("an attempt may have at most {MOST_ASKS} asks; raise the count of one in place of adding another")).into());
+        }
+        let leaf = app.record.reservation.is_none().then_some(app.queue);
+        let (mut names, mut trimmed) = (BTreeSet::new(), Vec::new());
+        for (index, ask) in asks.iter_mut().enumerate() {
+            let field = format!("asks[{index}]");
+            let wrong = |part: &str, detail: &str| {
+                Err(Invalid::new(format!("{field}.{part}"), detail).into())
+            };
+            ask.check().map_err(|invalid| invalid.within(&field))?;
+            let old = app.wants.iter().position(|want| want.ask.name == ask.name);
+            if !names.insert(ask.name.clone()) || old.is_some_and(|old| app.is_driver(old)) {
+                return wrong("name", "another ask, or the driver itself, has this name");
+            }
+            let old = old.map(|old| &app.wants[old]);
+            if old.is_some_and(|old| {
+                (&old.ask.resources, &old.ask.tags, old.ask.gang)
+                    != (&ask.resources, &ask.tags, ask.gang)
+            }) {
+                return wrong(
+                    "name",
+                    "an ask keeps its size, tags and gang; give this one a new name",
+                );
+            }
+            trimmed.extend(self.judge(
+                ask,
+                old.map_or(0, |old| old.granted),
+                leaf,
+                &app.record.account,
+                &field,
+            )?);
+        }
+        Ok(trimmed)
+    }
+
+    fn set_ask(&mut self, id: ApplicationId, ask: Ask) {
+        let app = &self.apps[&id];
+        let old = app.wants.iter().position(|want| want.ask.name == ask.name);
+        if old.map_or(ask.containers == 0, |old| *app.wants[old].ask == ask) {
+            return;
+        }
+        let want = self.want(ask.into(), old.map_or(0, |old| app.wants[old].granted));
+        let app = self.app_mut(id);
+        match old {
+            Some(old) => app.wants[old] = want,
+            None => app.wants.push(want),
+        }
+        let first = usize::from(app.has_own());
+        app.wants[first..].sort_by_key(|want| Reverse(want.ask.priority));
+        self.drop_hold(id);
+        self.touched.pass = true;
+    }
+
+    /// The answer to call `sequence`. While there is no news, it gives none unless `at_once`.
+    pub fn answer(
+        &mut self,
+        id: ApplicationId,
+        sequence: u64,
+        at_once: bool,
+    ) -> Result<Option<Arc<Answer>>> {
+        let app =
+            self.apps.get_mut(&id).filter(|app| app.record.progress.sequence == Some(sequence));
+        let mailbox = &mut app
+            .ok_or_else(|| Error::OutOfStep("a later call has overtaken this one".into()))?
+            .mailbox;
+        mailbox.granted.retain(|container| self.containers.contains_key(container));
+        let news = mailbox.granted.len()
+            + mailbox.ended.len()
+            + mailbox.stopping.len()
+            + mailbox.rejected.len()
+            + mailbox.trimmed.len();
+        if mailbox.answer.is_some() || (news == 0 && !at_once) {
+            return Ok(mailbox.answer.as_ref().map(|(answer, _)| answer.clone()));
+        }
+        let Mailbox { granted, ended, stopping, rejected, trimmed, .. } =
+            std::mem::replace(mailbox, Mailbox::new(self.now));
+        let stopping = stopping
+            .iter()
+            .filter_map(|container| Some(self.containers.get(container)?.record.clone()))
+            .collect();
+        let granted = granted.into_iter().map(|container| self.hand_over(container)).collect();
+        let (now, app) = (self.now, self.app_mut(id));
+        let pending = app.wanted().map(|ask| u64::from(app.pending(ask))).sum();
+        let answer = Arc::new(Answer { granted, ended, stopping, rejected, trimmed, pending });
+        app.mailbox.answer = Some((answer.clone(), now));
+        Ok(Some(answer))
+    }
+
+    #[inline]
+    fn hand_over(&mut self, container: ContainerId) -> Container {
+        let held = self.deliver(container);
+        let (node, record) = (held.node, held.record.clone());
+        self.alert(node);
+        record
+    }
+
+    /// A driver that has called once, or runs outside, must keep calling.
+    pub(super) fn check_driver(&mut self, id: ApplicationId) {
+        let Some(record) = self.application(id) else { return };
+        let must_call = record.request.outside_driver || record.progress.sequence.is_some();
+        let silent_at =
+            if must_call { self.apps[&id].mailbox.heard_at } else { self.now } + DRIVER_TIMEOUT;
+        if silent_at <= self.now
+            && self.fail_attempt(
+                id,
+                format!("its driver was silent for {DRIVER_TIMEOUT}"),
+                true,
+                None,
+            )
+        {
+            self.next_attempt(id, self.now + self.tree.grace(self.apps[&id].queue));
+        }
+        self.wake(
+            if silent_at <= self.now { self.now + DRIVER_TIMEOUT } else { silent_at },
+            Timer::Driver(id),
+        );
+    }
+}

@@ -1,0 +1,223 @@
+//! The live scheduler: it grants containers on nodes, and takes them back for those who are owed.
+//!
+//! Everything here is synchronous and is handed the time. A call records what happened, and
+//! [`Scheduler::schedule`] then makes one pass for any number of calls. What has changed is
+//! collected with [`Scheduler::take_changes`].
+
+mod amounts;
+mod applications;
+mod containers;
+mod driver;
+mod holds;
+mod judge;
+mod limits;
+mod line;
+mod nodes;
+mod orders;
+mod pass;
+mod place;
+mod reclaim;
+mod restore;
+mod room;
+mod slots;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod view;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use self::{
+    amounts::{Columns, Vector},
+    applications::App,
+    containers::Held,
+    nodes::{Host, NodeId},
+    room::RoomIndex,
+    slots::Slot,
+    tags::Tags,
+    tree::Tree,
+};
+pub use self::{
+    driver::{Answer, Wishes},
+    view::QueueView,
+};
+use crate::model::{
+    Duration, Happening, Invalid, NodeName, RackName, ReservationId, Timestamp, UserName,
+    cluster::{ApplicationId, ContainerId, Rows},
+};
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("there is no {0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    OutOfStep(String),
+    #[error("{0}")]
+    QueueClosed(String),
+    #[error("{0}")]
+    NeverFits(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What has happened since the last look.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub rows: Rows,
+    /// Each with who caused it.
+    pub happenings: Vec<(UserName, Happening)>,
+    /// Nodes whose orders have changed.
+    pub nodes_to_tell: Vec<NodeName>,
+    /// Nodes whose use has changed.
+    pub nodes_used: Vec<NodeName>,
+}
+
+/// A reason to look again at some instant. One that is no longer needed finds nothing to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Slot(ReservationId),
+    Kill(NodeId),
+    Silence(NodeId),
+    Driver(ApplicationId),
+    Pass,
+}
+
+/// What has been touched, and is still to be reported or looked at.
+#[derive(Debug, Default)]
+struct Touched {
+    applications: Vec<ApplicationId>,
+    containers: Vec<ContainerId>,
+    nodes: Vec<NodeId>,
+    /// Nodes on which a reservation may need room back.
+    contested: BTreeSet<NodeId>,
+    /// Whether a pass could grant something.
+    pass: bool,
+}
+
+#[derive(Debug)]
+pub struct Scheduler {
+    now: Timestamp,
+    node_timeout: Duration,
+    columns: Columns,
+    /// The capacity that is in service.
+    total: Vector,
+    hosts: Vec<Host>,
+    host_ids: HashMap<NodeName, NodeId>,
+    racks: HashMap<RackName, BTreeSet<NodeId>>,
+    room: RoomIndex,
+    tags: Tags,
+    tree: Tree,
+    slots: BTreeMap<ReservationId, Slot>,
+    apps: HashMap<ApplicationId, App>,
+    containers: HashMap<ContainerId, Held>,
+    last_application: ApplicationId,
+    last_container: ContainerId,
+    timers: BTreeSet<(Timestamp, Timer)>,
+    touched: Touched,
+    changes: Changes,
+    actor: UserName,
+}
+
+impl Scheduler {
+    /// A node that is silent for `node_timeout` is lost.
+    pub fn new(node_timeout: Duration, now: Timestamp) -> Self {
+        Self {
+            now,
+            node_timeout,
+            columns: Columns::default(),
+            total: Vector::default(),
+            hosts: Vec::new(),
+            host_ids: HashMap::default(),
+            racks: HashMap::default(),
+            room: RoomIndex::default(),
+            tags: Tags::default(),
+            tree: Tree::new(),
+            slots: BTreeMap::new(),
+            apps: HashMap::default(),
+            containers: HashMap::default(),
+            last_application: ApplicationId(0),
+            last_container: ContainerId(0),
+            timers: BTreeSet::new(),
+            touched: Touched::default(),
+            changes: Changes::default(),
+            actor: UserName::SERVER,
+        }
+    }
+
+    /// Lets time pass. Every other call happens at the time last given here.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
+        while self.next_due() <= self.now {
+            let Some((_, timer)) = self.timers.pop_first() else { break };
+            match timer {
+                Timer::Slot(id) => self.reseat(id),
+                Timer::Kill(node) => self.kill_overdue(node),
+                Timer::Silence(node) => self.check_silence(node),
+                Timer::Driver(id) => self.check_driver(id),
+                Timer::Pass => self.touched.pass = true,
+            }
+        }
+    }
+
+    /// When [`Self::advance`] next has something to do.
+    pub fn next_due(&self) -> Timestamp {
+        self.timers.first().map_or(Timestamp::MAX, |(due, _)| *due)
+    }
+
+    /// Puts a user's name on the events of some calls.
+    pub fn on_behalf_of<T>(&mut self, user: UserName, calls: impl FnOnce(&mut Self) -> T) -> T {
+        self.actor = user;
+        let outcome = calls(self);
+        self.actor = UserName::SERVER;
+        outcome
+    }
+
+    pub fn take_changes(&mut self) -> Changes {
+        for id in std::mem::take(&mut self.touched.containers) {
+            if let Some(held) = self.containers.get_mut(&id) {
+                held.is_touched = false;
+                self.changes.rows.containers.push(held.record.clone());
+            }
+        }
+        for id in std::mem::take(&mut self.touched.applications) {
+            let app = self.app_mut(id);
+            app.is_touched = false;
+            let (record, is_gone) =
+                (app.export(), app.record.state.is_over() && app.containers.is_empty());
+            self.changes.rows.applications.push(record);
+            if is_gone {
+                self.apps.remove(&id);
+            }
+        }
+        for node in std::mem::take(&mut self.touched.nodes) {
+            let host = &mut self.hosts[node];
+            host.is_touched = false;
+            self.changes.nodes_used.push(host.record.name.clone());
+            self.changes.nodes_to_tell.extend(host.has_news.then(|| host.record.name.clone()));
+        }
+        std::mem::take(&mut self.changes)
+    }
+
+    fn wake(&mut self, at: Timestamp, timer: Timer) {
+        self.timers.insert((at, timer));
+    }
+
+    fn tell(
+        &mut self,
+        kind: &'static str,
+        subject: &dyn ToString,
+        reservation: Option<ReservationId>,
+    ) {
+        self.changes.happenings.push((
+            self.actor.clone(),
+            Happening { kind, plan: None, reservation, subject: Some(subject.to_string()) },
+        ));
+    }
+}

@@ -1,0 +1,132 @@
+//! What a node reports, and what it is told. Both give whole states, so a message that is late,
+//! lost or repeated does no harm.
+
+use super::{Error, Result, Scheduler, nodes::NodeId};
+use crate::model::{
+    Duration, NodeName,
+    cluster::{ApplicationId, ContainerId, ContainerState, Ending, Order, Orders, Phase, Report},
+};
+
+/// How long a node that reports has to start a container.
+const LAUNCH_LIMIT: Duration = Duration::MINUTE.times(10);
+
+impl Scheduler {
+    pub fn report(&mut self, name: &NodeName, report: &Report) -> Result<()> {
+        let node = self.host_id(name)?;
+        if self.hosts[node].record.spec.session != report.session {
+            return Err(Error::OutOfStep(format!(
+                "node {name} has registered again since, with another session"
+            )));
+        }
+        self.hear_from(node);
+        if self.hosts[node].record.is_lost {
+            self.amend(node, "node.returned", |record| record.is_lost = false);
+        }
+        let is_here = |this: &Self, id| {
+            this.containers.get(id).is_some_and(|held| held.node == node && held.is_sent)
+        };
+        for id in &report.running {
+            if is_here(self, id) {
+                self.started(*id);
+            }
+        }
+        for exit in &report.ended {
+            if is_here(self, &exit.id) {
+                exit.exit_code.inspect(|_| self.started(exit.id));
+                self.end(exit.id, Ending::Exited, exit.exit_code);
+            }
+        }
+        for id in self.hosts[node].containers.clone() {
+            let record = self.containers.get(&id).map(|held| &held.record);
+            if record.is_some_and(|record| {
+                record.state == ContainerState::Delivered
+                    && record.granted_at + LAUNCH_LIMIT <= self.now
+            }) {
+                self.stop(id, Ending::Expired, self.now);
+            }
+        }
+        Ok(())
+    }
+
+    /// The application of a container, if it is on this node.
+    pub fn application_of(&self, name: &NodeName, id: ContainerId) -> Option<ApplicationId> {
+        self.containers
+            .get(&id)
+            .filter(|held| held.record.node == *name)
+            .map(|held| held.record.application)
+    }
+
+    /// Whether the node's orders are still those of that version.
+    pub fn is_current(&self, name: &NodeName, version: u64) -> bool {
+        self.host_id(name)
+            .is_ok_and(|node| !self.hosts[node].has_news && self.hosts[node].version == version)
+    }
+
+    /// From now on the node is taken to have these containers, until it reports their end.
+    pub fn orders(&mut self, name: &NodeName, epoch: i64) -> Result<Orders> {
+        let node = self.host_id(name)?;
+        let mut ids = self.hosts[node].containers.clone();
+        ids.sort_unstable();
+        let containers = ids.into_iter().filter_map(|id| self.order(node, id)).collect();
+        let host = &mut self.hosts[node];
+        host.version += u64::from(std::mem::take(&mut host.has_news));
+        Ok(Orders {
+            epoch,
+            version: host.version,
+            containers,
+            devices_out: host.record.devices_out.iter().copied().collect(),
+        })
+    }
+
+    fn order(&mut self, node: NodeId, id: ContainerId) -> Option<Order> {
+        let record = &self.containers[&id].record;
+        if record.state == ContainerState::Granted {
+            self.apps[&record.application].is_own(record).then_some(())?;
+            self.deliver(id);
+        }
+        self.containers.get_mut(&id)?.is_sent = true;
+        let record = &self.containers[&id].record;
+        let app = &self.apps[&record.application];
+        let ask = app.find(record).map(|index| &app.wants[index].ask);
+        let rank = record.index % ask.and_then(|ask| ask.gang).unwrap_or(1);
+        let first = ContainerId(id.0 - i64::from(rank));
+        let master = self.containers.get(&first).map_or(node, |leader| leader.node);
+        let master = &self.hosts[master].record;
+        let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
+        let ends_at = slot.and_then(|slot| slot.end_on(&self.hosts[node], self.now));
+        let is_new = record.state == ContainerState::Delivered;
+        let phase = match record.ends_at {
+            Some(end) if end <= self.now => Phase::Kill,
+            Some(_) => Phase::Stop,
+            None if slot.zip(ends_at).is_some_and(|(slot, end)| end - slot.grace <= self.now) => {
+                Phase::Notice
+            }
+            None => Phase::Run,
+        };
+        Some(Order {
+            id,
+            phase,
+            application: record.application,
+            attempt: record.attempt,
+            owner: app.record.owner.clone(),
+            account: app.record.account.clone(),
+            ask: ask.filter(|_| is_new).cloned(),
+            index: record.index,
+            rank,
+            local_rank: self.hosts[node]
+                .containers
+                .iter()
+                .filter(|other| (first..id).contains(other))
+                .count() as u32,
+            master: master
+                .spec
+                .address
+                .as_ref()
+                .map_or(master.name.to_string(), ToString::to_string),
+            reservation: app.record.reservation,
+            ends_at,
+            token: (is_new && app.record.request.driver.is_some() && app.is_own(record))
+                .then(|| app.token()),
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds a node with room without looking at every node: a binary tree over the nodes, in which
+//! each entry has the most that any node below it has of each resource.
+
+use super::{
+    amounts::{Parts, Vector},
+    nodes::NodeId,
+};
+use crate::model::Amount;
+
+#[derive(Debug, Default)]
+pub struct RoomIndex {
+    /// A power of two. Entry 1 is the root, and entry `leaves + n` is node `n`.
+    leaves: usize,
+    width: usize,
+    most: Vec<Amount>,
+}
+
+impl RoomIndex {
+    pub fn set(&mut self, node: NodeId, room: &Vector) {
+        let width = room.iter().count();
+        if node >= self.leaves || width > self.width {
+            self.grow((node + 1).next_power_of_two().max(self.leaves), width.max(self.width));
+        }
+        for column in 0..self.width {
+            let (mut entry, mut amount) = (self.leaves + node, room.get(column));
+            while entry > 0 && self.most[entry * self.width + column] != amount {
+                self.most[entry * self.width + column] = amount;
+                amount = amount.max(self.most[(entry ^ 1) * self.width + column]);
+                entry /= 2;
+            }
+        }
+    }
+
+    fn grow(&mut self, leaves: usize, width: usize) {
+        let old =
+            std::mem::replace(self, Self { leaves, width, most: vec![0; 2 * leaves * width] });
+        for node in 0..old.leaves {
+            let amounts = old.most[(old.leaves + node) * old.width..][..old.width].iter().copied();
+            self.set(node, &Vector::of(&amounts.enumerate().collect::<Vec<_>>(), 1));
+        }
+    }
+
+    #[inline]
+    fn may_hold(&self, entry: usize, size: &Parts) -> bool {
+        size.iter().all(|&(column, amount)| {
+            column < self.width && amount <= self.most[entry * self.width + column]
+        })
+    }
+
+    pub fn holds(&self, node: NodeId, size: &Parts) -> bool {
+        node < self.leaves && self.may_hold(self.leaves + node, size)
+    }
+
+    /// The first node from `start` on that has room and is accepted.
+    #[inline]
+    pub fn find(
+        &self,
+        size: &Parts,
+        start: NodeId,
+        mut accepts: impl FnMut(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        if start >= self.leaves || !self.may_hold(1, size) {
+            return None;
+        }
+        let mut entry = self.leaves + start;
+        loop {
+            if self.may_hold(entry, size) {
+                if entry < self.leaves {
+                    entry *= 2;
+                    continue;
+                } else if accepts(entry - self.leaves) {
+                    return Some(entry - self.leaves);
+                }
+            }
+            // On to the subtree that comes next: up past every right child, then one to the right.
+            entry >>= entry.trailing_ones();
+            if entry == 0 {
+                return None;
+            }
+            entry += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn it_finds_what_a_scan_finds(steps in prop::collection::vec((0..20_usize, 0..3_usize, -1..5_i64, 1..4_i64), 1..60)) {
+            let (mut index, mut rooms) = (RoomIndex::default(), vec![Vector::default(); 20]);
+            for (node, column, amount, wanted) in steps {
+                *rooms[node].at(column) = amount;
+                index.set(node, &rooms[node]);
+                let (size, start) = ([(0, wanted), (column, 1)], node / 2);
+                let scanned = (start..20).find(|node| node % 3 != 0 && rooms[*node].holds(&size));
+                prop_assert_eq!(index.find(&size, start, |node| node % 3 != 0), scanned);
+            }
+        }
+    }
+}

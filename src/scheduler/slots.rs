@@ -1,0 +1,505 @@
+//! Reservations as the scheduler has them: a leaf each, and seats on nodes.
+//!
+//! A seat is kept free from one grace period before it opens until a moment after. From then on
+//! what its owner does not use is lent, and is taken back, with grace, when the owner asks.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use super::{
+    Scheduler, Timer,
+    amounts::{Size, Vector},
+    applications::App,
+    nodes::{Host, NodeId},
+    tree::QueueId,
+};
+use crate::{
+    follower::{Owed, Snapshot},
+    model::{
+        AtEnd, Duration, Happening, Interval, Placement, QueuePath, Reservation, ReservationId,
+        State, Timestamp, UserName,
+        cluster::{ApplicationState, NodeState, Waiting},
+    },
+};
+
+/// How long room stays free after it opens, for an owner who has yet to submit.
+const LINGER: Duration = Duration::SECOND.times(5);
+
+#[derive(Debug)]
+pub struct Slot {
+    id: ReservationId,
+    pub leaf: QueueId,
+    /// `None` while it is more than a grace period away.
+    pub reservation: Option<Arc<Reservation>>,
+    pub grace: Duration,
+    at_end: AtEnd,
+    /// What it is owed now.
+    pub owed: Vector,
+    nodes: Vec<NodeId>,
+    has_opened: bool,
+    noticed_end: Option<Timestamp>,
+}
+
+/// What one reservation has on one node.
+#[derive(Debug)]
+pub struct Claim {
+    pub reservation: ReservationId,
+    pub seats: Vec<Seat>,
+    pub used: Vector,
+    grace: Duration,
+    /// Set while its leaf wants more: when room that was lent must be back.
+    recall: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Seat {
+    pub interval: Interval,
+    stage: u16,
+    size: Size,
+    containers: u32,
+}
+
+impl Claim {
+    pub fn room_at(&self, instant: Timestamp) -> Vector {
+        let mut room = Vector::default();
+        self.seats
+            .iter()
+            .filter(|seat| seat.interval.contains(instant))
+            .for_each(|seat| room.add(&seat.size, seat.containers.into()));
+        room
+    }
+
+    /// When a seat must be free of borrowers, unless they may have it.
+    pub fn due(&self, seat: &Seat, now: Timestamp) -> Option<Timestamp> {
+        let is_opening = now < seat.interval.start + LINGER.min(self.grace);
+        let due = if is_opening { Some(seat.interval.start) } else { self.recall };
+        due.map(|due| due.max(now)).filter(|due| *due < seat.interval.end)
+    }
+
+    fn is_opening(&self, now: Timestamp) -> bool {
+        self.seats.iter().any(|seat| {
+            Interval::starting(seat.interval.start, LINGER.min(self.grace)).contains(now)
+        })
+    }
+}
+
+impl Host {
+    /// What reservations have here at an instant.
+    pub fn owed(&self, instant: Timestamp) -> Vector {
+        let mut owed = Vector::default();
+        self.claims.iter().for_each(|claim| owed.add_vector(&claim.room_at(instant), 1));
+        owed
+    }
+
+    /// What may not be lent, beyond what the holders use: the most that they are due at any instant.
+    pub fn kept(&self, now: Timestamp) -> Vector {
+        let due_seats = |claim: &'_ Claim| {
+            claim
+                .seats
+                .iter()
+                .filter(|seat| claim.due(seat, now).is_some())
+                .map(|seat| seat.interval)
+                .collect::<Vec<_>>()
+        };
+        let mut kept = Vector::default();
+        for instant in
+            self.claims.iter().flat_map(due_seats).map(|interval| interval.start.max(now))
+        {
+            let mut then = Vector::default();
+            for claim in &self.claims {
+                let room = claim.room_at(instant);
+                if due_seats(claim).iter().any(|interval| interval.contains(instant)) {
+                    then.add_vector(&room.above(&claim.used), 1);
+                }
+                if instant > now {
+                    then.add_vector(&claim.used.above(&room), -1);
+                }
+            }
+            kept.add_vector(&then.above(&kept), 1);
+        }
+        kept
+    }
+}
+
+impl Slot {
+    /// When the room that it has on a node now runs out.
+    pub fn end_on(&self, host: &Host, now: Timestamp) -> Option<Timestamp> {
+        let claim = host.claims.iter().find(|claim| claim.reservation == self.id)?;
+        let mut seats: Vec<_> = claim.seats.iter().map(|seat| seat.interval).collect();
+        seats.sort_unstable();
+        Some(
+            seats
+                .into_iter()
+                .fold(now, |end, seat| if seat.start <= end { end.max(seat.end) } else { end }),
+        )
+    }
+}
+
+impl Scheduler {
+    /// Takes in what is owed. `over` are reservations that will never be owed anything again.
+    pub fn follow(&mut self, snapshot: &Snapshot, last: Option<&Snapshot>, over: &[ReservationId]) {
+        if last.is_none_or(|last| !Arc::ptr_eq(&last.settings, &snapshot.settings)) {
+            let plans: Vec<_> =
+                snapshot.plans.iter().map(|(name, owed)| (name, &owed.queue)).collect();
+            self.configure(&snapshot.settings.queues, &plans);
+        }
+        let near = || {
+            snapshot
+                .plans
+                .values()
+                .flat_map(|owed| owed.near.iter().map(move |reservation| (owed, reservation)))
+        };
+        let ids: std::collections::BTreeSet<_> =
+            near().map(|(_, reservation)| reservation.id).collect();
+        // What shrinks or ends goes first, so that nothing is ever promised twice.
+        let gone =
+            self.slots.iter().filter(|(id, slot)| slot.reservation.is_some() && !ids.contains(id));
+        for id in gone.map(|(id, _)| *id).chain(over.iter().copied()).collect::<Vec<_>>() {
+            if let Some(slot) = self.slots.get_mut(&id) {
+                slot.reservation = None;
+                slot.has_opened |= over.contains(&id);
+                self.reseat(id);
+            }
+        }
+        near().for_each(|(owed, reservation)| self.take_in(owed, reservation));
+    }
+
+    fn take_in(&mut self, owed: &Owed, reservation: &Arc<Reservation>) {
+        let is_known = |slot: &Slot| {
+            slot.reservation.as_ref().is_some_and(|known| Arc::ptr_eq(known, reservation))
+                && (slot.grace, slot.at_end) == (owed.settings.grace, owed.settings.at_end)
+        };
+        if !self.slots.get(&reservation.id).is_some_and(is_known) {
+            let path = owed.queue.child(reservation.id);
+            let slot = self.slot(reservation.id, &path);
+            (slot.reservation, slot.grace, slot.at_end) =
+                (Some(reservation.clone()), owed.settings.grace, owed.settings.at_end);
+            let leaf = slot.leaf;
+            (self.tree[leaf].path, self.tree[leaf].plan) =
+                (path, Some(reservation.terms.plan.clone()));
+            self.reseat(reservation.id);
+        }
+    }
+
+    pub(super) fn slot(&mut self, id: ReservationId, leaf: &QueuePath) -> &mut Slot {
+        self.slots.entry(id).or_insert_with(|| {
+            let leaf = self.tree.add(leaf.clone(), Some(id));
+            let policy = self.tree.lineage(leaf).next().map(|plan| plan.policy);
+            self.tree[leaf].settings.policy = policy.unwrap_or(self.tree[leaf].settings.policy);
+            let (grace, owed, nodes) = (self.tree.grace(leaf), Vector::default(), Vec::new());
+            Slot {
+                id,
+                leaf,
+                reservation: None,
+                grace,
+                at_end: AtEnd::Move,
+                owed,
+                nodes,
+                has_opened: false,
+                noticed_end: None,
+            }
+        })
+    }
+
+    /// Works out a slot's seats afresh, and lets its work go if it has ended.
+    pub(super) fn reseat(&mut self, id: ReservationId) {
+        let (now, Some(slot)) = (self.now, self.slots.get_mut(&id)) else { return };
+        let (grace, reservation) = (slot.grace, slot.reservation.clone());
+        let ahead = Interval::starting(now, grace + Duration::TICK);
+        let placements: Vec<_> =
+            reservation.iter().flat_map(|reservation| reservation.owed_during(ahead)).collect();
+        let is_active =
+            reservation.as_ref().is_some_and(|reservation| reservation.state(now) == State::Active);
+        let has_ended = std::mem::replace(&mut slot.has_opened, is_active) && !is_active;
+        let mut old = Vec::new();
+        for node in std::mem::take(&mut slot.nodes) {
+            let claims = self.hosts[node].claims.extract_if(.., |claim| claim.reservation == id);
+            old.extend(claims.map(|claim| (node, claim)));
+        }
+        let mut owed = Vector::default();
+        for placement in &placements {
+            let size = self
+                .columns
+                .size(placement.size(&reservation.as_ref().expect("it has placements").terms));
+            if placement.start <= now {
+                owed.add(&size, placement.containers.into());
+            }
+            self.seat(id, placement, size, &old);
+            let edges = [
+                placement.start,
+                placement.start + LINGER.min(grace),
+                placement.end - grace,
+                placement.end,
+            ];
+            edges
+                .into_iter()
+                .filter(|edge| *edge > now)
+                .for_each(|edge| self.wake(edge, Timer::Slot(id)));
+        }
+        if let Some(next) = reservation
+            .iter()
+            .flat_map(|reservation| reservation.owed_during(Interval::starting(now, Duration::DAY)))
+            .map(|later| later.start - grace)
+            .filter(|at| *at > now)
+            .min()
+        {
+            self.wake(next, Timer::Slot(id));
+        }
+        let slot = self.slots.get_mut(&id).expect("it was there above");
+        self.tree.is_stale |= slot.owed != owed;
+        slot.owed = owed;
+        for node in slot.nodes.clone() {
+            let used = self.used_by(id, node);
+            let claim = self.hosts[node]
+                .claims
+                .iter_mut()
+                .find(|claim| claim.reservation == id)
+                .expect("it has just been seated");
+            (claim.used, claim.recall) = (
+                used,
+                old.iter().find(|(was, _)| *was == node).and_then(|(_, claim)| claim.recall),
+            );
+        }
+        for (node, claim) in &old {
+            self.freed(*node);
+            if claim.used.has_any() {
+                self.alert(*node);
+            }
+        }
+        self.stir_slot(id);
+        self.give_notice(id, &placements);
+        if has_ended {
+            self.vacate(id);
+        }
+        if let Some(slot) = self
+            .slots
+            .get(&id)
+            .filter(|slot| slot.reservation.is_none() && self.tree[slot.leaf].members.is_empty())
+        {
+            self.tree[slot.leaf].is_retired = true;
+            self.tree.tidy(slot.leaf);
+            self.slots.remove(&id);
+        }
+    }
+
+    fn used_by(&self, id: ReservationId, node: NodeId) -> Vector {
+        let mut used = Vector::default();
+        let there = self.hosts[node].containers.iter().map(|container| &self.containers[container]);
+        there
+            .filter(|held| self.apps[&held.record.application].record.reservation == Some(id))
+            .for_each(|held| used.add(&held.size, 1));
+        used
+    }
+
+    /// Where the plan names no node that is in service, any that is not promised will do: first
+    /// the one that it had, then one that it uses, then one with room to spare.
+    fn seat(
+        &mut self,
+        id: ReservationId,
+        placement: &Placement,
+        size: Size,
+        old: &[(NodeId, Claim)],
+    ) {
+        let is_ready = |node: &NodeId| self.hosts[*node].record.state() == NodeState::Ready;
+        let named = placement
+            .node
+            .as_ref()
+            .and_then(|name| self.host_ids.get(name))
+            .copied()
+            .filter(is_ready);
+        let mut choices: Vec<_> = named.map(|node| (node, i64::MAX)).into_iter().collect();
+        if named.is_none() {
+            let had = |node| {
+                let seats =
+                    old.iter().filter(|(was, _)| *was == node).flat_map(|(_, claim)| &claim.seats);
+                seats
+                    .filter(|seat| {
+                        (seat.stage, seat.interval.start) == (placement.stage, placement.start)
+                    })
+                    .map(|seat| i64::from(seat.containers))
+                    .sum()
+            };
+            let ready: Vec<_> = (0..self.hosts.len()).filter(is_ready).collect();
+            choices.extend(
+                old.iter().filter(|(node, _)| is_ready(node)).map(|(node, _)| (*node, had(*node))),
+            );
+            if choices.iter().map(|(_, count)| count).sum::<i64>() < placement.containers.into() {
+                let mut others: Vec<_> = ready
+                    .iter()
+                    .map(|node| {
+                        (
+                            *node,
+                            self.hosts[*node].spare(self.now).fits(&size)
+                                + self.used_by(id, *node).fits(&size),
+                        )
+                    })
+                    .collect();
+                others.sort_by_cached_key(|(node, _)| Reverse(self.used_by(id, *node).has_any()));
+                choices.extend(
+                    others.into_iter().chain(ready.into_iter().map(|node| (node, i64::MAX))),
+                );
+            }
+        }
+        let (slot, mut left) =
+            (self.slots.get_mut(&id).expect("it is being seated"), i64::from(placement.containers));
+        for (node, most) in choices {
+            let host = &mut self.hosts[node];
+            let starts = host
+                .claims
+                .iter()
+                .flat_map(|claim| &claim.seats)
+                .map(|seat| seat.interval.start)
+                .chain([placement.start]);
+            let instants = starts
+                .map(|start| start.max(self.now))
+                .filter(|instant| placement.interval().contains(*instant));
+            let unpromised = instants
+                .map(|instant| host.capacity.above(&host.owed(instant)).fits(&size))
+                .min()
+                .unwrap_or(0);
+            let containers = left.min(most).min(if named.is_some() { left } else { unpromised });
+            if containers == 0 {
+                continue;
+            }
+            left -= containers;
+            if host.claims.iter().all(|claim| claim.reservation != id) {
+                host.claims.push(Claim {
+                    reservation: id,
+                    seats: Vec::new(),
+                    used: Vector::default(),
+                    grace: slot.grace,
+                    recall: None,
+                });
+                slot.nodes.push(node);
+            }
+            let seat = Seat {
+                interval: placement.interval(),
+                stage: placement.stage,
+                size: size.clone(),
+                containers: containers as u32,
+            };
+            host.claims
+                .iter_mut()
+                .filter(|claim| claim.reservation == id)
+                .for_each(|claim| claim.seats.push(seat.clone()));
+        }
+    }
+
+    /// Starts or ends the recall of lent room, as the slot's leaf begins or ceases to want more.
+    pub(super) fn stir_slot(&mut self, id: ReservationId) {
+        let slot = &self.slots[&id];
+        let (is_wanted, recall) = (self.tree[slot.leaf].wanting > 0, self.now + slot.grace);
+        for node in slot.nodes.clone() {
+            for claim in self.hosts[node].claims.iter_mut().filter(|claim| claim.reservation == id)
+            {
+                claim.recall = claim.recall.or(Some(recall)).filter(|_| is_wanted);
+            }
+            self.freed(node);
+        }
+    }
+
+    /// After a node has changed, seats may have to leave it, or may find room on it.
+    pub(super) fn reseat_around(&mut self, node: NodeId) {
+        let is_affected = |slot: &&Slot| {
+            let seated = slot
+                .nodes
+                .iter()
+                .flat_map(|node| &self.hosts[*node].claims)
+                .filter(|claim| claim.reservation == slot.id);
+            let mut ahead = slot.reservation.iter().flat_map(|reservation| {
+                reservation.owed_during(Interval::starting(self.now, slot.grace + Duration::TICK))
+            });
+            let name = Some(&self.hosts[node].record.name);
+            let seats: u32 =
+                seated.flat_map(|claim| &claim.seats).map(|seat| seat.containers).sum();
+            let (wanted, is_named) = ahead.by_ref().fold((0, false), |(sum, named), placement| {
+                (sum + placement.containers, named || placement.node.as_ref() == name)
+            });
+            is_named || seats < wanted || slot.nodes.contains(&node)
+        };
+        let affected: Vec<_> =
+            self.slots.values().filter(is_affected).map(|slot| slot.id).collect();
+        affected.into_iter().for_each(|id| self.reseat(id));
+    }
+
+    fn give_notice(&mut self, id: ReservationId, placements: &[Placement]) {
+        let slot = self.slots.get_mut(&id).expect("it is being seated");
+        let end = Placement::span(placements)
+            .map(|span| span.end)
+            .filter(|end| slot.has_opened && *end - slot.grace <= self.now);
+        if end.is_some() && std::mem::replace(&mut slot.noticed_end, end) != end {
+            let plan = self.tree[slot.leaf].plan.clone();
+            self.changes.happenings.push((
+                UserName::SERVER,
+                Happening {
+                    kind: "reservation.ends_soon",
+                    plan,
+                    reservation: Some(id),
+                    subject: None,
+                },
+            ));
+        }
+    }
+
+    fn vacate(&mut self, id: ReservationId) {
+        let slot = &self.slots[&id];
+        let (leaf, at_end) = (&self.tree[slot.leaf], slot.at_end);
+        let home = leaf
+            .path
+            .parent()
+            .and_then(|plan| self.leaf(&plan).ok())
+            .filter(|_| at_end == AtEnd::Move);
+        for application in leaf.members.clone() {
+            match home {
+                Some(home) => self.transfer(application, home),
+                None => self.finish(
+                    application,
+                    ApplicationState::Killed,
+                    None,
+                    Some(format!("reservation {id} ended")),
+                ),
+            }
+        }
+    }
+
+    /// A holder's container goes on its own seats, and only there.
+    pub(super) fn choose_seat(
+        &self,
+        reservation: ReservationId,
+        app: &App,
+        ask: usize,
+    ) -> Result<NodeId, Waiting> {
+        let (slot, want, now) = (&self.slots[&reservation], &app.wants[ask], self.now);
+        let mut why = match &slot.reservation {
+            Some(booked) if booked.at_risk => Waiting::ReservationAtRisk { reservation },
+            _ if !slot.owed.has_any() => Waiting::SlotNotOpen { reservation },
+            _ if slot.nodes.is_empty() => Waiting::NoRoom,
+            _ => Waiting::ReservationFull { reservation },
+        };
+        let preferred = want.ask.hosts.iter().filter_map(|name| self.host_ids.get(name));
+        for &node in preferred.chain(&slot.nodes) {
+            let host = &self.hosts[node];
+            let Some(claim) = host.claims.iter().find(|claim| claim.reservation == reservation)
+            else {
+                continue;
+            };
+            if !claim.room_at(now).above(&claim.used).holds(&want.size) {
+                continue;
+            }
+            // What has just been cleared for another is not for one whose own room is still lent.
+            let mut free = host.capacity.above(&host.used);
+            for other in
+                host.claims.iter().filter(|other| other.is_opening(now) && !claim.is_opening(now))
+            {
+                free.add_vector(&other.room_at(now).above(&other.used), -1);
+            }
+            match (self.allows(app, ask, node), host.takes_work(), free.holds(&want.size)) {
+                (true, true, true) => return Ok(node),
+                (true, true, false) => why = Waiting::Reclaiming,
+                _ if why == Waiting::Reclaiming => {}
+                (false, ..) => why = Waiting::Constraint,
+                (true, false, _) => why = Waiting::NoRoom,
+            }
+        }
+        Err(why)
+    }
+}

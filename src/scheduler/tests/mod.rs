@@ -1,0 +1,378 @@
+//! The scheduler with the real planner and follower, on a made-up clock. After every step it is
+//! checked against a recount.
+
+mod drivers;
+mod invariants;
+mod jobs;
+mod placement;
+mod queues;
+mod reservations;
+mod simulation;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    follower::{Settings, Snapshot},
+    model::{
+        Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
+        cluster::{
+            Account, Application, ApplicationRequest, ApplicationState, Container, ContainerState,
+            Ending, Exit, Node, Phase, Report, Stored, Waiting,
+        },
+    },
+    plan::Plan,
+};
+
+const NODE_TIMEOUT: Duration = Duration::SECOND.times(30);
+
+fn from<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+fn second(seconds: i64) -> Timestamp {
+    Timestamp::from_millis(seconds * 1000)
+}
+
+/// Megabytes and cores.
+fn size(memory: u32, cpu: u32) -> Value {
+    json!({"memory": memory, "cpu": cpu})
+}
+
+fn with(mut document: Value, more: Value) -> Value {
+    document.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    document
+}
+
+fn ask(name: &str, containers: u32, more: Value) -> Value {
+    with(json!({"name": name, "containers": containers, "resources": size(1024, 1)}), more)
+}
+
+fn job(resources: Value, containers: u32, gang: u32) -> Value {
+    json!({"job": {"resources": resources, "containers": containers, "gang": gang, "command": ["work"]}})
+}
+
+struct World {
+    scheduler: Scheduler,
+    now: Timestamp,
+    queues: Queues,
+    plans: BTreeMap<PlanName, Plan>,
+    snapshot: Snapshot,
+    followed: Option<Snapshot>,
+    last_reservation: i64,
+    /// What a store would have.
+    nodes: BTreeMap<NodeName, Node>,
+    applications: BTreeMap<ApplicationId, Application>,
+    containers: BTreeMap<ContainerId, Container>,
+    events: Vec<&'static str>,
+    /// The nodes that send no heartbeats.
+    silent: BTreeSet<NodeName>,
+}
+
+impl World {
+    /// Every node is `(name, rack, capacity)`. The plan `default` follows them all.
+    fn new(nodes: &[(&str, &str, Value)], queues: Value) -> Self {
+        let now = second(0);
+        let (plans, snapshot, followed, last_reservation, events, silent) = Default::default();
+        let (scheduler, queues) = (Scheduler::new(NODE_TIMEOUT, now), from(queues));
+        let (applications, containers) = Default::default();
+        let mut world = Self {
+            scheduler,
+            now,
+            queues,
+            plans,
+            snapshot,
+            followed,
+            last_reservation,
+            nodes: BTreeMap::new(),
+            applications,
+            containers,
+            events,
+            silent,
+        };
+        world.set_plan(json!({"grace": "10s"}));
+        nodes
+            .iter()
+            .for_each(|(name, rack, capacity)| world.add_node(name, rack, capacity.clone()));
+        world
+    }
+
+    fn plan(&mut self) -> &mut Plan {
+        self.plans.get_mut(&PlanName::default()).unwrap()
+    }
+
+    fn set_plan(&mut self, more: Value) {
+        self.reshape(from(with(json!({"follow": {}, "target": {"kind": "builtin"}}), more)));
+        self.step();
+    }
+
+    fn reshape(&mut self, settings: PlanSettings) {
+        let settings =
+            PlanSettings { nodes: self.nodes.values().map(Node::in_plan).collect(), ..settings };
+        let version = PlanVersion {
+            name: PlanName::default(),
+            version: 1,
+            updated_at: self.now,
+            settings: settings.into(),
+        };
+        let old = self
+            .plans
+            .remove(&version.name)
+            .unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
+        self.plans
+            .insert(version.name.clone(), old.reshaped(version, &Groups::new(), &[], self.now).0);
+        self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+    }
+
+    fn set_queues(&mut self, queues: Value) {
+        self.queues = from(queues);
+        self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+        self.step();
+    }
+
+    fn add_node(&mut self, name: &str, rack: &str, capacity: Value) {
+        self.scheduler
+            .register(&name.parse().unwrap(), from(json!({"capacity": capacity, "rack": rack})))
+            .unwrap();
+        self.step();
+    }
+
+    fn remove_node(&mut self, name: &str) {
+        self.scheduler.remove_node(&name.parse().unwrap()).unwrap();
+        self.step();
+    }
+
+    fn follow(&mut self, over: &[ReservationId]) {
+        self.snapshot.follow(&mut self.plans, self.now);
+        if !over.is_empty()
+            || self.followed.as_ref().is_none_or(|last| last.version != self.snapshot.version)
+        {
+            self.scheduler.follow(&self.snapshot, self.followed.as_ref(), over);
+            self.followed = Some(self.snapshot.clone());
+        }
+    }
+
+    /// What the engine does after each run of commands.
+    fn step(&mut self) {
+        self.scheduler.advance(self.now);
+        self.follow(&[]);
+        self.scheduler.schedule();
+        let Changes { rows, happenings, .. } = self.scheduler.take_changes();
+        self.events.extend(happenings.iter().map(|(_, happening)| happening.kind));
+        self.applications.extend(rows.applications.into_iter().map(|one| (one.id, one)));
+        self.containers.extend(rows.containers.into_iter().map(|one| (one.id, one)));
+        self.check();
+        if !rows.nodes.is_empty() || !rows.removed_nodes.is_empty() {
+            self.nodes.retain(|name, _| !rows.removed_nodes.contains(name));
+            self.nodes.extend(rows.nodes.into_iter().map(|one| (one.name.clone(), one)));
+            let settings = self.plan().settings().clone();
+            self.reshape(settings);
+            self.step();
+        }
+    }
+
+    /// Every node that is not silent starts what it is told to, ignores SIGTERM, and obeys SIGKILL.
+    fn heartbeats(&mut self) {
+        for _ in 0..3 {
+            for name in self
+                .nodes
+                .keys()
+                .filter(|name| !self.silent.contains(name))
+                .cloned()
+                .collect::<Vec<_>>()
+            {
+                let orders = self.scheduler.orders(&name, 1).unwrap().containers;
+                let ended = orders
+                    .iter()
+                    .filter(|order| order.phase == Phase::Kill)
+                    .map(|order| Exit { id: order.id, exit_code: Some(137) });
+                let report = Report {
+                    running: orders.iter().map(|order| order.id).collect(),
+                    ended: ended.collect(),
+                    ..Report::default()
+                };
+                self.scheduler.report(&name, &report).unwrap();
+            }
+            self.step();
+        }
+    }
+
+    /// Lets time pass, second by second.
+    fn until(&mut self, seconds: i64) {
+        self.heartbeats();
+        while self.now < second(seconds) {
+            self.now = self.now + Duration::SECOND;
+            self.step();
+            self.heartbeats();
+        }
+    }
+
+    fn exit(&mut self, id: ContainerId, code: i32) {
+        let node = self.containers[&id].node.clone();
+        self.scheduler.orders(&node, 1).unwrap();
+        self.scheduler
+            .report(
+                &node,
+                &Report { ended: vec![Exit { id, exit_code: Some(code) }], ..Report::default() },
+            )
+            .unwrap();
+        self.step();
+    }
+
+    fn restart(&mut self) {
+        let is_live = |one: &&Container| one.state != ContainerState::Ended;
+        let is_untold = |one: &Container| {
+            let application = &self.applications[&one.application];
+            !application.state.is_over()
+                && application.progress.told_until.is_some_and(|told| one.ends_at >= Some(told))
+        };
+        let has_containers =
+            |id| self.containers.values().filter(is_live).any(|one| one.application == id);
+        let stored = Stored {
+            nodes: self.nodes.values().cloned().collect(),
+            applications: self
+                .applications
+                .values()
+                .filter(|one| !one.state.is_over() || has_containers(one.id))
+                .cloned()
+                .collect(),
+            containers: self
+                .containers
+                .values()
+                .filter(|one| is_live(one) || is_untold(one))
+                .cloned()
+                .collect(),
+            last_application: self.applications.len() as i64,
+            last_container: self.containers.len() as i64,
+        };
+        (self.scheduler, self.followed) =
+            (Scheduler::restored(stored, NODE_TIMEOUT, self.now), None);
+        let (now, named): (_, Vec<_>) = (self.now, self.scheduler.reservations().collect());
+        let over: Vec<_> = named
+            .into_iter()
+            .filter(|id| self.plan().reservation(*id).is_none_or(|found| !found.is_live(now)))
+            .collect();
+        self.follow(&over);
+        self.step();
+    }
+
+    fn try_book(
+        &mut self,
+        start: i64,
+        seconds: i64,
+        resources: Value,
+        containers: u32,
+    ) -> Option<Arc<Reservation>> {
+        let stages = json!([{"resources": resources, "containers": containers, "duration": format!("{seconds}s")}]);
+        let request: Request = from(
+            json!({"earliest_start": second(start), "deadline": second(start + seconds), "stages": stages}),
+        );
+        self.last_reservation += 1;
+        let (id, now, plan) = (ReservationId(self.last_reservation), self.now, self.plan());
+        let booked = plan
+            .admit(id, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
+            .ok();
+        self.step();
+        booked
+    }
+
+    fn book(
+        &mut self,
+        start: i64,
+        seconds: i64,
+        resources: Value,
+        containers: u32,
+    ) -> ReservationId {
+        self.try_book(start, seconds, resources, containers).unwrap().id
+    }
+
+    fn cancel(&mut self, id: ReservationId) {
+        let (now, plan) = (self.now, self.plan());
+        plan.cancel(&plan.reservation(id).unwrap().clone(), now);
+        plan.restore(now);
+        self.follow(&[id]);
+        self.step();
+    }
+
+    fn try_submit(&mut self, owner: &str, request: Value) -> Result<ApplicationId> {
+        let request = from::<ApplicationRequest>(request).settle()?;
+        let queue = request.queue.clone().unwrap_or(QueuePath::root().child("default"));
+        let submitted = self.scheduler.submit(
+            owner.parse().unwrap(),
+            Account::Worker,
+            request,
+            &queue,
+            [0; 32],
+        );
+        self.step();
+        submitted.map(|(id, _)| id)
+    }
+
+    fn submit(&mut self, request: Value, more: Value) -> ApplicationId {
+        self.try_submit("ada", with(request, more)).unwrap()
+    }
+
+    fn outside(&mut self, more: Value) -> ApplicationId {
+        self.submit(json!({"outside_driver": true}), more)
+    }
+
+    /// A driver's call, with no pass after it and no answer yet.
+    fn wish(&mut self, id: ApplicationId, asks: Value) -> Result<()> {
+        let sequence = self.scheduler.apps[&id].record.progress.sequence.map_or(0, |last| last + 1);
+        self.scheduler.allocate(id, Wishes { sequence, asks: from(asks), ..Wishes::default() })
+    }
+
+    fn ask(&mut self, id: ApplicationId, asks: Value) {
+        self.wish(id, asks).unwrap();
+        self.step();
+    }
+
+    /// The driver calls, and takes its news.
+    fn news(&mut self, id: ApplicationId) -> Arc<Answer> {
+        self.wish(id, json!([])).unwrap();
+        let sequence = self.scheduler.apps[&id].record.progress.sequence.unwrap();
+        let answer = self.scheduler.answer(id, sequence, true).unwrap().unwrap();
+        self.step();
+        answer
+    }
+
+    /// Its containers that are neither stopping nor ended.
+    fn held(&self, id: ApplicationId) -> Vec<&Container> {
+        self.containers
+            .values()
+            .filter(|one| one.application == id && one.ending.is_none())
+            .collect()
+    }
+
+    fn nodes_of(&self, id: ApplicationId) -> Vec<&str> {
+        self.held(id).into_iter().map(|one| one.node.as_str()).collect()
+    }
+
+    fn pending(&self, id: ApplicationId) -> u32 {
+        let app = &self.scheduler.apps[&id];
+        app.wanted().map(|ask| app.pending(ask)).sum()
+    }
+
+    fn state(&self, id: ApplicationId) -> ApplicationState {
+        self.applications[&id].state
+    }
+
+    fn why(&mut self, id: ApplicationId) -> Value {
+        json!(self.scheduler.why_waiting(id))["reason"].clone()
+    }
+
+    fn queue(&self, path: &str) -> QueueView {
+        self.scheduler.queues().remove(&path.parse().unwrap()).unwrap()
+    }
+
+    fn used(&self, path: &str) -> i64 {
+        self.queue(path).used.get(&crate::model::ResourceName::MEMORY)
+    }
+
+    fn drivers(&self, path: &str) -> i64 {
+        self.queue(path).drivers.get(&crate::model::ResourceName::MEMORY)
+    }
+}

@@ -1,0 +1,130 @@
+//! What the scheduler shows of itself.
+
+use std::collections::BTreeMap;
+
+use super::{Result, Scheduler, amounts::Vector, tree::QueueId};
+use crate::model::{
+    NodeName, PlanName, QueuePath, QueueSettings, ReservationId, Resources, State, UserName,
+    cluster::{ApplicationId, Node},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct QueueView {
+    pub settings: QueueSettings,
+    pub plan: Option<PlanName>,
+    pub reservation: Option<(ReservationId, UserName)>,
+    pub entitlement: Option<Resources>,
+    /// Of it and all below it.
+    pub used: Resources,
+    pub pending: Resources,
+    pub drivers: Resources,
+    pub applications: u32,
+}
+
+impl Scheduler {
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
+        self.host_ids.values().map(|node| &self.hosts[*node].record)
+    }
+
+    /// A node, what is used of it, and by how many containers.
+    pub fn node(&self, name: &NodeName) -> Result<(&Node, Resources, usize)> {
+        let host = &self.hosts[self.host_id(name)?];
+        Ok((&host.record, self.columns.resources(&host.used), host.containers.len()))
+    }
+
+    /// What borrowers hold of a node that takes work, if anything.
+    pub fn borrowed(&self, name: &NodeName) -> Option<Resources> {
+        let host = &self.hosts[*self.host_ids.get(name)?];
+        let mut borrowed = host.used.clone();
+        host.claims.iter().for_each(|claim| borrowed.add_vector(&claim.used, -1));
+        (host.takes_work() && borrowed.has_any()).then(|| self.columns.resources(&borrowed))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &QueuePath> {
+        self.tree.ids.keys()
+    }
+
+    pub fn total(&self) -> Resources {
+        self.columns.resources(&self.total)
+    }
+
+    /// The settings that bear on a queue or a reservation's leaf, nearest first, each with its plan.
+    pub fn lineage(
+        &self,
+        path: &QueuePath,
+    ) -> impl Iterator<Item = (&QueueSettings, Option<&PlanName>)> {
+        let queues =
+            path.ancestry().filter_map(|path| Some(&self.tree[*self.tree.ids.get(&path)?]));
+        queues.map(|queue| (&queue.settings, queue.plan.as_ref()))
+    }
+
+    /// Whether the application has containers, or may still get some.
+    pub fn is_at_work(&self, id: ApplicationId) -> bool {
+        self.apps
+            .get(&id)
+            .is_some_and(|app| !app.record.state.is_over() || !app.containers.is_empty())
+    }
+
+    pub fn has_applications(&self, path: &QueuePath) -> bool {
+        self.tree.ids.get(path).is_some_and(|id| self.tree[*id].load.applications > 0)
+    }
+
+    /// The live applications that name a reservation.
+    pub fn holders(&self, reservation: ReservationId) -> impl Iterator<Item = ApplicationId> {
+        self.slots
+            .get(&reservation)
+            .into_iter()
+            .flat_map(|slot| self.tree[slot.leaf].members.iter().copied())
+    }
+
+    /// The tree, with a leaf for each active reservation.
+    pub fn queues(&self) -> BTreeMap<QueuePath, QueueView> {
+        let mut views = BTreeMap::<_, QueueView>::new();
+        let mut show = |id: QueueId, reservation, entitlement| {
+            let queue = &self.tree[id];
+            let (mut used, mut pending) = (Vector::default(), Vector::default());
+            for app in queue.members.iter().map(|member| &self.apps[member]) {
+                used.add_vector(&app.usage, 1);
+                app.wanted()
+                    .for_each(|ask| pending.add(&app.wants[ask].size, app.pending(ask).into()));
+            }
+            let (settings, plan, drivers) = (
+                queue.settings.clone(),
+                queue.plan.clone(),
+                self.columns.resources(&queue.drivers),
+            );
+            views.insert(
+                queue.path.clone(),
+                QueueView {
+                    settings,
+                    plan,
+                    reservation,
+                    entitlement,
+                    drivers,
+                    ..QueueView::default()
+                },
+            );
+            for path in queue.path.ancestry() {
+                let view = views.entry(path).or_default();
+                view.used.add_times(&self.columns.resources(&used), 1);
+                view.pending.add_times(&self.columns.resources(&pending), 1);
+                view.applications += queue.members.len() as u32;
+            }
+        };
+        self.tree.ids.values().for_each(|id| show(*id, None, None));
+        for slot in self.slots.values() {
+            if let Some(active) = slot
+                .reservation
+                .as_ref()
+                .filter(|reservation| reservation.state(self.now) == State::Active)
+            {
+                show(
+                    slot.leaf,
+                    Some((active.id, active.terms.owner.clone())),
+                    Some(active.entitlement(self.now)),
+                );
+            }
+        }
+        views
+    }
+}

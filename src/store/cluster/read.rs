@@ -1,0 +1,211 @@
+//! Reading nodes, applications, containers and their output.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use sqlx::{PgConnection, query, types::Json};
+
+use crate::{
+    model::{
+        AccountName, NodeName, ParseError, QueuePath, ReservationId, Resources, Timestamp,
+        UserName,
+        cluster::{
+            Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Attempt,
+            Chunk, Container, ContainerId, Node, NodeSpec, Progress, Shape, Stored,
+        },
+    },
+    store::{Result, Store},
+};
+
+/// Which applications to list. What is `None` does not narrow the list.
+#[derive(Debug, Default)]
+pub struct ApplicationFilter {
+    pub owner: Option<UserName>,
+    /// It and all below it.
+    pub queue: Option<QueuePath>,
+    pub reservation: Option<ReservationId>,
+    pub state: Option<ApplicationState>,
+    pub only_live: bool,
+    pub after: Option<ApplicationId>,
+    pub limit: u32,
+}
+
+fn word<T: FromStr<Err = ParseError>>(text: &str) -> sqlx::Result<T> {
+    text.parse().map_err(|error| sqlx::Error::Decode(Box::new(error)))
+}
+
+/// A checked query for applications, given all that follows `from applications`.
+macro_rules! applications {
+    ($rest:literal $(, $argument:expr)* $(,)?) => {
+        query!(
+            r#"select id, owner as "owner: UserName", request as "request: Json<ApplicationRequest>",
+                account as "account: Json<Account>", secret as "secret: [u8; 32]", queue as "queue: QueuePath",
+                reservation as "reservation: ReservationId", priority, state, attempt, exit_code, reason,
+                submitted_at as "submitted_at: Timestamp", started_at as "started_at: Timestamp",
+                ended_at as "ended_at: Timestamp", progress as "progress: Json<Progress>"
+            from applications "# + $rest
+            $(, $argument as _)*
+        )
+        .try_map(|row| Ok(Application {
+            id: ApplicationId(row.id), owner: row.owner, request: row.request.0.into(), account: row.account.0,
+            secret: row.secret, queue: row.queue, reservation: row.reservation, priority: row.priority,
+            state: word(&row.state)?, attempt: row.attempt as u32, exit_code: row.exit_code, reason: row.reason,
+            submitted_at: row.submitted_at, started_at: row.started_at, ended_at: row.ended_at, progress: row.progress.0,
+        }))
+    };
+}
+
+/// The same for containers.
+macro_rules! containers {
+    ($rest:literal $(, $argument:expr)* $(,)?) => {
+        query!(
+            r#"select id, application, attempt, index, ask, resources as "resources: Resources",
+                coalesce(tags, '[]') as "tags!: Json<std::collections::BTreeSet<crate::model::Tag>>",
+                node as "node: NodeName", reservation as "reservation: ReservationId", state, ending, exit_code,
+                granted_at as "granted_at: Timestamp", started_at as "started_at: Timestamp",
+                coalesce(ended_at, kill_at) as "ends_at: Timestamp"
+            from containers "# + $rest
+            $(, $argument as _)*
+        )
+        .try_map(|row| Ok(Container {
+            id: ContainerId(row.id), application: ApplicationId(row.application), attempt: row.attempt as u32,
+            index: row.index as u32, shape: Shape { ask: word(&row.ask)?, resources: row.resources, tags: row.tags.0 }.into(),
+            node: row.node, reservation: row.reservation, state: word(&row.state)?,
+            ending: row.ending.as_deref().map(word).transpose()?, exit_code: row.exit_code, granted_at: row.granted_at,
+            started_at: row.started_at, ends_at: row.ends_at,
+        }))
+    };
+}
+
+pub async fn stored(connection: &mut PgConnection) -> Result<Stored> {
+    let nodes = query!(
+        r#"select name as "name: NodeName", is_drained, is_lost, updated_at as "updated_at: Timestamp",
+            devices_out as "devices_out: Json<std::collections::BTreeSet<u16>>",
+            to_jsonb(nodes) - '{name, is_drained, is_lost, devices_out, updated_at, is_removed}'::text[] as "spec!: Json<NodeSpec>"
+        from nodes where not is_removed order by name"#
+    )
+    .map(|row| Node { name: row.name, spec: row.spec.0, is_drained: row.is_drained, is_lost: row.is_lost, devices_out: row.devices_out.0, updated_at: row.updated_at });
+    let applications = applications!(
+        "where id in (select id from applications where ended_at is null union select application from containers where ended_at is null)
+        order by id"
+    );
+    let containers = containers!(
+        "where id in (
+            select id from containers where ended_at is null
+            union all
+            select c.id from applications a join containers c on c.application = a.id
+            where a.ended_at is null and c.ended_at >= (a.progress ->> 'told_until')::timestamptz
+        ) order by id"
+    );
+    let last = query!(
+        r#"select (select coalesce(max(id), 0) from applications) as "application!", (select coalesce(max(id), 0) from containers) as "container!""#
+    );
+    let last = last.fetch_one(&mut *connection).await?;
+    Ok(Stored {
+        nodes: nodes.fetch_all(&mut *connection).await?,
+        applications: applications.fetch_all(&mut *connection).await?,
+        containers: containers.fetch_all(connection).await?,
+        last_application: last.application,
+        last_container: last.container,
+    })
+}
+
+pub async fn accounts(connection: &mut PgConnection) -> Result<BTreeMap<UserName, AccountName>> {
+    let rows = query!(
+        r#"select user_name as "user: UserName", account as "account!" from accounts where account is not null"#
+    );
+    Ok(rows
+        .try_map(|row| Ok((row.user, word(&row.account)?)))
+        .fetch_all(connection)
+        .await?
+        .into_iter()
+        .collect())
+}
+
+impl Store {
+    pub async fn application(&self, id: ApplicationId) -> Result<Option<Application>> {
+        Ok(applications!("where id = $1", id.0).fetch_optional(&self.readers).await?)
+    }
+
+    /// In order of id. A `viewer` sees their own, and all in the queues that come with them.
+    pub async fn applications(
+        &self,
+        filter: &ApplicationFilter,
+        viewer: Option<(&UserName, &[QueuePath])>,
+    ) -> Result<Vec<Application>> {
+        let query = applications!(
+            "where ($1::text is null or owner = $1)
+                and ($2::text is null or queue = $2 or starts_with(queue, $2 || '.'))
+                and ($3::text is null or request ->> 'reservation' = $3)
+                and ($4::text is null or state = $4)
+                and (not $5 or ended_at is null)
+                and ($6::text is null or owner = $6 or queue = any($7))
+                and $8 < id
+            order by id limit $9",
+            filter.owner,
+            filter.queue,
+            filter.reservation.map(|id| id.to_string()),
+            filter.state.map(ApplicationState::as_str),
+            (filter.only_live || filter.state.is_some_and(|state| !state.is_over())),
+            viewer.map(|(user, _)| user),
+            viewer.map(|(_, queues)| queues),
+            filter.after.map_or(0, |id| id.0),
+            i64::from(filter.limit),
+        );
+        Ok(query.fetch_all(&self.readers).await?)
+    }
+
+    /// The last hundred, oldest first.
+    pub async fn attempts(&self, application: ApplicationId) -> Result<Vec<Attempt>> {
+        let rows = query!(
+            r#"select number, ended_at as "ended_at: Timestamp", reason from attempts where application = $1 order by number desc limit 100"#,
+            application.0
+        );
+        let rows = rows.fetch_all(&self.readers).await?.into_iter().rev();
+        Ok(rows
+            .map(|row| Attempt {
+                application,
+                number: row.number as u32,
+                ended_at: row.ended_at,
+                reason: row.reason,
+            })
+            .collect())
+    }
+
+    pub async fn containers(
+        &self,
+        application: ApplicationId,
+        after: Option<ContainerId>,
+        limit: u32,
+    ) -> Result<Vec<Container>> {
+        let query = containers!(
+            "where application = $1 and $2 < id order by id limit $3",
+            application.0,
+            after.map_or(0, |id| id.0),
+            i64::from(limit)
+        );
+        Ok(query.fetch_all(&self.readers).await?)
+    }
+
+    /// Each chunk with its serial number.
+    pub async fn output(
+        &self,
+        application: ApplicationId,
+        after: i64,
+        limit: u32,
+    ) -> Result<Vec<(i64, Chunk)>> {
+        let rows = query!(
+            "select serial, container, position, stream, data from output where application = $1 and $2 < serial order by serial limit $3",
+            application.0,
+            after,
+            i64::from(limit),
+        );
+        let chunks = rows.try_map(|row| {
+            let (container, position) = (ContainerId(row.container), row.position as u32);
+            Ok((
+                row.serial,
+                Chunk { container, position, stream: word(&row.stream)?, data: row.data.into() },
+            ))
+        });
+        Ok(chunks.fetch_all(&self.readers).await?)
+    }
+}
