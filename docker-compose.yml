@@ -36,6 +36,7 @@ services:
     restart: unless-stopped
     environment:
       EARMARK_LISTEN: 0.0.0.0:7400
+      EARMARK_NO_WORKER: "true"
       EARMARK_TRUSTED_NETWORK: "true"
       EARMARK_DATABASE_URL: postgres://earmark@postgres/earmark
       EARMARK_DATABASE_PASSWORD_FILE: /secret/password
@@ -52,7 +53,51 @@ services:
       interval: 2s
       retries: 60
 
+  # Makes each worker's token on the first start.
+  tokens:
+    image: earmark
+    pull_policy: never
+    user: root
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        umask 077
+        export EARMARK_URL=http://server:7400 EARMARK_TOKEN=$$(cat /var/lib/earmark/admin-token)
+        for node in worker-1 worker-2; do
+          test -s /tokens/$$node || earmark token create $$node --role node >/tokens/$$node
+        done
+    volumes:
+      - server:/var/lib/earmark:ro
+      - tokens:/tokens
+    depends_on:
+      server:
+        condition: service_healthy
+
+  worker-1: &worker
+    image: earmark
+    pull_policy: never
+    hostname: worker-1
+    restart: unless-stopped
+    init: true
+    # So that it can run each command under another account than its own.
+    user: root
+    environment:
+      EARMARK_URL: http://server:7400
+    # Both are on one machine, so each offers a fixed part of it.
+    entrypoint: [sh, -ec, 'EARMARK_TOKEN=$$(cat /tokens/$$(hostname)) exec earmark worker --cpu 1 --memory 1Gi']
+    volumes:
+      - tokens:/tokens:ro
+    depends_on:
+      tokens:
+        condition: service_completed_successfully
+
+  worker-2:
+    <<: *worker
+    hostname: worker-2
+
 volumes:
   database:
   secret:
   server:
+  tokens:

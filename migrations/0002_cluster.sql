@@ -8,6 +8,7 @@ create table nodes (
     devices jsonb not null,
     address text,
     single_account boolean not null,
+    enforces_limits boolean not null,
     session text,
     is_drained boolean not null,
     is_lost boolean not null,

@@ -1,10 +1,16 @@
 //! Turns plans into what the built-in scheduler owes. It keeps no record of what it did, so a
 //! restart is an ordinary pass, and it asks to be woken at the next change point.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
-    model::{Groups, PlanName, PlanSettings, QueuePath, Queues, Reservation, Resources, Timestamp},
+    model::{
+        Duration, Groups, PlanName, PlanSettings, QueuePath, Queues, Reservation, ReservationId,
+        Resources, Timestamp,
+    },
     plan::Plan,
 };
 
@@ -74,5 +80,51 @@ impl Owed {
             near: plan.near().cloned().collect(),
             capacity_until,
         })
+    }
+}
+
+/// The reservations that applications wait for. One may end without ever having been near: by a
+/// cancellation, or while the server stood still.
+#[derive(Debug, Default)]
+pub struct Awaited {
+    ids: BTreeSet<ReservationId>,
+    checks: BTreeSet<(Timestamp, ReservationId)>,
+}
+
+impl Awaited {
+    pub fn add(&mut self, id: ReservationId) {
+        self.ids.insert(id);
+        self.changed(id);
+    }
+
+    pub fn changed(&mut self, id: ReservationId) {
+        self.checks.extend(self.ids.contains(&id).then_some((Timestamp::MIN, id)));
+    }
+
+    pub fn next_due(&self) -> Timestamp {
+        self.checks.first().map_or(Timestamp::MAX, |(due, _)| *due)
+    }
+
+    /// Those that will never be owed anything again.
+    pub fn take_over(
+        &mut self,
+        plans: &BTreeMap<PlanName, Plan>,
+        now: Timestamp,
+    ) -> Vec<ReservationId> {
+        let mut over = Vec::new();
+        while self.next_due() <= now
+            && let Some((_, id)) = self.checks.pop_first()
+        {
+            let delivered =
+                plans.iter().filter(|(name, plan)| plan.settings().queue(name).is_some());
+            match delivered
+                .filter_map(|(_, plan)| plan.reservation(id))
+                .find(|found| found.is_live(now))
+            {
+                Some(live) => self.checks.extend([(live.span.end.max(now + Duration::TICK), id)]),
+                None => over.extend(self.ids.take(&id)),
+            }
+        }
+        over
     }
 }

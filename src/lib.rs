@@ -19,3 +19,4 @@ pub mod store;
 mod testing;
 mod text;
 pub mod wire;
+pub mod worker;

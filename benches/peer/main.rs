@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench peer -- PEER LOGS`
 
+mod grants;
+mod handover;
 mod load;
 mod planner;
 #[path = "../../tests/support/mod.rs"]
@@ -69,5 +71,20 @@ fn main() {
         ("REST bookings, 10,000 standing; YARN unsynced", STANDING, "leveldb"),
     ] {
         row(name, &|| load::bookings(&workload, standing), &|| yarn.bookings(standing, store));
+    }
+    for nodes in [1000, 10_000] {
+        row(
+            &format!("Grants, whole cycles, {nodes} nodes"),
+            &|| best(|| grants::in_process(nodes)),
+            &|| best(|| yarn.grants(nodes)),
+        );
+    }
+    row(
+        "Grants, whole cycles through REST, durable, 1000 nodes",
+        &|| grants::durable(1000),
+        &|| f64::NAN,
+    );
+    if "Hand-over".contains(&only) {
+        handover::measure();
     }
 }

@@ -81,6 +81,13 @@ impl Yarn {
         Self::figure(command.args(FASTEST), "admissions_per_second")
     }
 
+    pub fn grants(&self, nodes: usize) -> f64 {
+        Self::figure(
+            &mut self.command(&format!("grants --nodes {nodes} --warm-s 10 --seconds 10")),
+            "whole_cycle_grants_per_second",
+        )
+    }
+
     pub fn bookings(&self, standing: usize, store: &str) -> f64 {
         let folder = tempfile::tempdir().unwrap();
         let port = free_ports();

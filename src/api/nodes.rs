@@ -26,7 +26,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
 }
 
 fn render(NodeLoad { node, used, containers }: NodeLoad) -> Node {
-    let (state, NodeSpec { capacity, rack, labels, .. }) = (node.state(), node.spec);
+    let (state, NodeSpec { capacity, rack, labels, enforces_limits, .. }) =
+        (node.state(), node.spec);
     Node {
         name: node.name,
         state,
@@ -35,6 +36,7 @@ fn render(NodeLoad { node, used, containers }: NodeLoad) -> Node {
         containers,
         rack,
         labels,
+        enforces_limits,
         devices_out: node.devices_out,
         updated_at: node.updated_at,
     }

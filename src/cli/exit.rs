@@ -15,7 +15,8 @@ pub const HELP: &str = "Exit codes:
   3  refused: no room, over quota, or in conflict with the present state
   4  no valid token, or not permitted
   5  not found
-  6  the server cannot be reached, or cannot answer now";
+  6  the server cannot be reached, or cannot answer now
+`run` exits as its command does.";
 
 /// A mistake in the command line or in a file that it names.
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +29,15 @@ pub struct Usage(pub String);
 )]
 pub struct NoToken;
 
+/// A command that was run ended with this code, and has said all there is to say.
+#[derive(Debug, thiserror::Error)]
+#[error("exit code {0}")]
+pub struct ExitWith(pub i32);
+
 pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
+    if let Some(ExitWith(code)) = error.downcast_ref() {
+        return u8::try_from(*code).unwrap_or(1).into();
+    }
     // A reader such as `head` has all that it wanted.
     if error
         .downcast_ref::<std::io::Error>()

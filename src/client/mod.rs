@@ -41,6 +41,17 @@ pub enum Error {
     Setup(&'static str),
 }
 
+impl Error {
+    /// Whether the same call may work in a moment.
+    pub fn is_passing(&self) -> bool {
+        match self {
+            Self::Problem(problem) => problem.status >= 500 || problem.status == 429,
+            Self::Transport(_) | Self::Foreign(_) => true,
+            Self::Setup(_) => false,
+        }
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Cheap to clone; clones share their connections.
@@ -80,12 +91,12 @@ impl Client {
         send(self.http.get(self.url("readyz", &[]))).await.map(drop)
     }
 
-    fn call(&self, method: Method, segments: &[&dyn Display]) -> RequestBuilder {
+    fn call(&self, method: Method, segments: &[&(dyn Display + Sync)]) -> RequestBuilder {
         self.http.request(method, self.url("v1", segments))
     }
 
     /// Each segment is escaped, so a name can never change the path.
-    fn url(&self, first: &str, rest: &[&dyn Display]) -> Url {
+    fn url(&self, first: &str, rest: &[&(dyn Display + Sync)]) -> Url {
         let mut url = self.base.clone();
         let rest = rest.iter().map(ToString::to_string);
         url.path_segments_mut()

@@ -1,11 +1,7 @@
 //! Which Unix account each user's commands run under.
 
 use super::{Conflict, Engine, Error, Result};
-use crate::model::{AccountName, Caller, Happening, Invalid, Subject, UserName};
-
-/// The accounts of the machine, of the database, and of administrators' commands. A worker also
-/// checks by number, since only it knows who is who there.
-const RESERVED: [&str; 5] = ["root", "postgres", "daemon", "nobody", "earmark"];
+use crate::model::{AccountName, Caller, Happening, Invalid, Subject, UserName, cluster::Account};
 
 impl Engine {
     pub async fn accounts(&self, caller: Caller) -> Result<Vec<(UserName, AccountName)>> {
@@ -28,7 +24,7 @@ impl Engine {
     ) -> Result<()> {
         Error::unless(caller.is_admin(), || "only an administrator may set accounts".into())?;
         if let Some(reserved) =
-            account.as_ref().filter(|account| RESERVED.contains(&account.as_str()))
+            account.as_ref().filter(|account| Account::RESERVED.contains(&account.as_str()))
         {
             return Err(Invalid::new(
                 "account",

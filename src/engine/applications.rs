@@ -122,9 +122,9 @@ impl Engine {
         });
         let (id, trimmed, token) = submitting.await?;
         if let Some(reservation) = reservation {
-            // It may have been cancelled between the two owners' turns.
+            // Only now, so that news of its end cannot reach the scheduler before the application.
             self.plan(move |planning, _| {
-                planning.following.check_on(reservation);
+                planning.following.await_end(reservation);
                 Ok(())
             })
             .await?;

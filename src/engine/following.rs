@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::{Manner, Planning, Turn, owner::Mailer, scheduling::Scheduling, term::Term};
 use crate::{
-    follower::{Settings, Snapshot},
+    follower::{Awaited, Settings, Snapshot},
     model::{
         Caller, Configuration, Interval, NodeName, NodeSettings, Placement, PlanName, PlanSettings,
         ReservationId, Resources, Subject, Terms, Timestamp, has_labels,
@@ -27,8 +27,7 @@ pub struct SchedulerView {
     /// In order of name.
     pub nodes: Vec<NodeSettings>,
     pub borrowed: Borrowed,
-    /// Reservations that applications name, and that may be over without the scheduler knowing.
-    pub named: Vec<ReservationId>,
+    pub awaited: Awaited,
 }
 
 pub struct Following {
@@ -42,9 +41,9 @@ impl Following {
         Self { snapshot: Snapshot::default(), scheduler, view }
     }
 
-    /// The next pass tells the scheduler if this reservation is over.
-    pub fn check_on(&mut self, id: ReservationId) {
-        self.view.named.push(id);
+    /// The scheduler will be told when this reservation is over.
+    pub fn await_end(&mut self, id: ReservationId) {
+        self.view.awaited.add(id);
     }
 
     /// Gives each plan that follows labels its nodes. A node goes to the plan that lists it, or
@@ -129,21 +128,11 @@ impl Planning {
     /// Returns when the next pass is due.
     pub(super) fn follow(&mut self, turn: &mut Turn) -> Timestamp {
         let Following { snapshot, scheduler, view } = &mut self.following;
-        let (before, mut over) = (snapshot.version, std::mem::take(&mut view.named));
-        over.retain(|id| {
-            !self
-                .plans
-                .values()
-                .any(|plan| plan.reservation(*id).is_some_and(|found| found.is_live(turn.now)))
-        });
+        let before = snapshot.version;
         let mut is_reconfigured = before == 0;
         for change in turn.recorded() {
             match &change.subject {
-                Subject::Reservation(_, changed, _)
-                    if snapshot.plans.contains_key(&changed.terms.plan) =>
-                {
-                    over.extend((!changed.is_live(turn.now)).then_some(changed.id));
-                }
+                Subject::Reservation(_, changed, _) => view.awaited.changed(changed.id),
                 Subject::Plan(_)
                 | Subject::PlanRemoved(_)
                 | Subject::Queue(..)
@@ -157,11 +146,12 @@ impl Planning {
         }
         self.plans.values_mut().for_each(|plan| plan.hold_back(Timestamp::MIN));
         let due = snapshot.follow(&mut self.plans, turn.now);
+        let over = view.awaited.take_over(&self.plans, turn.now);
         if snapshot.version != before || !over.is_empty() {
             let snapshot = snapshot.clone();
             scheduler.send_after_commit(turn, |scheduling, _| scheduling.receive(snapshot, over));
         }
-        due
+        due.min(view.awaited.next_due())
     }
 }
 

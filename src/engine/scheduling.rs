@@ -11,7 +11,7 @@ use super::{
     owner::{State, Turn},
 };
 use crate::{
-    follower::Snapshot,
+    follower::{Awaited, Snapshot},
     model::{
         AccountName, Duration, NodeName, NodeSettings, ReservationId, Subject, Timestamp, UserName,
         cluster::{ApplicationId, Node},
@@ -61,11 +61,9 @@ impl Scheduling {
     }
 
     pub fn view_for_plans(&self) -> SchedulerView {
-        SchedulerView {
-            nodes: self.nodes_for_plans(),
-            borrowed: self.borrowed.clone(),
-            named: self.scheduler.reservations().collect(),
-        }
+        let mut awaited = Awaited::default();
+        self.scheduler.reservations().for_each(|id| awaited.add(id));
+        SchedulerView { nodes: self.nodes_for_plans(), borrowed: self.borrowed.clone(), awaited }
     }
 
     pub fn nodes_for_plans(&self) -> Vec<NodeSettings> {

@@ -1,142 +1,22 @@
-//! Applications: admitting, counting, moving and ending them.
+//! Applications: admitting, counting and moving them.
 
-use std::{cmp::Reverse, collections::BTreeSet, ops::Range, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use super::{
     Error, Result, Scheduler, Timer,
-    amounts::{Parts, Size, Vector},
+    amounts::{Parts, Vector},
+    app::{App, Want},
     driver::{DRIVER_TIMEOUT, Mailbox},
     line::{Class, Rank},
-    nodes::NodeId,
     tree::{Load, QueueId},
 };
 use crate::model::{
-    Invalid, Policy, QueuePath, QueueState, Timestamp, UserName,
+    Invalid, Policy, QueuePath, QueueState, UserName,
     cluster::{
         Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Ask,
-        AskProgress, Attempt, Container, ContainerId, Ending, Progress, Shape, Trimmed,
+        AskProgress, Progress, Shape, Trimmed,
     },
 };
-
-#[derive(Debug)]
-pub struct App {
-    pub record: Application,
-    pub queue: QueueId,
-    /// The request's own ask, if it has one, and then the driver's in order of priority.
-    pub wants: Vec<Want>,
-    pub containers: BTreeSet<ContainerId>,
-    pub usage: Vector,
-    /// Whether it counts against limits on running applications.
-    pub is_running: bool,
-    pub place: Option<(Class, Rank)>,
-    /// The nodes that keep room for it, once for each container of that size.
-    pub hold: Option<(Size, Vec<NodeId>)>,
-    pub starving_since: Timestamp,
-    pub mailbox: Mailbox,
-    pub is_touched: bool,
-}
-
-#[derive(Debug)]
-pub struct Want {
-    pub ask: Arc<Ask>,
-    pub shape: Arc<Shape>,
-    pub size: Size,
-    pub granted: u32,
-    /// When it began to wait for its preferred nodes.
-    pub since: Timestamp,
-    pub failures: u32,
-    pub next_try: Timestamp,
-    /// Where the search for its last container ended.
-    pub cursor: NodeId,
-}
-
-impl App {
-    pub fn has_own(&self) -> bool {
-        !self.record.request.outside_driver
-    }
-
-    pub fn is_driver(&self, ask: usize) -> bool {
-        ask == 0 && self.record.request.driver.is_some()
-    }
-
-    /// Whether the scheduler asked for it, and not a driver.
-    pub fn is_own(&self, container: &Container) -> bool {
-        self.record.request.own_ask().is_some_and(|ask| ask.name == container.shape.ask)
-    }
-
-    /// The ask that a container came from, unless its driver's attempt is over.
-    #[inline]
-    pub fn find(&self, container: &Container) -> Option<usize> {
-        let is_current =
-            self.record.request.job.is_some() || container.attempt == self.record.attempt;
-        self.wants.iter().position(|want| is_current && want.ask.name == container.shape.ask)
-    }
-
-    /// The number of a job's gang, and the ids of its members.
-    pub fn gang_of(&self, container: &Container) -> (u32, Range<ContainerId>) {
-        let size = self.wants[0].ask.gang.unwrap_or(1);
-        let first = container.id.0 - i64::from(container.index % size);
-        (container.index / size, ContainerId(first)..ContainerId(first + i64::from(size)))
-    }
-
-    #[inline]
-    pub fn pending(&self, ask: usize) -> u32 {
-        let want = &self.wants[ask];
-        let again = self.record.progress.requeued.len() as u32 * want.ask.gang.unwrap_or(1);
-        if self.record.state.is_over() {
-            0
-        } else {
-            want.ask.containers.saturating_sub(want.granted) + again
-        }
-    }
-
-    /// How many containers its next grant must have.
-    #[inline]
-    pub fn step(&self, ask: usize) -> u32 {
-        self.pending(ask).min(self.wants[ask].ask.gang.unwrap_or(1))
-    }
-
-    #[inline]
-    pub fn wanted(&self) -> impl Iterator<Item = usize> {
-        (0..self.wants.len()).filter(|ask| self.pending(*ask) > 0)
-    }
-
-    pub fn export(&self) -> Application {
-        let mut record = self.record.clone();
-        let asks = self.wants.iter().enumerate().map(|(index, want)| AskProgress {
-            ask: (index > 0 || !self.has_own()).then(|| want.ask.clone()),
-            granted: want.granted,
-        });
-        record.progress.asks = asks.collect();
-        record
-    }
-
-    fn class(&self) -> Option<Class> {
-        let mut wanted = self.wanted();
-        let first = wanted.next()?;
-        let Want { ask, size, .. } = &self.wants[first];
-        let is_particular = ask.names_places()
-            || ask.constraint.is_some()
-            || ask.tries.is_some()
-            || !(ask.tags.is_empty() && ask.labels.is_empty() && ask.avoid.is_empty());
-        Some(
-            if is_particular
-                || self.is_driver(first)
-                || self.hold.is_some()
-                || wanted.next().is_some()
-            {
-                Class::Alone(self.record.id)
-            } else {
-                Class::Alike {
-                    size: size.clone(),
-                    gang: self.step(first),
-                    owner: self.record.owner.clone(),
-                    is_running: self.is_running,
-                }
-            },
-        )
-    }
-}
 
 impl Scheduler {
     #[inline]
@@ -358,6 +238,7 @@ impl Scheduler {
         if app.record.state.is_over() {
             return;
         }
+        self.touched.slots.extend(app.record.reservation);
         let is_running = !app.containers.is_empty();
         let has_driver = app.record.progress.sequence.is_some();
         app.record.state = if is_running || has_driver {
@@ -409,14 +290,12 @@ impl Scheduler {
         let more = isize::from(app.place.is_some()) - isize::from(old.is_some());
         if more != 0 {
             app.starving_since = self.now;
-            let reservation = leaf.reservation;
             self.tree
                 .climb(app.queue, |queue| queue.wanting = queue.wanting.strict_add_signed(more));
-            reservation.into_iter().for_each(|reservation| self.stir_slot(reservation));
         }
     }
 
-    fn live(&self, id: ApplicationId) -> Result<&Application> {
+    pub(super) fn live(&self, id: ApplicationId) -> Result<&Application> {
         self.application(id).ok_or_else(|| Error::NotFound(format!("live application {id}")))
     }
 
@@ -453,7 +332,7 @@ impl Scheduler {
     }
 
     /// From here on its containers are borrowers.
-    fn leave_queue(&mut self, id: ApplicationId) {
+    pub(super) fn leave_queue(&mut self, id: ApplicationId) {
         self.count_in(id, -1);
         let app = self.app_mut(id);
         let (queue, reservation) =
@@ -462,100 +341,5 @@ impl Scheduler {
             Some(reservation) => self.reseat(reservation),
             None => self.tree.tidy(queue),
         }
-    }
-
-    pub fn kill(&mut self, id: ApplicationId, reason: String) -> Result<()> {
-        self.live(id)?;
-        self.finish(id, ApplicationState::Killed, None, Some(reason));
-        Ok(())
-    }
-
-    pub(super) fn finish(
-        &mut self,
-        id: ApplicationId,
-        state: ApplicationState,
-        exit_code: Option<i32>,
-        reason: Option<String>,
-    ) {
-        let (app, now) = (&self.apps[&id], self.now);
-        let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
-        let kill_at = now + slot.map_or(self.tree.grace(app.queue), |slot| slot.grace);
-        let kind = match state {
-            ApplicationState::Succeeded => "application.succeeded",
-            ApplicationState::Failed => "application.failed",
-            _ => "application.killed",
-        };
-        self.tell(kind, &id, app.record.reservation);
-        self.leave_queue(id);
-        let record = &mut self.app_mut(id).record;
-        (record.state, record.exit_code, record.reason, record.ended_at) =
-            (state, exit_code, reason, Some(now));
-        self.stop_all(id, kill_at);
-        self.review(id);
-    }
-
-    fn stop_all(&mut self, id: ApplicationId, kill_at: Timestamp) {
-        for container in self.apps[&id].containers.clone() {
-            self.stop(container, Ending::Aborted, kill_at);
-        }
-    }
-
-    /// Ends the attempt that a container's loss has spoilt. Returns whether there is another.
-    /// Only an exit of its own uses up a try.
-    pub(super) fn close_attempt(&mut self, container: &Container, ending: Ending) -> bool {
-        let cause = match (ending, container.exit_code) {
-            (Ending::Exited, Some(code)) => format!("exited with code {code}"),
-            (Ending::Exited, None) | (Ending::Expired, _) => "could not be started".into(),
-            (Ending::NodeLost, _) => "was lost with its node".into(),
-            _ => format!("was {ending}"),
-        };
-        let reason = format!("container {} on {} {cause}", container.id, container.node);
-        self.fail_attempt(
-            container.application,
-            reason,
-            ending == Ending::Exited,
-            container.exit_code,
-        )
-    }
-
-    pub(super) fn fail_attempt(
-        &mut self,
-        id: ApplicationId,
-        reason: String,
-        uses_a_try: bool,
-        exit_code: Option<i32>,
-    ) -> bool {
-        let record = &mut self.apps.get_mut(&id).expect("its attempt is current").record;
-        record.progress.failures += u32::from(uses_a_try);
-        self.changes.rows.attempts.push(Attempt {
-            application: id,
-            number: record.attempt,
-            ended_at: self.now,
-            reason: reason.clone(),
-        });
-        if record.request.outside_driver || Some(record.progress.failures) > record.request.retries
-        {
-            self.finish(id, ApplicationState::Failed, exit_code, Some(reason));
-            return false;
-        }
-        (record.attempt, record.reason) = (record.attempt + 1, Some(reason));
-        let reservation = record.reservation;
-        self.tell("application.retried", &id, reservation);
-        true
-    }
-
-    /// Nothing passes from one driver to the next.
-    pub(super) fn next_attempt(&mut self, id: ApplicationId, kill_at: Timestamp) {
-        let app = self.apps.get_mut(&id).expect("its attempt is current");
-        if app.record.progress.is_charged {
-            self.tree[app.queue].drivers.add(&app.wants[0].size, -1);
-        }
-        app.record.progress =
-            Progress { failures: app.record.progress.failures, ..Progress::default() };
-        app.wants.truncate(1);
-        (app.wants[0].granted, app.mailbox) = (0, Mailbox::new(self.now));
-        self.drop_hold(id);
-        self.stop_all(id, kill_at);
-        self.review(id);
     }
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use super::{Error, Result, Scheduler, Timer, applications::App};
+use super::{Error, Result, Scheduler, Timer, app::App};
 use crate::model::{
     Duration, Invalid, Timestamp, TokenHash,
     cluster::{

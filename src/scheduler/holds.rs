@@ -4,7 +4,7 @@
 use super::{
     Scheduler, Timer,
     amounts::{Parts, Vector},
-    applications::App,
+    app::App,
     containers::Held,
     nodes::NodeId,
     tree::{Queue, QueueId},

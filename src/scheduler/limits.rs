@@ -1,6 +1,6 @@
 //! What a queue allows, whatever room there is.
 
-use super::{Scheduler, applications::App, tree::QueueId};
+use super::{Scheduler, app::App, tree::QueueId};
 use crate::model::{Amount, Percent, cluster::Waiting};
 
 impl Scheduler {

@@ -5,9 +5,12 @@
 //! collected with [`Scheduler::take_changes`].
 
 mod amounts;
+mod app;
 mod applications;
+mod claims;
 mod containers;
 mod driver;
+mod endings;
 mod holds;
 mod judge;
 mod limits;
@@ -32,7 +35,7 @@ use foldhash::HashMap;
 
 use self::{
     amounts::{Columns, Vector},
-    applications::App,
+    app::App,
     containers::Held,
     nodes::{Host, NodeId},
     room::RoomIndex,
@@ -97,6 +100,8 @@ struct Touched {
     nodes: Vec<NodeId>,
     /// Nodes on which a reservation may need room back.
     contested: BTreeSet<NodeId>,
+    /// Slots whose applications may want more or less than they did.
+    slots: BTreeSet<ReservationId>,
     /// Whether a pass could grant something.
     pass: bool,
 }

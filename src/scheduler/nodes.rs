@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, Result, Scheduler, Timer, amounts::Vector, slots::Claim};
+use super::{Error, Result, Scheduler, Timer, amounts::Vector, claims::Claim};
 use crate::model::{
     Invalid, NodeName, Timestamp,
     cluster::{ContainerId, Ending, Node, NodeSpec, NodeState},

@@ -113,11 +113,6 @@ impl Scheduler {
             ask: ask.filter(|_| is_new).cloned(),
             index: record.index,
             rank,
-            local_rank: self.hosts[node]
-                .containers
-                .iter()
-                .filter(|other| (first..id).contains(other))
-                .count() as u32,
             master: master
                 .spec
                 .address

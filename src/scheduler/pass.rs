@@ -15,8 +15,14 @@ impl Scheduler {
     /// Grants all that can be granted, and starts to clear the room that is owed.
     pub fn schedule(&mut self) {
         self.refresh_shares();
-        while self.touched.pass || !self.touched.contested.is_empty() {
+        while self.touched.pass
+            || !self.touched.contested.is_empty()
+            || !self.touched.slots.is_empty()
+        {
             self.serve_all(false);
+            while let Some(slot) = self.touched.slots.pop_first() {
+                self.recall(slot);
+            }
             while let Some(node) = self.touched.contested.pop_first() {
                 self.clear_for_reservations(node);
             }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Scheduler, applications::App, nodes::NodeId};
+use super::{Scheduler, app::App, nodes::NodeId};
 use crate::model::cluster::{ApplicationId, Waiting};
 
 pub type Nodes = SmallVec<[NodeId; 4]>;

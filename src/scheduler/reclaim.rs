@@ -58,7 +58,8 @@ impl Scheduler {
             if claim.seats.iter().any(|seat| {
                 seat.interval.contains(due) && claim.due(seat, now).is_some_and(|at| at <= due)
             }) {
-                load.add_vector(unused, 1);
+                let spared = claim.room_at(due).above(&claim.room_due(due, now));
+                load.add_vector(&unused.above(&spared), 1);
             }
         }
         let mut short = load.above(&host.capacity);

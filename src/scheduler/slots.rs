@@ -1,14 +1,11 @@
 //! Reservations as the scheduler has them: a leaf each, and seats on nodes.
-//!
-//! A seat is kept free from one grace period before it opens until a moment after. From then on
-//! what its owner does not use is lent, and is taken back, with grace, when the owner asks.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use super::{
     Scheduler, Timer,
     amounts::{Size, Vector},
-    applications::App,
+    claims::{Claim, LINGER, Seat},
     nodes::{Host, NodeId},
     tree::QueueId,
 };
@@ -17,12 +14,9 @@ use crate::{
     model::{
         AtEnd, Duration, Happening, Interval, Placement, QueuePath, Reservation, ReservationId,
         State, Timestamp, UserName,
-        cluster::{ApplicationState, NodeState, Waiting},
+        cluster::{ApplicationState, NodeState},
     },
 };
-
-/// How long room stays free after it opens, for an owner who has yet to submit.
-const LINGER: Duration = Duration::SECOND.times(5);
 
 #[derive(Debug)]
 pub struct Slot {
@@ -31,93 +25,11 @@ pub struct Slot {
     /// `None` while it is more than a grace period away.
     pub reservation: Option<Arc<Reservation>>,
     pub grace: Duration,
-    at_end: AtEnd,
     /// What it is owed now.
     pub owed: Vector,
-    nodes: Vec<NodeId>,
+    pub nodes: Vec<NodeId>,
     has_opened: bool,
     noticed_end: Option<Timestamp>,
-}
-
-/// What one reservation has on one node.
-#[derive(Debug)]
-pub struct Claim {
-    pub reservation: ReservationId,
-    pub seats: Vec<Seat>,
-    pub used: Vector,
-    grace: Duration,
-    /// Set while its leaf wants more: when room that was lent must be back.
-    recall: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Seat {
-    pub interval: Interval,
-    stage: u16,
-    size: Size,
-    containers: u32,
-}
-
-impl Claim {
-    pub fn room_at(&self, instant: Timestamp) -> Vector {
-        let mut room = Vector::default();
-        self.seats
-            .iter()
-            .filter(|seat| seat.interval.contains(instant))
-            .for_each(|seat| room.add(&seat.size, seat.containers.into()));
-        room
-    }
-
-    /// When a seat must be free of borrowers, unless they may have it.
-    pub fn due(&self, seat: &Seat, now: Timestamp) -> Option<Timestamp> {
-        let is_opening = now < seat.interval.start + LINGER.min(self.grace);
-        let due = if is_opening { Some(seat.interval.start) } else { self.recall };
-        due.map(|due| due.max(now)).filter(|due| *due < seat.interval.end)
-    }
-
-    fn is_opening(&self, now: Timestamp) -> bool {
-        self.seats.iter().any(|seat| {
-            Interval::starting(seat.interval.start, LINGER.min(self.grace)).contains(now)
-        })
-    }
-}
-
-impl Host {
-    /// What reservations have here at an instant.
-    pub fn owed(&self, instant: Timestamp) -> Vector {
-        let mut owed = Vector::default();
-        self.claims.iter().for_each(|claim| owed.add_vector(&claim.room_at(instant), 1));
-        owed
-    }
-
-    /// What may not be lent, beyond what the holders use: the most that they are due at any instant.
-    pub fn kept(&self, now: Timestamp) -> Vector {
-        let due_seats = |claim: &'_ Claim| {
-            claim
-                .seats
-                .iter()
-                .filter(|seat| claim.due(seat, now).is_some())
-                .map(|seat| seat.interval)
-                .collect::<Vec<_>>()
-        };
-        let mut kept = Vector::default();
-        for instant in
-            self.claims.iter().flat_map(due_seats).map(|interval| interval.start.max(now))
-        {
-            let mut then = Vector::default();
-            for claim in &self.claims {
-                let room = claim.room_at(instant);
-                if due_seats(claim).iter().any(|interval| interval.contains(instant)) {
-                    then.add_vector(&room.above(&claim.used), 1);
-                }
-                if instant > now {
-                    then.add_vector(&claim.used.above(&room), -1);
-                }
-            }
-            kept.add_vector(&then.above(&kept), 1);
-        }
-        kept
-    }
 }
 
 impl Slot {
@@ -138,9 +50,7 @@ impl Scheduler {
     /// Takes in what is owed. `over` are reservations that will never be owed anything again.
     pub fn follow(&mut self, snapshot: &Snapshot, last: Option<&Snapshot>, over: &[ReservationId]) {
         if last.is_none_or(|last| !Arc::ptr_eq(&last.settings, &snapshot.settings)) {
-            let plans: Vec<_> =
-                snapshot.plans.iter().map(|(name, owed)| (name, &owed.queue)).collect();
-            self.configure(&snapshot.settings.queues, &plans);
+            self.configure(&snapshot.settings.queues, &snapshot.plans);
         }
         let near = || {
             snapshot
@@ -148,8 +58,7 @@ impl Scheduler {
                 .values()
                 .flat_map(|owed| owed.near.iter().map(move |reservation| (owed, reservation)))
         };
-        let ids: std::collections::BTreeSet<_> =
-            near().map(|(_, reservation)| reservation.id).collect();
+        let ids: BTreeSet<_> = near().map(|(_, reservation)| reservation.id).collect();
         // What shrinks or ends goes first, so that nothing is ever promised twice.
         let gone =
             self.slots.iter().filter(|(id, slot)| slot.reservation.is_some() && !ids.contains(id));
@@ -166,13 +75,12 @@ impl Scheduler {
     fn take_in(&mut self, owed: &Owed, reservation: &Arc<Reservation>) {
         let is_known = |slot: &Slot| {
             slot.reservation.as_ref().is_some_and(|known| Arc::ptr_eq(known, reservation))
-                && (slot.grace, slot.at_end) == (owed.settings.grace, owed.settings.at_end)
+                && slot.grace == owed.settings.grace
         };
         if !self.slots.get(&reservation.id).is_some_and(is_known) {
             let path = owed.queue.child(reservation.id);
             let slot = self.slot(reservation.id, &path);
-            (slot.reservation, slot.grace, slot.at_end) =
-                (Some(reservation.clone()), owed.settings.grace, owed.settings.at_end);
+            (slot.reservation, slot.grace) = (Some(reservation.clone()), owed.settings.grace);
             let leaf = slot.leaf;
             (self.tree[leaf].path, self.tree[leaf].plan) =
                 (path, Some(reservation.terms.plan.clone()));
@@ -191,7 +99,7 @@ impl Scheduler {
                 leaf,
                 reservation: None,
                 grace,
-                at_end: AtEnd::Move,
+
                 owed,
                 nodes,
                 has_opened: false,
@@ -256,7 +164,9 @@ impl Scheduler {
                 .expect("it has just been seated");
             (claim.used, claim.recall) = (
                 used,
-                old.iter().find(|(was, _)| *was == node).and_then(|(_, claim)| claim.recall),
+                old.iter()
+                    .find(|(was, _)| *was == node)
+                    .and_then(|(_, claim)| claim.recall.clone()),
             );
         }
         for (node, claim) in &old {
@@ -265,7 +175,8 @@ impl Scheduler {
                 self.alert(*node);
             }
         }
-        self.stir_slot(id);
+        self.slots[&id].nodes.clone().into_iter().for_each(|node| self.freed(node));
+        self.touched.slots.insert(id);
         self.give_notice(id, &placements);
         if has_ended {
             self.vacate(id);
@@ -384,19 +295,6 @@ impl Scheduler {
         }
     }
 
-    /// Starts or ends the recall of lent room, as the slot's leaf begins or ceases to want more.
-    pub(super) fn stir_slot(&mut self, id: ReservationId) {
-        let slot = &self.slots[&id];
-        let (is_wanted, recall) = (self.tree[slot.leaf].wanting > 0, self.now + slot.grace);
-        for node in slot.nodes.clone() {
-            for claim in self.hosts[node].claims.iter_mut().filter(|claim| claim.reservation == id)
-            {
-                claim.recall = claim.recall.or(Some(recall)).filter(|_| is_wanted);
-            }
-            self.freed(node);
-        }
-    }
-
     /// After a node has changed, seats may have to leave it, or may find room on it.
     pub(super) fn reseat_around(&mut self, node: NodeId) {
         let is_affected = |slot: &&Slot| {
@@ -441,13 +339,12 @@ impl Scheduler {
     }
 
     fn vacate(&mut self, id: ReservationId) {
-        let slot = &self.slots[&id];
-        let (leaf, at_end) = (&self.tree[slot.leaf], slot.at_end);
+        let leaf = &self.tree[self.slots[&id].leaf];
         let home = leaf
             .path
             .parent()
             .and_then(|plan| self.leaf(&plan).ok())
-            .filter(|_| at_end == AtEnd::Move);
+            .filter(|home| self.tree[*home].at_end == AtEnd::Move);
         for application in leaf.members.clone() {
             match home {
                 Some(home) => self.transfer(application, home),
@@ -459,47 +356,5 @@ impl Scheduler {
                 ),
             }
         }
-    }
-
-    /// A holder's container goes on its own seats, and only there.
-    pub(super) fn choose_seat(
-        &self,
-        reservation: ReservationId,
-        app: &App,
-        ask: usize,
-    ) -> Result<NodeId, Waiting> {
-        let (slot, want, now) = (&self.slots[&reservation], &app.wants[ask], self.now);
-        let mut why = match &slot.reservation {
-            Some(booked) if booked.at_risk => Waiting::ReservationAtRisk { reservation },
-            _ if !slot.owed.has_any() => Waiting::SlotNotOpen { reservation },
-            _ if slot.nodes.is_empty() => Waiting::NoRoom,
-            _ => Waiting::ReservationFull { reservation },
-        };
-        let preferred = want.ask.hosts.iter().filter_map(|name| self.host_ids.get(name));
-        for &node in preferred.chain(&slot.nodes) {
-            let host = &self.hosts[node];
-            let Some(claim) = host.claims.iter().find(|claim| claim.reservation == reservation)
-            else {
-                continue;
-            };
-            if !claim.room_at(now).above(&claim.used).holds(&want.size) {
-                continue;
-            }
-            // What has just been cleared for another is not for one whose own room is still lent.
-            let mut free = host.capacity.above(&host.used);
-            for other in
-                host.claims.iter().filter(|other| other.is_opening(now) && !claim.is_opening(now))
-            {
-                free.add_vector(&other.room_at(now).above(&other.used), -1);
-            }
-            match (self.allows(app, ask, node), host.takes_work(), free.holds(&want.size)) {
-                (true, true, true) => return Ok(node),
-                (true, true, false) => why = Waiting::Reclaiming,
-                _ if why == Waiting::Reclaiming => {}
-                (false, ..) => why = Waiting::Constraint,
-                (true, false, _) => why = Waiting::NoRoom,
-            }
-        }
-        Err(why)
     }
 }

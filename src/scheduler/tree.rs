@@ -3,7 +3,10 @@
 //! A reservation's leaf hangs outside the tree: what it is owed comes off the top, and no queue's
 //! limit applies to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 
@@ -12,9 +15,10 @@ use super::{
     amounts::{Columns, Vector},
     line::Line,
 };
+use crate::follower::Owed;
 use crate::model::{
-    Amount, Duration, Percent, PlanName, Policy, QueuePath, QueueSettings, Queues, ReservationId,
-    Timestamp, UserName, cluster::ApplicationId,
+    Amount, AtEnd, Duration, Percent, PlanName, Policy, QueuePath, QueueSettings, Queues,
+    ReservationId, Timestamp, UserName, cluster::ApplicationId,
 };
 
 pub type QueueId = usize;
@@ -28,6 +32,7 @@ pub struct Queue {
     pub settings: QueueSettings,
     /// Set on a plan's queue and its leaves.
     pub plan: Option<PlanName>,
+    pub at_end: AtEnd,
     pub reservation: Option<ReservationId>,
     /// It has been removed, and stays only until its applications end.
     pub is_retired: bool,
@@ -101,6 +106,7 @@ impl Tree {
             children: Vec::new(),
             settings: QueueSettings::default(),
             plan: None,
+            at_end: AtEnd::Move,
             reservation,
             is_retired: false,
             guarantee: Vec::new(),
@@ -220,13 +226,13 @@ impl Tree {
 
 impl Scheduler {
     /// Replaces the queues. `plans` are those that hang in the tree, each with its default leaf.
-    pub(super) fn configure(&mut self, queues: &Queues, plans: &[(&PlanName, &QueuePath)]) {
+    pub(super) fn configure(&mut self, queues: &Queues, plans: &BTreeMap<PlanName, Arc<Owed>>) {
         let mut wanted: BTreeMap<_, _> = queues
             .iter()
             .map(|(path, settings)| (path.clone(), (settings.clone(), None)))
             .collect();
         wanted.entry(QueuePath::root()).or_default();
-        for &(name, path) in plans {
+        for (name, path) in plans.iter().map(|(name, owed)| (name, &owed.queue)) {
             let (settings, plan) = wanted.entry(path.clone()).or_default();
             *plan = Some(name.clone());
             let leaf = QueueSettings { policy: settings.policy, ..QueueSettings::default() };
@@ -242,6 +248,7 @@ impl Scheduler {
         for (path, (settings, plan)) in wanted {
             let id = self.tree.ensure(path);
             let queue = &mut self.tree[id];
+            queue.at_end = plan.as_ref().map_or(AtEnd::Move, |name| plans[name].settings.at_end);
             (queue.settings, queue.plan, queue.is_retired) = (settings, plan, false);
         }
         unwanted.iter().for_each(|id| self.tree[*id].is_retired = true);
@@ -266,7 +273,11 @@ impl Scheduler {
         let portions = usage
             .iter()
             .map(|(column, amount)| amount as f64 / self.total.get(column).max(1) as f64);
-        if policy == Policy::Fair { portions.sum() } else { portions.fold(0.0, f64::max) }
+        if policy == Policy::Fair {
+            portions.fold(0.0, |sum, portion| sum + portion)
+        } else {
+            portions.fold(0.0, f64::max)
+        }
     }
 
     /// Queues below their guarantee come first, the furthest below leading. The rest go by weight.

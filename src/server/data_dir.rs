@@ -79,12 +79,12 @@ impl DataDir {
         self.read("url")
     }
 
-    pub(super) fn announce(&self, url: &str) -> Result<()> {
-        self.draft(url)?.persist(self.0.join("url"))?;
+    pub(super) fn write(&self, name: &str, line: &str) -> Result<()> {
+        self.draft(line)?.persist(self.0.join(name))?;
         Ok(())
     }
 
-    fn read(&self, name: &str) -> Option<String> {
+    pub(super) fn read(&self, name: &str) -> Option<String> {
         fs::read_to_string(self.0.join(name)).ok().map(|text| text.trim().into())
     }
 

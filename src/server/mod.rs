@@ -2,6 +2,7 @@
 
 mod data_dir;
 mod database;
+mod local_worker;
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -12,6 +13,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
+use self::local_worker::LocalWorker;
 pub use self::{
     data_dir::DataDir,
     database::{Database, DatabaseOptions},
@@ -19,7 +21,8 @@ pub use self::{
 use crate::{
     api,
     engine::{Bootstrap, Engine},
-    model::{self, PlanSettings, ResourceName, Resources, Target, TokenHash},
+    model::{self, Labels, PlanSettings, Target, TokenHash},
+    worker::Machine,
 };
 
 /// How long calls under way get to finish.
@@ -41,46 +44,83 @@ pub struct Options {
     /// How long a node may be silent before it is lost
     #[arg(long, env = "EARMARK_NODE_TIMEOUT", default_value = "30s", value_name = "DURATION")]
     pub node_timeout: model::Duration,
+    /// Run no containers on this machine
+    #[arg(long, env = "EARMARK_NO_WORKER", value_parser = clap::builder::BoolishValueParser::new())]
+    pub no_worker: bool,
+    #[command(flatten)]
+    pub machine: Machine,
     #[command(flatten)]
     pub database: DatabaseOptions,
 }
 
-/// Serves until SIGINT or SIGTERM.
-pub async fn serve(options: Options, data_dir: DataDir) -> Result<()> {
+/// Completes at SIGINT or SIGTERM.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let stop = async move {
+    Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         tracing::info!("stopping");
-    };
-    let stop = stop.shared();
+    })
+}
+
+/// Serves until SIGINT or SIGTERM.
+pub async fn serve(options: Options, data_dir: DataDir) -> Result<()> {
+    let stop = stop_signal()?.shared();
     let listener = listen(&options).await?;
     data_dir.create()?;
     let database = tokio::select! {
         database = Database::start(&options.database, &data_dir) => database?,
         () = stop.clone() => return Ok(()),
     };
-    let serving = async {
-        let bootstrap = Bootstrap {
-            admin_token: TokenHash::of(&data_dir.ensure_admin_token()?),
-            default_plan: this_machine()?,
-        };
-        let (engine, running) =
-            Engine::start(database.store(), bootstrap, options.node_timeout).await?;
-        let url = url(listener.local_addr()?);
-        data_dir.announce(&url)?;
-        tracing::info!("serving at {url}; the API is described at {url}/docs");
-        tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
-        tokio::select! {
-            served = api::serve(listener, engine, stop.clone()) => served?,
-            () = stop.then(|()| tokio::time::sleep(SHUTDOWN_LIMIT)) => {}
-        }
-        running.stop().await;
-        Ok(())
-    };
-    let outcome = serving.await;
+    let outcome = serve_from(&database, listener, &options, &data_dir, stop).await;
     database.stop().await;
     outcome
+}
+
+async fn serve_from(
+    database: &Database,
+    listener: TcpListener,
+    options: &Options,
+    data_dir: &DataDir,
+    stop: impl Future<Output = ()> + Clone + Send + 'static,
+) -> Result<()> {
+    let worker =
+        (!options.no_worker).then(|| LocalWorker::new(&options.machine, data_dir)).transpose()?;
+    let default_plan = PlanSettings {
+        follow: Some(Labels::new()),
+        target: Target::Builtin { queue: None },
+        ..PlanSettings::default()
+    };
+    let bootstrap =
+        Bootstrap { admin_token: TokenHash::of(&data_dir.ensure_admin_token()?), default_plan };
+    let (engine, running) =
+        Engine::start(database.store(), bootstrap, options.node_timeout).await?;
+    if let Some(worker) = worker.as_ref().filter(|_| engine.readiness().is_ok()) {
+        worker.enrol(&engine).await?;
+    }
+    let url = url(listener.local_addr()?);
+    data_dir.write("url", &url)?;
+    tracing::info!("serving at {url}; the API is described at {url}/docs");
+    tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
+    tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
+
+    // The worker stops first, while it can still tell the server so.
+    let (close, closed) = tokio::sync::oneshot::channel::<()>();
+    let working = async {
+        match &worker {
+            Some(worker) => worker.keep_running(&engine, &url, stop).await?,
+            None => stop.await,
+        }
+        drop(close);
+        tokio::time::sleep(SHUTDOWN_LIMIT).await;
+        anyhow::Ok(())
+    };
+    tokio::select! {
+        served = api::serve(listener, engine.clone(), closed.map(drop)) => served?,
+        worked = working => worked?,
+    }
+    running.stop().await;
+    Ok(())
 }
 
 async fn listen(options: &Options) -> Result<TcpListener> {
@@ -104,19 +144,4 @@ fn url(mut address: SocketAddr) -> String {
         });
     }
     format!("http://{address}")
-}
-
-fn this_machine() -> Result<PlanSettings> {
-    let mut system = sysinfo::System::new()?;
-    system.refresh_memory();
-    let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let capacity = Resources::from_iter([
-        (ResourceName::CPU, cores as i64 * 1000),
-        (ResourceName::MEMORY, memory as i64),
-    ]);
-    Ok(PlanSettings {
-        target: Target::Builtin { queue: None },
-        ..PlanSettings::with_capacity(capacity)
-    })
 }

@@ -60,6 +60,8 @@ pub struct Node {
     pub rack: Option<RackName>,
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
+    /// Whether it holds containers to their CPU and memory.
+    pub enforces_limits: bool,
     /// The GPUs that are out of service, by index.
     pub devices_out: BTreeSet<u16>,
     pub updated_at: Timestamp,

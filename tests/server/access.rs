@@ -84,7 +84,7 @@ async fn tokens_expire_are_revoked_and_are_never_stored() {
     let ada = holder(&made);
     ada.post("/v1/tokens", json!({"expires_in": "2h"})).await.blames("expires_in");
     assert_eq!(ada.post("/v1/tokens", json!({})).await.is(201)["expires_at"], made["expires_at"]);
-    assert_eq!(column(&ada.get("/v1/tokens").await.is(200), "id"), json!(["2", "3"]));
+    assert_eq!(column(&ada.get("/v1/tokens").await.is(200), "id"), json!(["3", "4"]));
     let brief = holder(
         &admin.post("/v1/tokens", json!({"user": "bob", "expires_in": "200ms"})).await.is(201),
     );
@@ -94,7 +94,7 @@ async fn tokens_expire_are_revoked_and_are_never_stored() {
     .await;
 
     assert_eq!(ada.get("/v1/whoami").await.is(200)["user"], "ada");
-    admin.delete("/v1/tokens/2").await.is(200);
+    admin.delete("/v1/tokens/3").await.is(200);
     ada.get("/v1/whoami").await.is_problem(401, "unauthenticated");
     admin.delete("/v1/tokens/1").await.is(200);
     server.crash_and_resume().await;

@@ -18,15 +18,15 @@ async fn every_version_and_event_is_a_row() {
         ["1 booked ada 2 f", "2 updated ada 3 f", "3 cancelled admin t"]
     );
     let events = server
-        .query("select concat_ws(' ', id, kind, actor) from events where id > 4 order by id")
+        .query("select concat_ws(' ', kind, actor) from events where plan = 'gpu' and kind <> 'plan.set' order by id")
         .await;
     assert_eq!(
         events,
         [
-            "5 reservation.booked ada",
-            "6 reservation.updated ada",
-            "7 request.refused ada",
-            "8 reservation.cancelled admin"
+            "reservation.booked ada",
+            "reservation.updated ada",
+            "request.refused ada",
+            "reservation.cancelled admin"
         ]
     );
 }

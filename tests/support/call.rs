@@ -69,6 +69,7 @@ impl User {
     }
 }
 
+#[allow(clippy::wrong_self_convention, reason = "these assert, and give the body")]
 impl Reply {
     pub async fn to(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send().await?;

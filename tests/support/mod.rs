@@ -5,6 +5,7 @@
 mod call;
 mod database;
 mod server;
+mod worker;
 
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 pub use self::{
     call::{Reply, User},
     server::{Ran, Server, earmark, run},
+    worker::{STUBBORN, Worker},
 };
 
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     cli::{Output, output::cell},
     client::Client,
-    model::{QueuePath, QueueSettings, Share},
+    model::{Policy, QueuePath, QueueSettings, QueueState, Share},
 };
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Queues {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add a queue, or change what is given of one
+    /// Add a queue, or change what is given of one; `apply` sets everything else
     Set {
         path: QueuePath,
         /// What it can always get, such as 30% or gpu=8
@@ -28,6 +28,12 @@ enum Command {
         /// Its part of spare capacity, relative to its siblings [default: 1]
         #[arg(long, value_name = "N")]
         weight: Option<u32>,
+        /// The order of its applications: fifo, fair or drf [default: fifo]
+        #[arg(long)]
+        policy: Option<Policy>,
+        /// open, or stopped to take no new applications
+        #[arg(long)]
+        state: Option<QueueState>,
     },
     /// Remove a queue that holds nothing
     Remove { path: QueuePath },
@@ -39,25 +45,29 @@ impl Queues {
             None => output.list(
                 client.queues().await?,
                 "",
-                ["QUEUE", "ENTITLEMENT", "GUARANTEE", "MAXIMUM", "WEIGHT"],
+                ["QUEUE", "ENTITLEMENT", "USED", "PENDING", "GUARANTEE", "MAXIMUM", "WEIGHT"],
                 |queue| {
                     let QueueSettings { guarantee, maximum, weight, .. } = &queue.settings;
                     [
                         queue.path.to_string(),
                         cell(&queue.entitlement),
+                        queue.used.to_string(),
+                        queue.pending.to_string(),
                         cell(guarantee),
                         cell(maximum),
                         weight.to_string(),
                     ]
                 },
             ),
-            Some(Command::Set { path, guarantee, maximum, weight }) => {
+            Some(Command::Set { path, guarantee, maximum, weight, policy, state }) => {
                 let old = client.queues().await?.into_iter().find(|queue| queue.path == path);
                 let old = old.map(|queue| queue.settings).unwrap_or_default();
                 let settings = QueueSettings {
                     guarantee: guarantee.or(old.guarantee),
                     maximum: maximum.or(old.maximum),
                     weight: weight.unwrap_or(old.weight),
+                    policy: policy.unwrap_or(old.policy),
+                    state: state.unwrap_or(old.state),
                     ..old
                 };
                 output.show(&client.set_queue(&path, &settings).await?, |_| {

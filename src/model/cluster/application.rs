@@ -125,6 +125,11 @@ pub enum Account {
     Unmapped,
 }
 
+impl Account {
+    /// Those of the machine, the database, the server and administrators' commands.
+    pub const RESERVED: [&str; 5] = ["root", "postgres", "daemon", "earmark", "nobody"];
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Application {
     pub id: ApplicationId,

@@ -59,9 +59,8 @@ pub struct Order {
     pub ask: Option<Arc<Ask>>,
     /// Its place among the ask's containers.
     pub index: u32,
-    /// Its place in its gang, and in that gang on this node.
+    /// Its place in its gang.
     pub rank: u32,
-    pub local_rank: u32,
     /// The address of the node that has rank 0.
     pub master: String,
     pub reservation: Option<ReservationId>,
@@ -71,7 +70,7 @@ pub struct Order {
     pub token: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Orders {
     /// Rises with each new leader. Orders with a lower one than has been seen must be ignored.
     pub epoch: i64,

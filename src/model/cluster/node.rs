@@ -40,6 +40,9 @@ pub struct NodeSpec {
     /// It cannot switch Unix accounts, so it runs only administrators' commands.
     #[serde(default)]
     pub single_account: bool,
+    /// It holds containers to their CPU and memory.
+    #[serde(default)]
+    pub enforces_limits: bool,
     /// Names this run of the node's program. A new one tells that all earlier containers are gone.
     pub session: Option<Label>,
 }

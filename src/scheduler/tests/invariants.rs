@@ -7,6 +7,10 @@ fn sum<'a>(sizes: impl Iterator<Item = &'a Resources>) -> Resources {
     let mut total = Resources::default();
     sizes.for_each(|size| total.add_times(size, 1));
     total
+        .iter()
+        .filter(|(_, amount)| *amount > 0)
+        .map(|(resource, amount)| (resource.clone(), amount))
+        .collect()
 }
 
 impl World {

@@ -14,11 +14,8 @@ fn a_gang_starts_whole_and_fails_whole() {
     assert_eq!((world.state(small), world.held(gang).len()), (ApplicationState::Succeeded, 4));
     let orders = world.scheduler.orders(&"n2".parse().unwrap(), 1).unwrap().containers;
     assert_eq!(
-        orders
-            .iter()
-            .map(|order| (order.rank, order.local_rank, &*order.master))
-            .collect::<Vec<_>>(),
-        [(2, 0, "n1"), (3, 1, "n1")]
+        orders.iter().map(|order| (order.rank, &*order.master)).collect::<Vec<_>>(),
+        [(2, "n1"), (3, "n1")]
     );
 
     world.heartbeats();

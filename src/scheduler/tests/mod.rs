@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    follower::{Settings, Snapshot},
+    follower::{Awaited, Settings, Snapshot},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         cluster::{
@@ -62,6 +62,7 @@ struct World {
     plans: BTreeMap<PlanName, Plan>,
     snapshot: Snapshot,
     followed: Option<Snapshot>,
+    awaited: Awaited,
     last_reservation: i64,
     /// What a store would have.
     nodes: BTreeMap<NodeName, Node>,
@@ -86,6 +87,7 @@ impl World {
             plans,
             snapshot,
             followed,
+            awaited: Awaited::default(),
             last_reservation,
             nodes: BTreeMap::new(),
             applications,
@@ -145,12 +147,13 @@ impl World {
         self.step();
     }
 
-    fn follow(&mut self, over: &[ReservationId]) {
+    fn follow(&mut self) {
+        let over = self.awaited.take_over(&self.plans, self.now);
         self.snapshot.follow(&mut self.plans, self.now);
         if !over.is_empty()
             || self.followed.as_ref().is_none_or(|last| last.version != self.snapshot.version)
         {
-            self.scheduler.follow(&self.snapshot, self.followed.as_ref(), over);
+            self.scheduler.follow(&self.snapshot, self.followed.as_ref(), &over);
             self.followed = Some(self.snapshot.clone());
         }
     }
@@ -158,7 +161,7 @@ impl World {
     /// What the engine does after each run of commands.
     fn step(&mut self) {
         self.scheduler.advance(self.now);
-        self.follow(&[]);
+        self.follow();
         self.scheduler.schedule();
         let Changes { rows, happenings, .. } = self.scheduler.take_changes();
         self.events.extend(happenings.iter().map(|(_, happening)| happening.kind));
@@ -250,12 +253,9 @@ impl World {
         };
         (self.scheduler, self.followed) =
             (Scheduler::restored(stored, NODE_TIMEOUT, self.now), None);
-        let (now, named): (_, Vec<_>) = (self.now, self.scheduler.reservations().collect());
-        let over: Vec<_> = named
-            .into_iter()
-            .filter(|id| self.plan().reservation(*id).is_none_or(|found| !found.is_live(now)))
-            .collect();
-        self.follow(&over);
+        self.awaited = Awaited::default();
+        self.scheduler.reservations().for_each(|id| self.awaited.add(id));
+        self.follow();
         self.step();
     }
 
@@ -293,12 +293,13 @@ impl World {
         let (now, plan) = (self.now, self.plan());
         plan.cancel(&plan.reservation(id).unwrap().clone(), now);
         plan.restore(now);
-        self.follow(&[id]);
+        self.awaited.changed(id);
         self.step();
     }
 
     fn try_submit(&mut self, owner: &str, request: Value) -> Result<ApplicationId> {
         let request = from::<ApplicationRequest>(request).settle()?;
+        request.reservation.into_iter().for_each(|id| self.awaited.add(id));
         let queue = request.queue.clone().unwrap_or(QueuePath::root().child("default"));
         let submitted = self.scheduler.submit(
             owner.parse().unwrap(),

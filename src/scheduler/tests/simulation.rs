@@ -45,9 +45,8 @@ impl Simulation {
             promises,
             drivers,
         };
-        this.world.set_plan(
-            json!({"grace": format!("{GRACE}s"), "at_end": this.pick(&["move", "stop"])}),
-        );
+        let at_end = this.pick(&["move", "stop"]);
+        this.world.set_plan(json!({"grace": format!("{GRACE}s"), "at_end": at_end}));
         for number in 0..1 + this.roll(4) {
             let (name, capacity) =
                 (format!("n{number}"), json!({"gpu": 2 + this.roll(4), "cpu": 4 + this.roll(5)}));

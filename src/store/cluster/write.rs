@@ -30,7 +30,7 @@ fn node(
         "name": name, "capacity": spec.capacity, "rack": spec.rack, "labels": spec.labels, "devices": spec.devices,
         "address": spec.address, "single_account": spec.single_account, "session": spec.session,
         "is_drained": is_drained, "is_lost": is_lost, "devices_out": devices_out, "updated_at": updated_at,
-        "is_removed": false,
+        "enforces_limits": spec.enforces_limits, "is_removed": false,
     })
 }
 

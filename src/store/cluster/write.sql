@@ -6,10 +6,10 @@ with leader as (
     select node.* from leader, jsonb_populate_recordset(null::nodes, $2) node
     on conflict (name) do update set
         (capacity, rack, labels, devices, address, single_account, session, is_drained, is_lost,
-            devices_out, updated_at, is_removed)
+            enforces_limits, devices_out, updated_at, is_removed)
         = (excluded.capacity, excluded.rack, excluded.labels, excluded.devices, excluded.address,
             excluded.single_account, excluded.session, excluded.is_drained, excluded.is_lost,
-            excluded.devices_out, excluded.updated_at, false)
+            excluded.enforces_limits, excluded.devices_out, excluded.updated_at, false)
 ), removed_nodes as (
     update nodes set is_removed = true, is_lost = true from leader where name = any($3::text[])
 ), new_accounts as (

@@ -1,0 +1,213 @@
+//! `run`: submits a job, and behaves as if its command ran here.
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::jobs::{patiently, print_output};
+use crate::{
+    cli::{
+        Output,
+        exit::{ExitWith, Usage},
+        request::Size,
+        when,
+    },
+    client::Client,
+    model::{
+        Label, LabelName, NodeName, QueuePath, ReservationId, ResourceName,
+        cluster::{ApplicationId, ApplicationRequest, Ask, Signal, Waiting},
+    },
+    wire::Reservation,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: earmark run --reservation 7 -- python train.py")]
+pub struct Run {
+    /// Run on this reservation's room, waiting for it if need be; the size defaults to its first stage's
+    #[arg(long, short, value_name = "ID")]
+    reservation: Option<ReservationId>,
+    /// The queue to run in [default: root.default]
+    #[arg(long, value_name = "PATH", conflicts_with = "reservation")]
+    queue: Option<QueuePath>,
+    #[command(flatten)]
+    size: Size,
+    /// How many containers, each running the command [default: 1]
+    #[arg(long, short = 'n', value_name = "N")]
+    containers: Option<u32>,
+    /// How many of them must start together [default: all]
+    #[arg(long, value_name = "N")]
+    gang: Option<u32>,
+    /// Only on this node; may be repeated
+    #[arg(long, value_name = "NAME")]
+    node: Vec<NodeName>,
+    /// Only on nodes with this label; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::label)]
+    label: Vec<(LabelName, Label)>,
+    /// Within its queue, the larger goes first
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// What to call it [default: the command]
+    #[arg(long)]
+    name: Option<Label>,
+    #[command(flatten)]
+    launch: Launch,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+/// How a command is run.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Running a command")]
+pub struct Launch {
+    /// Set a variable, or with no value pass yours on; may be repeated
+    #[arg(long, short, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// How often to try again if the command fails
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
+    /// Send it this signal one grace period before its reservation ends: USR1, USR2, HUP, INT or TERM
+    #[arg(long, value_name = "SIGNAL", value_parser = |text: &str| text.to_uppercase().trim_start_matches("SIG").parse::<Signal>())]
+    notice_signal: Option<Signal>,
+    /// Print the application's id, and do not wait
+    #[arg(long, short)]
+    detach: bool,
+}
+
+impl Run {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let given = self.size.resources();
+        let mut ask = match self.reservation.filter(|_| given.is_empty()) {
+            Some(id) => Ask::from(&client.reservation(id).await?),
+            None => Ask::new(given, 1),
+        };
+        if self.reservation.is_none() && ask.resources.named(&ResourceName::CPU).is_none() {
+            ask.resources.add(&ResourceName::CPU, 1000);
+        }
+        ask.gang = self.gang.or(ask.gang.filter(|_| self.containers.is_none()));
+        ask.containers = self.containers.unwrap_or(ask.containers);
+        let ask = Ask {
+            strict: !self.node.is_empty(),
+            hosts: self.node,
+            labels: self.label.into_iter().collect(),
+            command: self.command,
+            ..ask
+        };
+        let request = ApplicationRequest {
+            name: self.name,
+            queue: self.queue,
+            reservation: self.reservation,
+            priority: self.priority,
+            ..ApplicationRequest::default()
+        };
+        run_job(client, output, request, ask, self.launch).await
+    }
+}
+
+/// All of the stage that comes first.
+impl From<&Reservation> for Ask {
+    fn from(reservation: &Reservation) -> Self {
+        let stage = &reservation.terms.stages
+            [reservation.allocation.first().map_or(0, |first| first.stage.into())];
+        Self { gang: Some(stage.gang), ..Self::new(stage.resources.clone(), stage.containers) }
+    }
+}
+
+pub async fn run_job(
+    client: &Client,
+    output: Output,
+    request: ApplicationRequest,
+    mut ask: Ask,
+    launch: Launch,
+) -> Result<()> {
+    for entry in launch.env {
+        let (name, value) = match entry.split_once('=') {
+            Some((name, value)) => (name.into(), value.into()),
+            None => (
+                entry.clone(),
+                std::env::var(&entry).map_err(|_| {
+                    Usage(format!("--env {entry}: you have no such variable to pass on"))
+                })?,
+            ),
+        };
+        ask.env.insert(name, value);
+    }
+    ask.directory =
+        std::env::current_dir().ok().and_then(|folder| folder.into_os_string().into_string().ok());
+    ask.notice_signal = launch.notice_signal;
+    // Others see the name, and arguments may be secret.
+    let name =
+        request.name.clone().or_else(|| ask.command.first()?.rsplit('/').next()?.parse().ok());
+    let request = ApplicationRequest {
+        name,
+        retries: Some(launch.retries),
+        job: Some(ask.into()),
+        ..request
+    };
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let application = client.submit(&request).await?;
+    if launch.detach {
+        return output.show(&application, |submitted| submitted.id.to_string());
+    }
+    let id = application.id;
+    let printing = print_output(client, id, true);
+    tokio::pin!(printing);
+    let mut stopped =
+        async || tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 };
+    let outcome = tokio::select! {
+        outcome = &mut printing => outcome,
+        Err(error) = narrate(client, id) => Err(error),
+        code = stopped() => {
+            eprintln!("earmark: stopping application {id}; press Ctrl-C again not to wait for that");
+            client.kill(id).await?;
+            tokio::select! { _ = printing => {}, _ = stopped() => {} }
+            return Err(ExitWith(code).into());
+        }
+    };
+    if let Err(error) = outcome {
+        // Nobody reads its output any more, as after `| head`.
+        if error.is::<std::io::Error>() {
+            client.kill(id).await?;
+        }
+        return Err(error.context(format!("lost track of application {id}")));
+    }
+    let ended = patiently(async || client.application(id).await).await?;
+    match ended.exit_code {
+        Some(0) => Ok(()),
+        Some(code) => Err(ExitWith(code).into()),
+        None => anyhow::bail!(
+            "application {id} is {}: {}",
+            ended.state,
+            ended.reason.unwrap_or_default()
+        ),
+    }
+}
+
+/// Says why it waits, and when it has had to start again.
+async fn narrate(client: &Client, id: ApplicationId) -> Result<std::convert::Infallible> {
+    let (mut told, mut attempt, mut pause) = (None, 1, std::time::Duration::from_millis(300));
+    loop {
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(std::time::Duration::from_secs(5));
+        let application = patiently(async || client.application(id).await).await?;
+        if std::mem::replace(&mut attempt, application.attempt) != attempt {
+            eprintln!("earmark: {}; it will run again", application.reason.unwrap_or_default());
+        }
+        if let Some(why) = application.waiting.as_ref().filter(|why| told.as_ref() != Some(*why)) {
+            let start = match why {
+                Waiting::SlotNotOpen { reservation } => client
+                    .reservation(*reservation)
+                    .await
+                    .ok()
+                    .map(|booked| format!(" (it is booked from {})", when::show(booked.start))),
+                _ => None,
+            };
+            eprintln!(
+                "earmark: application {id} waits: {}{}",
+                when::localise(&why.to_string()),
+                start.unwrap_or_default()
+            );
+        }
+        told = application.waiting;
+    }
+}

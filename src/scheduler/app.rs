@@ -1,0 +1,135 @@
+//! An application as the scheduler has it.
+
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
+
+use super::{
+    amounts::{Size, Vector},
+    driver::Mailbox,
+    line::{Class, Rank},
+    nodes::NodeId,
+    tree::QueueId,
+};
+use crate::model::{
+    Timestamp,
+    cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
+};
+
+#[derive(Debug)]
+pub struct App {
+    pub record: Application,
+    pub queue: QueueId,
+    /// The request's own ask, if it has one, and then the driver's in order of priority.
+    pub wants: Vec<Want>,
+    pub containers: BTreeSet<ContainerId>,
+    pub usage: Vector,
+    /// Whether it counts against limits on running applications.
+    pub is_running: bool,
+    pub place: Option<(Class, Rank)>,
+    /// The nodes that keep room for it, once for each container of that size.
+    pub hold: Option<(Size, Vec<NodeId>)>,
+    pub starving_since: Timestamp,
+    pub mailbox: Mailbox,
+    pub is_touched: bool,
+}
+
+#[derive(Debug)]
+pub struct Want {
+    pub ask: Arc<Ask>,
+    pub shape: Arc<Shape>,
+    pub size: Size,
+    pub granted: u32,
+    /// When it began to wait for its preferred nodes.
+    pub since: Timestamp,
+    pub failures: u32,
+    pub next_try: Timestamp,
+    /// Where the search for its last container ended.
+    pub cursor: NodeId,
+}
+
+impl App {
+    pub fn has_own(&self) -> bool {
+        !self.record.request.outside_driver
+    }
+
+    pub fn is_driver(&self, ask: usize) -> bool {
+        ask == 0 && self.record.request.driver.is_some()
+    }
+
+    /// Whether the scheduler asked for it, and not a driver.
+    pub fn is_own(&self, container: &Container) -> bool {
+        self.record.request.own_ask().is_some_and(|ask| ask.name == container.shape.ask)
+    }
+
+    /// The ask that a container came from, unless its driver's attempt is over.
+    #[inline]
+    pub fn find(&self, container: &Container) -> Option<usize> {
+        let is_current =
+            self.record.request.job.is_some() || container.attempt == self.record.attempt;
+        self.wants.iter().position(|want| is_current && want.ask.name == container.shape.ask)
+    }
+
+    /// The number of a job's gang, and the ids of its members.
+    pub fn gang_of(&self, container: &Container) -> (u32, Range<ContainerId>) {
+        let size = self.wants[0].ask.gang.unwrap_or(1);
+        let first = container.id.0 - i64::from(container.index % size);
+        (container.index / size, ContainerId(first)..ContainerId(first + i64::from(size)))
+    }
+
+    #[inline]
+    pub fn pending(&self, ask: usize) -> u32 {
+        let want = &self.wants[ask];
+        let again = self.record.progress.requeued.len() as u32 * want.ask.gang.unwrap_or(1);
+        if self.record.state.is_over() {
+            0
+        } else {
+            want.ask.containers.saturating_sub(want.granted) + again
+        }
+    }
+
+    /// How many containers its next grant must have.
+    #[inline]
+    pub fn step(&self, ask: usize) -> u32 {
+        self.pending(ask).min(self.wants[ask].ask.gang.unwrap_or(1))
+    }
+
+    #[inline]
+    pub fn wanted(&self) -> impl Iterator<Item = usize> {
+        (0..self.wants.len()).filter(|ask| self.pending(*ask) > 0)
+    }
+
+    pub fn export(&self) -> Application {
+        let mut record = self.record.clone();
+        let asks = self.wants.iter().enumerate().map(|(index, want)| AskProgress {
+            ask: (index > 0 || !self.has_own()).then(|| want.ask.clone()),
+            granted: want.granted,
+        });
+        record.progress.asks = asks.collect();
+        record
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        let mut wanted = self.wanted();
+        let first = wanted.next()?;
+        let Want { ask, size, .. } = &self.wants[first];
+        let is_particular = ask.names_places()
+            || ask.constraint.is_some()
+            || ask.tries.is_some()
+            || !(ask.tags.is_empty() && ask.labels.is_empty() && ask.avoid.is_empty());
+        Some(
+            if is_particular
+                || self.is_driver(first)
+                || self.hold.is_some()
+                || wanted.next().is_some()
+            {
+                Class::Alone(self.record.id)
+            } else {
+                Class::Alike {
+                    size: size.clone(),
+                    gang: self.step(first),
+                    owner: self.record.owner.clone(),
+                    is_running: self.is_running,
+                }
+            },
+        )
+    }
+}

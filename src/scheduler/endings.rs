@@ -1,0 +1,104 @@
+//! How attempts and applications end.
+
+use super::{Result, Scheduler, driver::Mailbox};
+use crate::model::{
+    Timestamp,
+    cluster::{ApplicationId, ApplicationState, Attempt, Container, Ending, Progress},
+};
+
+impl Scheduler {
+    pub fn kill(&mut self, id: ApplicationId, reason: String) -> Result<()> {
+        self.live(id)?;
+        self.finish(id, ApplicationState::Killed, None, Some(reason));
+        Ok(())
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        id: ApplicationId,
+        state: ApplicationState,
+        exit_code: Option<i32>,
+        reason: Option<String>,
+    ) {
+        let (app, now) = (&self.apps[&id], self.now);
+        let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
+        let kill_at = now + slot.map_or(self.tree.grace(app.queue), |slot| slot.grace);
+        let kind = match state {
+            ApplicationState::Succeeded => "application.succeeded",
+            ApplicationState::Failed => "application.failed",
+            _ => "application.killed",
+        };
+        self.tell(kind, &id, app.record.reservation);
+        self.leave_queue(id);
+        let record = &mut self.app_mut(id).record;
+        (record.state, record.exit_code, record.reason, record.ended_at) =
+            (state, exit_code, reason, Some(now));
+        self.stop_all(id, kill_at);
+        self.review(id);
+    }
+
+    fn stop_all(&mut self, id: ApplicationId, kill_at: Timestamp) {
+        for container in self.apps[&id].containers.clone() {
+            self.stop(container, Ending::Aborted, kill_at);
+        }
+    }
+
+    /// Ends the attempt that a container's loss has spoilt. Returns whether there is another.
+    /// Only an exit of its own uses up a try.
+    pub(super) fn close_attempt(&mut self, container: &Container, ending: Ending) -> bool {
+        let cause = match (ending, container.exit_code) {
+            (Ending::Exited, Some(code)) => format!("exited with code {code}"),
+            (Ending::Exited, None) | (Ending::Expired, _) => "could not be started".into(),
+            (Ending::NodeLost, _) => "was lost with its node".into(),
+            _ => format!("was {ending}"),
+        };
+        let reason = format!("container {} on {} {cause}", container.id, container.node);
+        self.fail_attempt(
+            container.application,
+            reason,
+            ending == Ending::Exited,
+            container.exit_code,
+        )
+    }
+
+    pub(super) fn fail_attempt(
+        &mut self,
+        id: ApplicationId,
+        reason: String,
+        uses_a_try: bool,
+        exit_code: Option<i32>,
+    ) -> bool {
+        let record = &mut self.apps.get_mut(&id).expect("its attempt is current").record;
+        record.progress.failures += u32::from(uses_a_try);
+        self.changes.rows.attempts.push(Attempt {
+            application: id,
+            number: record.attempt,
+            ended_at: self.now,
+            reason: reason.clone(),
+        });
+        if record.request.outside_driver || Some(record.progress.failures) > record.request.retries
+        {
+            self.finish(id, ApplicationState::Failed, exit_code, Some(reason));
+            return false;
+        }
+        (record.attempt, record.reason) = (record.attempt + 1, Some(reason));
+        let reservation = record.reservation;
+        self.tell("application.retried", &id, reservation);
+        true
+    }
+
+    /// Nothing passes from one driver to the next.
+    pub(super) fn next_attempt(&mut self, id: ApplicationId, kill_at: Timestamp) {
+        let app = self.apps.get_mut(&id).expect("its attempt is current");
+        if app.record.progress.is_charged {
+            self.tree[app.queue].drivers.add(&app.wants[0].size, -1);
+        }
+        app.record.progress =
+            Progress { failures: app.record.progress.failures, ..Progress::default() };
+        app.wants.truncate(1);
+        (app.wants[0].granted, app.mailbox) = (0, Mailbox::new(self.now));
+        self.drop_hold(id);
+        self.stop_all(id, kill_at);
+        self.review(id);
+    }
+}

@@ -1,0 +1,102 @@
+//! The worker for the server's own machine. It is a process of its own, so that its containers
+//! outlive a crash of the server.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::{process::Command, time::sleep};
+
+use super::DataDir;
+use crate::{
+    engine::{Engine, Error},
+    model::{Caller, NodeName, Role, TokenRequest, cluster::NodeSpec},
+    worker::Machine,
+};
+
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct LocalWorker {
+    name: NodeName,
+    spec: NodeSpec,
+    work_dir: std::path::PathBuf,
+    data_dir: DataDir,
+}
+
+impl LocalWorker {
+    pub fn new(machine: &Machine, data_dir: &DataDir) -> Result<Self> {
+        Ok(Self {
+            name: machine.name()?,
+            spec: machine.spec()?,
+            work_dir: machine.work_dir.clone(),
+            data_dir: data_dir.clone(),
+        })
+    }
+
+    /// Makes the node known, so that its room can be booked at once, and returns its token.
+    pub async fn enrol(&self, engine: &Engine) -> Result<String> {
+        if let Err(Error::NotFound(_)) = engine.node(self.name.clone()).await {
+            engine.register(self.name.clone(), self.spec.clone()).await?;
+        }
+        let is_good = |token: &String| {
+            engine
+                .authenticate(token)
+                .is_ok_and(|caller| caller.user.as_str() == self.name.as_str())
+        };
+        if let Some(token) = self.data_dir.read("worker-token").filter(is_good) {
+            return Ok(token);
+        }
+        let (user, name) =
+            (Some(self.name.as_str().parse()?), "the server's own worker".parse().ok());
+        let (_, token) = engine
+            .create_token(
+                Caller::SERVER,
+                TokenRequest { user, role: Role::Node, name, ..TokenRequest::default() },
+            )
+            .await?;
+        self.data_dir.write("worker-token", &token)?;
+        Ok(token)
+    }
+
+    /// Starts it once this server leads, and again whenever it ends, until `stop`.
+    pub async fn keep_running(
+        &self,
+        engine: &Engine,
+        url: &str,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        tokio::pin!(stop);
+        loop {
+            if let Ok(token) = self.enrol(engine).await {
+                let mut command = Command::new(crate::worker::this_program()?);
+                command
+                    .arg0("earmark")
+                    .args(["worker", "--name", self.name.as_str(), "--work-dir"])
+                    .arg(&self.work_dir);
+                command
+                    .env_clear()
+                    .envs(std::env::var_os("EARMARK_LOG").map(|filter| ("EARMARK_LOG", filter)));
+                command
+                    .env("EARMARK_URL", url)
+                    .env("EARMARK_TOKEN", token)
+                    .env("EARMARK_DATA_DIR", self.data_dir.path());
+                command
+                    .env("EARMARK_WORKER_SPEC", serde_json::to_string(&self.spec)?)
+                    .env("EARMARK_WORKER_PARENT", std::process::id().to_string());
+                let mut worker = command
+                    .stdin(std::process::Stdio::null())
+                    .stdout(std::process::Stdio::null())
+                    .process_group(0)
+                    .spawn()?;
+                tokio::select! {
+                    _ = worker.wait() => tracing::warn!("this machine's worker stopped, and is started again"),
+                    () = &mut stop => {
+                        worker.id().and_then(|id| Pid::from_raw(id as i32)).map(|pid| kill_process(pid, Signal::TERM));
+                        return Ok(worker.wait().await.map(drop)?);
+                    }
+                }
+            }
+            tokio::select! { () = sleep(RESTART_PAUSE) => {}, () = &mut stop => return Ok(()) }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Starting one container, and seeing it to its end.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, DirBuilder},
+    os::unix::fs::{DirBuilderExt, PermissionsExt, chown},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result};
+use tokio::{io::AsyncWriteExt, process::Command, sync::mpsc};
+
+use super::{
+    account::Identity,
+    cgroup::Cgroups,
+    keeper::{Instruction, Job},
+    output::Log,
+    processes::{self, MARK},
+    scratch::Scratch,
+};
+use crate::{
+    client::Client,
+    model::{
+        NodeName, Timestamp,
+        cluster::{Ask, Exit, NodeSpec, Order, Phase, Signal},
+    },
+};
+
+/// As a shell has it for a command that is found but cannot be run.
+const CANNOT_START: i32 = 126;
+
+pub struct Launcher {
+    pub client: Client,
+    pub url: String,
+    pub name: NodeName,
+    pub spec: NodeSpec,
+    pub cgroups: Option<Cgroups>,
+    pub scratch: Scratch,
+    pub exited: mpsc::UnboundedSender<Exit>,
+}
+
+pub struct Launched {
+    pub devices: Vec<u16>,
+    phase: Phase,
+    notice_signal: Option<Signal>,
+    ends_at: Option<Timestamp>,
+    end_file: PathBuf,
+    /// Dropping it kills the container.
+    keeper: Option<mpsc::UnboundedSender<Instruction>>,
+}
+
+impl Launched {
+    /// With no order, it must go.
+    pub fn follow(&mut self, order: Option<&Order>) {
+        let ends_at = order.and_then(|order| order.ends_at);
+        if std::mem::replace(&mut self.ends_at, ends_at) != ends_at {
+            let draft = self.end_file.with_extension("new");
+            let written =
+                fs::write(&draft, ends_at.map(|end| format!("{end}\n")).unwrap_or_default());
+            let _ = written
+                .and_then(|()| fs::set_permissions(&draft, fs::Permissions::from_mode(0o644)))
+                .and_then(|()| fs::rename(draft, &self.end_file));
+        }
+        self.enter(order.map_or(Phase::Kill, |order| order.phase));
+    }
+
+    pub fn enter(&mut self, phase: Phase) {
+        let instruction = match phase {
+            _ if phase == self.phase
+                || self.phase.max(Phase::Notice) > phase.max(Phase::Notice) =>
+            {
+                return;
+            }
+            Phase::Run => None,
+            Phase::Notice => self.notice_signal.map(Instruction::Notice),
+            Phase::Stop => Some(Instruction::Stop),
+            Phase::Kill => self.keeper.take().and(None),
+        };
+        self.phase = phase;
+        if let Some((keeper, instruction)) = self.keeper.as_ref().zip(instruction) {
+            let _ = keeper.send(instruction);
+        }
+    }
+}
+
+impl Launcher {
+    pub fn free_devices(&self, ask: &Ask, taken: &[u16]) -> Option<Vec<u16>> {
+        let mut devices = Vec::new();
+        for (resource, count) in ask
+            .resources
+            .iter()
+            .filter(|(resource, _)| self.spec.devices.values().any(|kind| kind == *resource))
+        {
+            let free = self
+                .spec
+                .devices
+                .iter()
+                .filter(|(index, kind)| *kind == resource && !taken.contains(index));
+            devices
+                .extend(free.map(|(index, _)| *index).collect::<Vec<_>>().get(..count as usize)?);
+        }
+        Some(devices)
+    }
+
+    /// Its exit is reported once its processes are gone and its output is with the server.
+    pub fn launch(&self, order: &Order, ask: &Ask, devices: Vec<u16>) -> Launched {
+        let (id, folder) = (order.id, self.scratch.path().join(order.id.to_string()));
+        let (keeper, mut instructions) = mpsc::unbounded_channel();
+        let end_file = folder.with_extension("end");
+        let mut launched = Launched {
+            devices,
+            phase: Phase::Run,
+            notice_signal: ask.notice_signal,
+            ends_at: None,
+            end_file: end_file.clone(),
+            keeper: Some(keeper),
+        };
+        // A notice sent now would come before the program can have set up its handler.
+        launched.phase = order.phase;
+        launched.follow(Some(order));
+        let prepared =
+            (!ask.command.is_empty()).then(|| self.prepare(order, ask, &launched, &folder));
+        let (log, exited) =
+            (Log::start(self.client.clone(), self.name.clone(), id), self.exited.clone());
+        tokio::spawn(async move {
+            let outcome = match &prepared {
+                Some(Ok((job, _))) => {
+                    supervise(job, instructions, &log).await.map_err(|error| format!("{error:#}"))
+                }
+                Some(Err(error)) => Err(format!("{error:#}")),
+                None => {
+                    while let Some(Instruction::Notice(_)) = instructions.recv().await {}
+                    Ok(0)
+                }
+            };
+            let exit_code = outcome.inspect_err(|why| log.note(why)).unwrap_or(CANNOT_START);
+            // A large folder must not hold up the next owner. The removal follows no link.
+            tokio::task::spawn_blocking(move || {
+                drop((prepared, fs::remove_file(end_file), fs::remove_dir_all(folder)))
+            });
+            log.finish().await;
+            let _ = exited.send(Exit { id, exit_code: Some(exit_code) });
+        });
+        launched
+    }
+
+    fn prepare(
+        &self,
+        order: &Order,
+        ask: &Ask,
+        launched: &Launched,
+        folder: &Path,
+    ) -> Result<(Job, Option<Cgroups>)> {
+        let identity = Identity::of(&order.account)?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(folder)
+            .context("cannot make the container's folder")?;
+        identity
+            .iter()
+            .try_for_each(|identity| chown(folder, Some(identity.uid), Some(identity.gid)))?;
+        let cgroups = self
+            .cgroups
+            .as_ref()
+            .map(|all| all.child(&order.id.to_string(), &ask.resources))
+            .transpose()?;
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let home = identity
+            .as_ref()
+            .map_or_else(std::env::home_dir, |identity| Some(identity.home.clone()));
+        let user = identity
+            .as_ref()
+            .map_or_else(|| std::env::var("USER").ok(), |identity| Some(identity.name.clone()));
+        let defaults = [
+            ("PATH", Some("/usr/local/bin:/usr/bin:/bin".into())),
+            ("LANG", Some("C.UTF-8".into())),
+            ("HOME", Some(text(home.as_deref().filter(|home| home.is_dir()).unwrap_or(folder)))),
+            ("TMPDIR", Some(text(folder))),
+            ("USER", user),
+            ("MASTER_ADDR", Some(order.master.clone())),
+            // Below the range from which Linux picks ports, and the same for the whole gang.
+            (
+                "MASTER_PORT",
+                Some((20_000 + (order.id.0 - i64::from(order.rank)) % 10_000).to_string()),
+            ),
+        ];
+        let fixed = [
+            (
+                "CUDA_VISIBLE_DEVICES",
+                Some(launched.devices.iter().map(u16::to_string).collect::<Vec<_>>().join(",")),
+            ),
+            ("CUDA_DEVICE_ORDER", Some("PCI_BUS_ID".into())),
+            ("RANK", Some(order.rank.to_string())),
+            ("WORLD_SIZE", Some(ask.gang.unwrap_or(1).to_string())),
+            // Scripts pick their GPU by this, and each container sees only its own, from 0.
+            ("LOCAL_RANK", Some("0".into())),
+            (MARK, Some(text(folder))),
+            ("EARMARK_APPLICATION", Some(order.application.to_string())),
+            ("EARMARK_ATTEMPT", Some(order.attempt.to_string())),
+            ("EARMARK_CONTAINER", Some(order.id.to_string())),
+            ("EARMARK_INDEX", Some(order.index.to_string())),
+            ("EARMARK_NODE", Some(self.name.to_string())),
+            ("EARMARK_RESERVATION", order.reservation.map(|id| id.to_string())),
+            ("EARMARK_END", order.ends_at.map(|end| end.to_string())),
+            ("EARMARK_END_FILE", order.ends_at.map(|_| text(&launched.end_file))),
+            ("EARMARK_URL", order.token.as_ref().map(|_| self.url.clone())),
+            ("EARMARK_TOKEN", order.token.clone()),
+        ];
+        let set = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
+        let env: BTreeMap<_, _> = defaults
+            .into_iter()
+            .filter_map(set)
+            .chain(ask.env.clone())
+            .chain(fixed.into_iter().filter_map(set))
+            .collect();
+        let doors = cgroups.as_ref().map(Cgroups::doors).unwrap_or_default();
+        Ok((
+            Job {
+                command: ask.command.clone(),
+                env,
+                directory: ask.directory.clone(),
+                folder: folder.into(),
+                identity,
+                doors,
+            },
+            cgroups,
+        ))
+    }
+}
+
+/// On Linux the path still leads to this program after an upgrade has replaced its file.
+pub fn this_program() -> std::io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+async fn supervise(
+    job: &Job,
+    mut instructions: mpsc::UnboundedReceiver<Instruction>,
+    log: &Log,
+) -> Result<i32> {
+    let mut command = Command::new(this_program()?);
+    command.arg0("earmark").arg("keep").env_clear().current_dir("/").process_group(0);
+    let mut keeper =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (Some(mut stdin), Some(stdout), Some(stderr)) =
+        (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take())
+    else {
+        unreachable!("all three are pipes")
+    };
+    let mut line = serde_json::to_string(job)?;
+    tokio::spawn(async move {
+        while stdin.write_all(format!("{line}\n").as_bytes()).await.is_ok()
+            && let Some(instruction) = instructions.recv().await
+        {
+            line = serde_json::json!(instruction).to_string();
+        }
+    });
+    let ending = async {
+        let status = keeper.wait().await?;
+        if status.code().is_none() {
+            let folder = job.folder.clone();
+            tokio::task::spawn_blocking(move || processes::kill_marked(&folder)).await?;
+        }
+        anyhow::Ok(status.code().unwrap_or(128 + 9))
+    };
+    log.copy_until(stdout, stderr, ending).await
+}

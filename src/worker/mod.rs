@@ -1,0 +1,233 @@
+//! The process on a node that runs containers. It reports what it has, is told all that it should
+//! have, and closes the gap.
+
+mod account;
+mod cgroup;
+mod keeper;
+mod launch;
+mod machine;
+mod output;
+mod processes;
+mod scratch;
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use tokio::{sync::mpsc, time::sleep};
+
+use self::{
+    cgroup::Cgroups,
+    launch::{Launched, Launcher},
+    scratch::Scratch,
+};
+pub use self::{
+    keeper::keep,
+    launch::this_program,
+    machine::{Machine, label},
+};
+use crate::{
+    client::Client,
+    model::{
+        self, NodeName,
+        cluster::{ContainerId, Exit, NodeSpec, Orders, Phase, Report},
+    },
+};
+
+const RETRY: Duration = Duration::from_millis(100);
+/// How long containers get when the worker itself is stopped.
+const LAST_GRACE: Duration = Duration::from_secs(3);
+/// How long a worker whose server has crashed keeps its containers for the next one.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Options {
+    pub client: Client,
+    pub url: String,
+    pub name: NodeName,
+    pub spec: NodeSpec,
+    /// Where it notes what to clean up after a crash.
+    pub state_dir: PathBuf,
+    pub work_dir: PathBuf,
+    /// The server that started it, if one did. Once that is gone, it stays only for its containers.
+    pub parent: Option<u32>,
+}
+
+struct Worker {
+    launcher: Launcher,
+    orders: Orders,
+    containers: BTreeMap<ContainerId, Launched>,
+    exits: BTreeMap<ContainerId, Option<i32>>,
+    /// The server has yet to hear of a start or an exit.
+    has_news: bool,
+}
+
+/// Works until `stop` completes, or the server no longer knows this node.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+    let Options { client, url, name, mut spec, state_dir, work_dir, parent } = options;
+    tokio::pin!(stop);
+    let scratch = tokio::select! {
+        scratch = Scratch::claim(&state_dir, &work_dir, &name, parent.is_some()) => scratch?,
+        () = &mut stop => return Ok(()),
+    };
+    let cgroups = Cgroups::set_up(scratch.id());
+    match &cgroups {
+        Ok(_) => tracing::info!("containers are held to their CPU and memory by cgroups"),
+        Err(why) => tracing::warn!("containers are not held to their CPU and memory here: {why:#}"),
+    }
+    spec.enforces_limits = cgroups.is_ok();
+    (spec.session, spec.single_account) =
+        (scratch.id().parse().ok(), !rustix::process::geteuid().is_root());
+    let (exited, mut exits) = mpsc::unbounded_channel();
+    let launcher = Launcher { client, url, name, spec, scratch, cgroups: cgroups.ok(), exited };
+    let mut worker = Worker {
+        launcher,
+        orders: Orders::default(),
+        containers: BTreeMap::new(),
+        exits: BTreeMap::new(),
+        has_news: false,
+    };
+    let outcome = tokio::select! {
+        outcome = worker.serve(&mut exits, parent) => outcome,
+        () = stop => Ok(()),
+    };
+    let had_work = !worker.containers.is_empty();
+    worker.stop_all(&mut exits).await;
+    if had_work && outcome.is_ok() {
+        // A new session tells the server at once that the containers are gone, and at no fault of theirs.
+        let Launcher { client, name, spec, .. } = &worker.launcher;
+        let _ = tokio::time::timeout(
+            LAST_GRACE,
+            client.register(name, &NodeSpec { session: None, ..spec.clone() }),
+        )
+        .await;
+    }
+    outcome
+}
+
+impl Worker {
+    async fn serve(
+        &mut self,
+        exits: &mut mpsc::UnboundedReceiver<Exit>,
+        parent: Option<u32>,
+    ) -> Result<()> {
+        let (client, name, spec) =
+            (self.launcher.client.clone(), self.launcher.name.clone(), self.launcher.spec.clone());
+        let (mut has_joined, mut away_since) = (false, None::<Instant>);
+        loop {
+            let is_orphan =
+                parent.is_some_and(|parent| parent != std::os::unix::process::parent_id());
+            let is_idle = self.containers.is_empty() && self.exits.is_empty();
+            if is_orphan
+                && (is_idle
+                    || !self.launcher.scratch.is_wanted()
+                    || away_since.is_some_and(|since| since.elapsed() > ORPHAN_PATIENCE))
+            {
+                return Ok(());
+            }
+            let report = self.report();
+            let call = async {
+                if !has_joined {
+                    client.register(&name, &spec).await?;
+                    tracing::info!("node {name} has joined with {}", spec.capacity);
+                }
+                client.heartbeat(&name, &report).await
+            };
+            // Only a call that is waiting is cut short, so a stream of exits cannot starve the calls.
+            let answer = tokio::select! {
+                answer = call => answer,
+                Some(exit) = exits.recv(), if has_joined && !self.has_news => {
+                    self.note(exit);
+                    continue;
+                }
+            };
+            match answer {
+                Ok(orders) => {
+                    (has_joined, away_since, self.has_news) = (true, None, false);
+                    if (orders.epoch, orders.version) >= (self.orders.epoch, self.orders.version) {
+                        self.orders = orders;
+                    }
+                }
+                Err(error) if !error.is_passing() => {
+                    return Err(error).context("the server turned this node away");
+                }
+                Err(error) => {
+                    if away_since.is_none() {
+                        tracing::warn!("{error}; containers carry on, and the worker keeps trying");
+                    }
+                    away_since.get_or_insert_with(Instant::now);
+                    sleep(RETRY).await;
+                }
+            }
+            while let Ok(exit) = exits.try_recv() {
+                self.note(exit);
+            }
+            self.obey();
+        }
+    }
+
+    fn report(&self) -> Report {
+        Report {
+            session: self.launcher.spec.session.clone(),
+            running: self.containers.keys().copied().collect(),
+            ended: self
+                .exits
+                .iter()
+                .map(|(id, exit_code)| Exit { id: *id, exit_code: *exit_code })
+                .collect(),
+            epoch: self.orders.epoch,
+            version: self.orders.version,
+            wait: model::Duration::SECOND.times(if self.has_news { 0 } else { 10 }),
+        }
+    }
+
+    fn note(&mut self, Exit { id, exit_code }: Exit) {
+        self.containers.remove(&id);
+        self.exits.insert(id, exit_code);
+        self.has_news = true;
+    }
+
+    fn obey(&mut self) {
+        let orders: BTreeMap<_, _> =
+            self.orders.containers.iter().map(|order| (order.id, order)).collect();
+        self.exits.retain(|id, _| orders.contains_key(id));
+        for (id, container) in &mut self.containers {
+            container.follow(orders.get(id).copied());
+        }
+        for (id, order) in orders {
+            if self.containers.contains_key(&id) || self.exits.contains_key(&id) {
+                continue;
+            }
+            let Some(ask) = order.ask.as_ref().filter(|_| order.phase < Phase::Stop) else {
+                self.has_news |= self.exits.insert(id, None).is_none();
+                continue;
+            };
+            let taken = self
+                .containers
+                .values()
+                .flat_map(|container| &container.devices)
+                .chain(&self.orders.devices_out);
+            // A device may still be with a container that is being killed.
+            if let Some(devices) =
+                self.launcher.free_devices(ask, &taken.copied().collect::<Vec<_>>())
+            {
+                self.containers.insert(id, self.launcher.launch(order, ask, devices));
+                self.has_news = true;
+            }
+        }
+    }
+
+    async fn stop_all(&mut self, exits: &mut mpsc::UnboundedReceiver<Exit>) {
+        for phase in [Phase::Stop, Phase::Kill] {
+            self.containers.values_mut().for_each(|container| container.enter(phase));
+            let deadline = tokio::time::Instant::now() + LAST_GRACE;
+            while !self.containers.is_empty()
+                && let Ok(Some(exit)) = tokio::time::timeout_at(deadline, exits.recv()).await
+            {
+                self.note(exit);
+            }
+        }
+    }
+}
