@@ -52,8 +52,8 @@ fn lost_capacity_moves_what_can_move_and_marks_the_rest_until_it_returns() {
     world.book(gpus(4, 1.0, (10.0, 11.0)));
     assert_eq!(world.at(8.0).reshape(pool(6)), [(1, "moved")]);
     assert_eq!(slots(&world.get(1).allocation), [(11.0, 12.0, 4)]);
-    assert_eq!(world.reshape(pool(3)), [(2, "at_risk"), (1, "at_risk")]);
-    assert_eq!(world.reshape(pool(4)), [(2, "restored"), (1, "restored")]);
+    assert_eq!(world.reshape(pool(3)), [(1, "at_risk"), (2, "at_risk")]);
+    assert_eq!(world.reshape(pool(4)), [(1, "restored"), (2, "restored")]);
 }
 
 #[test]
@@ -64,6 +64,16 @@ fn a_cancellation_restores_the_junior_that_was_put_at_risk() {
     assert_eq!(world.reshape(pool(4)), [(1, "at_risk")]);
     world.cancel(2);
     assert!(!world.get(1).at_risk);
+}
+
+#[test]
+fn the_rest_of_what_is_at_risk_is_restored_when_maintenance_ends() {
+    let mut world = World::new(pool(4));
+    world.book(gpus(4, 4.0, (10.0, 14.0)));
+    let outage = json!({"capacity_changes": [{"start": hour(9.0), "end": hour(11.0)}]});
+    assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
+    assert_eq!(world.at(10.999).events, []);
+    assert_eq!(world.at(11.0).events, [(1, "restored")]);
 }
 
 #[test]
