@@ -13,7 +13,7 @@ use crate::{
     follower::{Owed, Snapshot},
     model::{
         AtEnd, Duration, Happening, Interval, Placement, QueuePath, Reservation, ReservationId,
-        State, Timestamp, UserName,
+        Timestamp, UserName,
         cluster::{ApplicationState, NodeState},
     },
 };
@@ -115,8 +115,8 @@ impl Scheduler {
         let ahead = Interval::starting(now, grace + Duration::TICK);
         let placements: Vec<_> =
             reservation.iter().flat_map(|reservation| reservation.owed_during(ahead)).collect();
-        let is_active =
-            reservation.as_ref().is_some_and(|reservation| reservation.state(now) == State::Active);
+        // Each occurrence of a series is a slot of its own, with an end of its own.
+        let is_active = reservation.iter().flat_map(|reservation| reservation.occurrences(ahead)).any(|one| one.span().contains(now));
         let has_ended = std::mem::replace(&mut slot.has_opened, is_active) && !is_active;
         let mut old = Vec::new();
         for node in std::mem::take(&mut slot.nodes) {
