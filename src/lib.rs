@@ -12,9 +12,11 @@ mod http;
 pub mod model;
 pub mod plan;
 pub mod replay;
+pub mod scheduler;
 pub mod server;
 pub mod store;
 #[cfg(test)]
 mod testing;
 mod text;
 pub mod wire;
+pub mod worker;

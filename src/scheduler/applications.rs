@@ -1,0 +1,345 @@
+//! Applications: admitting, counting and moving them.
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+
+use super::{
+    Error, Result, Scheduler, Timer,
+    amounts::{Parts, Vector},
+    app::{App, Want},
+    driver::{DRIVER_TIMEOUT, Mailbox},
+    line::{Class, Rank},
+    tree::{Load, QueueId},
+};
+use crate::model::{
+    Invalid, Policy, QueuePath, QueueState, UserName,
+    cluster::{
+        Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Ask,
+        AskProgress, Progress, Shape, Trimmed,
+    },
+};
+
+impl Scheduler {
+    #[inline]
+    pub(super) fn app_mut(&mut self, id: ApplicationId) -> &mut App {
+        self.apps.get_mut(&id).expect("an application stays while anything names it")
+    }
+
+    /// An application that is not over.
+    pub fn application(&self, id: ApplicationId) -> Option<&Application> {
+        self.apps.get(&id).map(|app| &app.record).filter(|record| !record.state.is_over())
+    }
+
+    /// Takes a settled request. With a reservation, `queue` is the queue of its plan.
+    pub fn submit(
+        &mut self,
+        owner: UserName,
+        account: Account,
+        mut request: ApplicationRequest,
+        queue: &QueuePath,
+        secret: [u8; 32],
+    ) -> Result<(ApplicationId, Vec<Trimmed>)> {
+        self.refresh_shares();
+        let leaf = if request.reservation.is_some() { None } else { Some(self.open_leaf(queue)?) };
+        let (field, mut trimmed) = (request.own_field(), Vec::new());
+        if let Some(ask) = request.job.as_mut().or(request.driver.as_mut()).map(Arc::make_mut) {
+            let containers = ask.containers;
+            trimmed.extend(self.judge(ask, 0, leaf, &account, field)?);
+            if ask.containers < containers {
+                return Err(Error::NeverFits(format!(
+                    "{field}: it must keep to hosts and racks that are not known"
+                )));
+            }
+        }
+        self.last_application.0 += 1;
+        let id = self.last_application;
+        self.tell("application.submitted", &id, request.reservation);
+        self.adopt(Application {
+            id,
+            owner,
+            account,
+            secret,
+            queue: request.reservation.map_or_else(
+                || self.tree[leaf.unwrap_or_default()].path.clone(),
+                |id| queue.child(id),
+            ),
+            reservation: request.reservation,
+            priority: request.priority,
+            state: ApplicationState::Waiting,
+            attempt: 1,
+            exit_code: None,
+            reason: None,
+            submitted_at: self.now,
+            started_at: None,
+            ended_at: None,
+            progress: Progress {
+                asks: request
+                    .own_ask()
+                    .map(|_| AskProgress { ask: None, granted: 0 })
+                    .into_iter()
+                    .collect(),
+                ..Progress::default()
+            },
+            request: request.into(),
+        });
+        self.review(id);
+        Ok((id, trimmed))
+    }
+
+    /// The leaf that a path means, if it takes one more application.
+    fn open_leaf(&self, path: &QueuePath) -> Result<QueueId> {
+        let id = self.leaf(path)?;
+        for queue in self.tree.ancestry(id).map(|id| &self.tree[id]) {
+            if queue.settings.state == QueueState::Stopped {
+                return Err(Error::QueueClosed(format!("queue {} is stopped", queue.path)));
+            } else if let Some(most) = queue
+                .settings
+                .max_applications
+                .filter(|most| queue.load.applications as u32 >= *most)
+            {
+                return Err(Error::QueueClosed(format!(
+                    "queue {} has its limit of {most} applications",
+                    queue.path
+                )));
+            }
+        }
+        Ok(id)
+    }
+
+    /// A plan's queue stands for its default leaf.
+    pub(super) fn leaf(&self, path: &QueuePath) -> Result<QueueId> {
+        let find = |path: &QueuePath| {
+            self.tree.ids.get(path).copied().filter(|id| !self.tree[*id].is_retired)
+        };
+        let id =
+            find(path).ok_or_else(|| Invalid::new("queue", format!("there is no queue {path}")))?;
+        let id =
+            self.tree[id].plan.as_ref().and_then(|_| find(&path.child("default"))).unwrap_or(id);
+        match self.tree[id].children.iter().find(|child| !self.tree[**child].is_retired) {
+            Some(child) => Err(Invalid::new(
+                "queue",
+                format!("{path} is not a leaf; name one such as {}", self.tree[*child].path),
+            )
+            .into()),
+            None => Ok(id),
+        }
+    }
+
+    pub(super) fn want(&mut self, ask: Arc<Ask>, granted: u32) -> Want {
+        let shape = Shape {
+            ask: ask.name.clone(),
+            resources: ask.resources.clone(),
+            tags: ask.tags.clone(),
+        };
+        let (columns, size) = (self.columns.count(), self.columns.size(&ask.resources));
+        self.tree.is_stale |= self.columns.count() > columns;
+        Want {
+            ask,
+            shape: shape.into(),
+            size,
+            granted,
+            since: self.now,
+            failures: 0,
+            next_try: self.now,
+            cursor: 0,
+        }
+    }
+
+    pub(super) fn adopt(&mut self, mut record: Application) {
+        let (id, own) = (record.id, record.request.own_ask().cloned());
+        let asks = std::mem::take(&mut record.progress.asks).into_iter();
+        let wants = asks
+            .filter_map(|progress| Some(self.want(progress.ask.or(own.clone())?, progress.granted)))
+            .collect();
+        let is_live = !record.state.is_over();
+        let queue = match record.reservation.filter(|_| is_live) {
+            Some(reservation) => self.slot(reservation, &record.queue).leaf,
+            None if is_live => self.tree.ensure(record.queue.clone()),
+            None => super::tree::ROOT,
+        };
+        record.reservation = record.reservation.filter(|_| is_live);
+        if record.request.job.is_none() {
+            self.wake(self.now + DRIVER_TIMEOUT, Timer::Driver(id));
+        }
+        let (containers, usage, mailbox) =
+            (BTreeSet::new(), Vector::default(), Mailbox::new(self.now));
+        let app = App {
+            record,
+            queue,
+            wants,
+            containers,
+            usage,
+            is_running: false,
+            place: None,
+            hold: None,
+            starving_since: self.now,
+            mailbox,
+            is_touched: false,
+        };
+        self.apps.insert(id, app);
+        if is_live {
+            self.count_in(id, 1);
+        }
+    }
+
+    /// Counts an application and all that it has in its queue or, with a `sign` of -1, takes it out.
+    fn count_in(&mut self, id: ApplicationId, sign: i32) {
+        self.drop_hold(id);
+        self.line_up(id, None);
+        let app = &self.apps[&id];
+        let leaf = &mut self.tree[app.queue];
+        if sign > 0 {
+            leaf.members.insert(id)
+        } else {
+            leaf.members.remove(&id)
+        };
+        if app.record.progress.is_charged {
+            leaf.drivers.add(&app.wants[0].size, sign.into());
+        }
+        let (usage, running) = (app.usage.clone(), i32::from(app.is_running));
+        self.change_load(id, |load| {
+            load.usage.add_vector(&usage, sign.into());
+            load.applications += sign;
+            load.running += sign * running;
+        });
+        self.touched.pass = true;
+    }
+
+    #[inline]
+    fn change_load(&mut self, id: ApplicationId, change: impl Fn(&mut Load)) {
+        let app = &self.apps[&id];
+        self.tree.climb(app.queue, |queue| {
+            queue.rank = None;
+            change(&mut queue.load);
+            let user = queue.users.entry(app.record.owner.clone()).or_default();
+            change(user);
+            if user.applications == 0 {
+                queue.users.remove(&app.record.owner);
+            }
+        });
+    }
+
+    #[inline]
+    pub(super) fn charge(&mut self, id: ApplicationId, size: &Parts, count: i64) {
+        let app = self.app_mut(id);
+        app.usage.add(size, count);
+        if !app.record.state.is_over() {
+            self.change_load(id, |load| load.usage.add(size, count));
+            self.touched.pass |= count < 0;
+        }
+    }
+
+    /// Brings an application's state and its place in line up to date, and marks it as changed.
+    #[inline]
+    pub(super) fn review(&mut self, id: ApplicationId) {
+        let app = self.apps.get_mut(&id).expect("an application stays while anything names it");
+        if !std::mem::replace(&mut app.is_touched, true) {
+            self.touched.applications.push(id);
+        }
+        if app.record.state.is_over() {
+            return;
+        }
+        self.touched.slots.extend(app.record.reservation);
+        let is_running = !app.containers.is_empty();
+        let has_driver = app.record.progress.sequence.is_some();
+        app.record.state = if is_running || has_driver {
+            ApplicationState::Running
+        } else {
+            ApplicationState::Waiting
+        };
+        if std::mem::replace(&mut app.is_running, is_running) != is_running {
+            let (is_first, reservation) = (app.record.started_at.is_none(), app.record.reservation);
+            app.record.started_at.get_or_insert(self.now);
+            self.change_load(id, |load| load.running += if is_running { 1 } else { -1 });
+            if is_first {
+                self.tell("application.started", &id, reservation);
+            }
+        }
+        self.reorder(id);
+    }
+
+    #[inline]
+    pub(super) fn reorder(&mut self, id: ApplicationId) {
+        let app = &self.apps[&id];
+        let place = app.class().map(|class| {
+            let share = match self.tree[app.queue].settings.policy {
+                Policy::Fifo => 0,
+                policy => self.portion(&app.usage, policy).to_bits(),
+            };
+            (class, (Reverse(app.record.priority), share, id))
+        });
+        if place != app.place {
+            if place.is_none() {
+                self.drop_hold(id);
+            }
+            self.line_up(id, place);
+        }
+    }
+
+    pub(super) fn reorder_all(&mut self) {
+        let waiting: Vec<_> =
+            self.apps.values().filter(|app| app.place.is_some()).map(|app| app.record.id).collect();
+        waiting.into_iter().for_each(|id| self.reorder(id));
+    }
+
+    fn line_up(&mut self, id: ApplicationId, place: Option<(Class, Rank)>) {
+        let app = self.apps.get_mut(&id).expect("an application stays while anything names it");
+        let (leaf, old) = (&mut self.tree[app.queue], std::mem::replace(&mut app.place, place));
+        old.iter().for_each(|(class, rank)| leaf.line.leave(class, *rank));
+        app.place.iter().for_each(|(class, rank)| leaf.line.join(class, *rank));
+        self.touched.pass |= app.place.is_some();
+        let more = isize::from(app.place.is_some()) - isize::from(old.is_some());
+        if more != 0 {
+            app.starving_since = self.now;
+            self.tree
+                .climb(app.queue, |queue| queue.wanting = queue.wanting.strict_add_signed(more));
+        }
+    }
+
+    pub(super) fn live(&self, id: ApplicationId) -> Result<&Application> {
+        self.application(id).ok_or_else(|| Error::NotFound(format!("live application {id}")))
+    }
+
+    pub fn set_priority(&mut self, id: ApplicationId, priority: i32) -> Result<()> {
+        self.live(id)?;
+        self.app_mut(id).record.priority = priority;
+        self.review(id);
+        Ok(())
+    }
+
+    /// It leaves its reservation, if it had one.
+    pub fn move_to(&mut self, id: ApplicationId, path: &QueuePath) -> Result<()> {
+        self.live(id)?;
+        self.refresh_shares();
+        if self.leaf(path)? != self.apps[&id].queue {
+            let leaf = self.open_leaf(path)?;
+            let app = &self.apps[&id];
+            app.wanted().try_for_each(|ask| {
+                self.check_could_fit(&app.wants[ask].ask, Some(leaf), "queue")
+            })?;
+            self.transfer(id, leaf);
+        }
+        Ok(())
+    }
+
+    pub(super) fn transfer(&mut self, id: ApplicationId, leaf: QueueId) {
+        self.leave_queue(id);
+        let path = self.tree[leaf].path.clone();
+        let app = self.app_mut(id);
+        (app.queue, app.record.queue) = (leaf, path);
+        self.count_in(id, 1);
+        self.tell("application.moved", &id, None);
+        self.review(id);
+    }
+
+    /// From here on its containers are borrowers.
+    pub(super) fn leave_queue(&mut self, id: ApplicationId) {
+        self.count_in(id, -1);
+        let app = self.app_mut(id);
+        let (queue, reservation) =
+            (std::mem::replace(&mut app.queue, super::tree::ROOT), app.record.reservation.take());
+        match reservation {
+            Some(reservation) => self.reseat(reservation),
+            None => self.tree.tidy(queue),
+        }
+    }
+}
