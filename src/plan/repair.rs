@@ -13,7 +13,7 @@ use crate::model::{Allocation, Duration, Interval, Placement, ReservationEvent, 
 /// The work after which one round of repairs no longer moves others to make room, and that after
 /// which it no longer looks for juniors to take room from.
 const MOST_WORK_ON_MOVES: usize = 2_000_000;
-const MOST_WORK: usize = 10_000_000;
+const MOST_WORK: usize = 8_000_000;
 const RETRY_AFTER: Duration = Duration::MINUTE;
 
 /// Why tenants are without room.

@@ -36,6 +36,16 @@ pub fn seated(seats: &Seats) -> u32 {
     seats.iter().map(|(_, count)| count).sum()
 }
 
+/// Every node of the site, beginning with the sample and those around the edge.
+fn likeliest_first(site: &[usize], edge: usize, slot: Interval) -> impl Iterator<Item = usize> {
+    let near = edge.saturating_sub(COMPARED);
+    // The sample differs from slot to slot, so that every hole is seen sooner or later.
+    let stride = near.div_ceil(COMPARED).max(1);
+    let offset = scatter(slot.start.millis() as u64) % stride;
+    let rest = (0..near).rev().filter(move |index| index % stride != offset);
+    (offset..near).step_by(stride).chain(near..site.len()).chain(rest).map(|index| site[index])
+}
+
 impl Pool {
     /// Finds room for as many of `wanted` containers as there is. No gang spans two sites.
     pub fn seats(&self, task: &Task, slot: Interval, wanted: u32, budget: &mut Budget) -> Seats {
@@ -72,20 +82,20 @@ impl Pool {
         budget: &mut Budget,
     ) -> Seats {
         let (mut found, mut room) = (SmallVec::<[_; 3 * COMPARED]>::new(), 0);
-        let mut vacant = None;
-        for (looked, node) in self.likeliest_first(site, task, slot).enumerate() {
+        let mut vacant = self.vacancy.known_during(&task.size, slot);
+        let edge = self.edge(site, task, slot, vacant.as_ref());
+        for (looked, node) in likeliest_first(site, edge, slot).enumerate() {
             if looked >= 3 * COMPARED && room >= Amount::from(wanted) {
                 break;
             }
-            if looked == FEW && site.len() > 2 * FEW {
+            let is_sampled = looked >= FEW && site.len() > 2 * FEW;
+            if is_sampled && looked == FEW {
                 let step = vacancy::step(slot.length());
                 vacant = step.map(|step| self.vacancy.during(&self.nodes, &task.size, slot, step));
             }
-            if vacant.as_ref().is_some_and(|vacant| !vacant.has(node)) {
-                continue;
-            }
-            budget.spend(1);
-            let parts = self.parts(node, task, slot);
+            let is_ruled_out = vacant.as_ref().is_some_and(|vacant| !vacant.has(node));
+            budget.spend(usize::from(!is_sampled || !is_ruled_out || looked % 32 == 0));
+            let parts = if is_ruled_out { 0 } else { self.parts(node, task, slot) };
             if parts >= PARTS {
                 found.push((parts, node));
                 room += (parts / PARTS).min(wanted.into());
@@ -105,24 +115,11 @@ impl Pool {
     }
 
     /// Where in a large site the full nodes give way to those with room.
-    fn edge(&self, site: &[usize], task: &Task, slot: Interval) -> usize {
-        let is_full = |node: &usize| self.parts(*node, task, slot) < PARTS;
+    fn edge(&self, site: &[usize], task: &Task, slot: Interval, vacant: Option<&Nodes>) -> usize {
+        let is_full = |node: &usize| {
+            vacant.is_some_and(|vacant| !vacant.has(*node)) || self.parts(*node, task, slot) < PARTS
+        };
         if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 }
-    }
-
-    /// Every node of the site, beginning with the sample and those around the edge.
-    fn likeliest_first(
-        &self,
-        site: &[usize],
-        task: &Task,
-        slot: Interval,
-    ) -> impl Iterator<Item = usize> {
-        let near = self.edge(site, task, slot).saturating_sub(COMPARED);
-        // The sample differs from slot to slot, so that every hole is seen sooner or later.
-        let stride = near.div_ceil(COMPARED).max(1);
-        let offset = scatter(slot.start.millis() as u64) % stride;
-        let rest = (0..near).rev().filter(move |index| index % stride != offset);
-        (offset..near).step_by(stride).chain(near..site.len()).chain(rest).map(|index| site[index])
     }
 
     /// The first slot in which the nodes have room for a gang, each container on one node
@@ -173,7 +170,8 @@ impl Pool {
             }
             best.filter(|best| direction.rank(*best) <= direction.rank(sure))
         };
-        let edge = sites[0].get(self.edge(&sites[0], task, first));
+        let known = self.vacancy.known_during(&task.size, first);
+        let edge = sites[0].get(self.edge(&sites[0], task, first, known.as_ref()));
         if let Some(slot) = ask(&mut edge.into_iter().copied(), first) {
             return Some(slot);
         }

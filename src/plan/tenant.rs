@@ -96,7 +96,7 @@ impl Plan {
             });
         let seated = one_offs.chain(occurrences).filter(|one| !self.unseated.contains(&one.name()));
         let tenants: Vec<_> = seated.take(MOST_TENANTS).collect();
-        self.work += tenants.len() + self.rolling.series().len();
+        self.work += 4 * tenants.len() + self.rolling.series().len();
         let is_everyone = tenants.len() < MOST_TENANTS;
         (tenants, is_everyone)
     }

@@ -33,6 +33,10 @@ impl Nodes {
         *word = *word & !(1 << (node % 64)) | u64::from(is_in) << (node % 64);
     }
 
+    fn keep(&mut self, others: &Self) {
+        self.0.iter_mut().zip(&others.0).for_each(|(word, other)| *word &= other);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         self.0.iter().enumerate().flat_map(|(index, word)| {
             let left = |word: u64| Some(word).filter(|word| *word != 0);
@@ -89,10 +93,22 @@ impl Vacancy {
                 known.push((size.clone(), set));
                 known.len() - 1
             });
-            found.0.iter_mut().zip(&known[index].1.0).for_each(|(word, other)| *word &= other);
+            found.keep(&known[index].1);
             instant = instant + step;
         }
         found
+    }
+
+    /// The same from the sets that there are already, if there are any.
+    pub fn known_during(&self, size: &Demand, slot: Interval) -> Option<Nodes> {
+        let samples = self.0.borrow();
+        let step = step(slot.length()).filter(|_| !samples.sets.is_empty())?;
+        let instants = (0..).map(|index| slot.start.round_up(step) + step.times(index));
+        let known = instants.take_while(|at| *at < slot.end).filter_map(|at| samples.sets.get(&at));
+        let mut sets = known.flatten().filter(|(other, _)| other == size).map(|(_, set)| set);
+        let mut found = sets.next()?.clone();
+        sets.for_each(|set| found.keep(set));
+        Some(found)
     }
 
     /// Takes in a change to one node.

@@ -116,7 +116,10 @@ impl Scheduler {
         let placements: Vec<_> =
             reservation.iter().flat_map(|reservation| reservation.owed_during(ahead)).collect();
         // Each occurrence of a series is a slot of its own, with an end of its own.
-        let is_active = reservation.iter().flat_map(|reservation| reservation.occurrences(ahead)).any(|one| one.span().contains(now));
+        let is_active = reservation
+            .iter()
+            .flat_map(|reservation| reservation.occurrences(ahead))
+            .any(|one| one.span().contains(now));
         let has_ended = std::mem::replace(&mut slot.has_opened, is_active) && !is_active;
         let mut old = Vec::new();
         for node in std::mem::take(&mut slot.nodes) {

@@ -65,7 +65,10 @@ impl Node {
     /// In a very large plan the lower nodes are rarely in the cache, and a search would wait for
     /// their lines one after another. This asks for those of a whole level at once.
     pub fn warm(&self, interval: Interval) {
-        let children = || self.children[self.overlapping(interval)].iter().take(8);
+        let touched = &self.children[self.overlapping(interval)];
+        // Of many, a search mostly enters only the first and the last.
+        let children =
+            || touched.iter().step_by(if touched.len() > 8 { touched.len() - 1 } else { 1 });
         let lines = children().fold(0, |mut all, child| {
             for at in (0..WIDTH).step_by(8) {
                 all |= child.starts[at].millis();
