@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use super::{
     Plan,
+    demand::times,
+    direction::Direction,
     room::Guest,
     search::{Effort, Search},
 };
-use crate::model::{IfFull, Placement, Rejection, Reservation, ReservationId, Terms, Timestamp};
+use crate::model::{
+    IfFull, Interval, Placement, Prefer, Rejection, Reservation, ReservationId, Stage, Terms,
+    Timestamp,
+};
 
 impl Plan {
     /// Others may be moved for it: see [`Self::take_repairs`].
@@ -42,13 +47,41 @@ impl Plan {
         if terms.recurrence.is_some() {
             return self.allocate_series(draft, None, effort, now);
         }
-        let search = Search { effort, ..self.search(terms, self.window(terms, None, now)?)? };
-        let guest = Guest { id: draft.id, terms, search: &search };
-        let holds = self.hold_or_make_room(guest, now);
-        let holds = holds.map_err(|failure| self.explain(&search, terms, failure, now))?;
-        draft.allocation = self.allocation(&holds);
+        let window = self.window(terms, None, now)?;
+        if let Some(placement) = self.take_first_fit(terms, window) {
+            draft.allocation.push(placement);
+        } else {
+            let search = Search { effort, ..self.search(terms, window)? };
+            let holds = self.hold_or_make_room(Guest { id: draft.id, terms, search: &search }, now);
+            let holds = holds.map_err(|failure| self.explain(&search, terms, failure, now))?;
+            draft.allocation = self.allocation(&holds);
+        }
         draft.span = Placement::span(&draft.allocation).expect("a request has at least one gang");
         draft.waiting = false;
         Ok(())
+    }
+
+    /// Where nothing but the total binds one gang, setting up the agent would cost more than the
+    /// search itself.
+    #[inline]
+    fn take_first_fit(&mut self, terms: &Terms, window: Interval) -> Option<Placement> {
+        let [Stage { resources, containers, gang, duration, labels, .. }] = &terms.stages[..]
+        else {
+            return None;
+        };
+        let is_plain = gang == containers && labels.is_empty() && terms.prefer == Prefer::Earliest;
+        let settings = self.settings();
+        if !is_plain
+            || self.free.has_nodes()
+            || settings.granularity.is_some()
+            || settings.all_rules().next().is_some()
+        {
+            return None;
+        }
+        let need = times(&self.columns.demand(resources)?, *gang);
+        let slot = self.free.total.first_fit(&need, *duration, window, Direction::Forward)?;
+        self.free.total.add(slot, &need, -1);
+        let Interval { start, end } = slot;
+        Some(Placement { stage: 0, start, end, containers: *gang, node: None, resources: None })
     }
 }

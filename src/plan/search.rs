@@ -214,6 +214,8 @@ impl Plan {
 
     #[inline]
     pub(super) fn allocation<'a>(&self, holds: impl IntoIterator<Item = &'a Hold>) -> Allocation {
-        tidy(holds.into_iter().map(|hold| self.placement(hold)).collect())
+        let mut allocation = Allocation::new();
+        holds.into_iter().for_each(|hold| allocation.push(self.placement(hold)));
+        tidy(allocation)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    model::{Interval, Invalid, Occurrence, Rejection, Reservation, Terms, Timestamp},
+    model::{Allocation, Interval, Invalid, Occurrence, Rejection, Reservation, Terms, Timestamp},
     plan::{
         Plan,
         room::Guest,
@@ -51,7 +51,13 @@ impl Plan {
                 placement.resources = Some(size.clone().into());
             }
         }
-        let mut next = Reservation { terms, series: None, at_risk: false, ..old.next_version(now) };
+        let mut next = Reservation {
+            terms,
+            allocation: Allocation::new(),
+            series: None,
+            at_risk: false,
+            ..old.next_version(now)
+        };
         self.count_all(&old.terms, &coming, now, -1);
         let counted = self.rolling.keys(old.id).end;
         self.rolling.remove(old.id);
