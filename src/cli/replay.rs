@@ -15,7 +15,9 @@ use super::{
 };
 use crate::{
     client::{self, Client},
-    model::{Configuration, Duration, Groups, Interval, PlanName, PlanSettings, Timestamp},
+    model::{
+        Configuration, Duration, Groups, Interval, PlanName, PlanSettings, Request, Timestamp,
+    },
     replay::{
         self, Moves, Report, Tally,
         swf::{Job, Log},
@@ -154,7 +156,7 @@ async fn on_server(
     client.set_plan(plan, &settings, Some(0), false).await?;
     let (mut tally, began) = (Tally::default(), Instant::now());
     for job in bar.wrap_iter(jobs.iter()) {
-        let slot = match client.book(&job.request(plan, origin, movable)).await {
+        let slot = match client.book(&Request { movable, ..job.request(plan, origin) }).await {
             Err(client::Error::Problem(problem)) if matches!(problem.status, 409 | 422) => None,
             booked => Some(booked.map(|booked| Interval::new(booked.start, booked.end))?),
         };

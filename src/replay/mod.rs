@@ -40,14 +40,13 @@ impl Job {
     }
 
     /// `origin` stands for the start of the log.
-    pub fn request(&self, plan: &PlanName, origin: Timestamp, movable: bool) -> Request {
+    pub fn request(&self, plan: &PlanName, origin: Timestamp) -> Request {
         let window = self.window(origin);
         Request {
             plan: Some(plan.clone()),
             owner: format!("u{}", self.user).parse().ok(),
             earliest_start: Some(window.start),
             deadline: Some(window.end),
-            movable,
             ..Request::new(processors(1), self.processors, self.duration())
         }
     }
@@ -143,7 +142,7 @@ pub fn in_process(
     let (mut tally, mut time, mut now) = (Tally::default(), std::time::Duration::ZERO, origin);
     for batch in jobs.chunks(BATCH) {
         let requests: Vec<_> =
-            batch.iter().map(|job| job.request(&name, origin, movable)).collect();
+            batch.iter().map(|job| Request { movable, ..job.request(&name, origin) }).collect();
         let began = Instant::now();
         for (job, request) in batch.iter().zip(&requests) {
             now = now.max(origin + job.submitted);
