@@ -109,6 +109,9 @@ impl Plan {
         search.begun = (terms.combine == Combine::OrderNoGap).then_some(old.span.until(now));
         if terms.combine == Combine::Any {
             search.tasks.retain(|task| task.stage == last);
+            if search.tasks.is_empty() {
+                return Err(has_begun("stages", "its stage must stay one that the plan can hold"));
+            }
         }
         let mut past = Vec::new();
         let mut not_before = Timestamp::MIN;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
 use super::*;
-use crate::model::{Combine, ResourceName};
+use crate::model::{Combine, ResourceName, Stage};
 
 const HOURS: usize = 12;
 const RESOURCES: [ResourceName; 2] = [ResourceName::GPU, ResourceName::MEMORY];
@@ -22,10 +22,22 @@ struct Oracle<'a> {
 
 impl Oracle<'_> {
     fn fits(terms: &Terms, free: &Free) -> bool {
+        // What the nodes cannot hold as one, they cannot hold apart, and that is far quicker to see.
+        let sum = |hour: usize| [0, 1].map(|r| free.iter().map(|node| node[hour][r]).sum());
+        if free.len() > 1 && !Self::fits(terms, &vec![std::array::from_fn(sum)]) {
+            return false;
+        }
         let of_stage = |index: usize| {
             vec![index; (terms.stages[index].containers / terms.stages[index].gang) as usize]
         };
-        let stages = (0..terms.stages.len()).map(of_stage);
+        let mut stages: Vec<_> = (0..terms.stages.len()).collect();
+        if !terms.combine.is_ordered() {
+            let bulk = |s: &Stage| {
+                s.resources.get(&RESOURCES[0]) * s.duration.millis() * i64::from(s.gang)
+            };
+            stages.sort_by_key(|index| -bulk(&terms.stages[*index]));
+        }
+        let stages = stages.into_iter().map(of_stage);
         let choices: Vec<_> = if terms.combine == Combine::Any {
             stages.collect()
         } else {
