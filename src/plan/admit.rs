@@ -48,6 +48,7 @@ impl Plan {
             return self.allocate_series(draft, None, effort, now);
         }
         let window = self.window(terms, None, now)?;
+        self.free.total.warm(window.until(window.start + terms.stages[0].duration));
         if let Some(placement) = self.take_first_fit(terms, window) {
             draft.allocation.push(placement);
         } else {

@@ -156,6 +156,9 @@ impl Plan {
                 left -= containers;
                 if goes_on && containers > 0 {
                     let node = self.position(placement);
+                    if node.is_none() && (placement.node.is_some() || self.free.has_nodes()) {
+                        return Err(has_begun(&stage, "it cannot leave the node that it has lost"));
+                    }
                     search.pinned.push(Pin { task: task.clone(), slot: rest, containers, node });
                     running = Some((rest, node));
                     not_before = if terms.combine.is_ordered() {

@@ -21,13 +21,21 @@ impl Agent<'_> {
     ) -> Option<Interval> {
         let mut slot = self.first_slot_once(task, window, direction)?;
         let Some(shifts) = self.shifts.clone() else { return Some(slot) };
-        let mut agreed = 1;
+        let is_plain =
+            !self.pool.has_nodes() && !self.is_bound() && self.granularity == Duration::TICK;
+        let (need, mut agreed) = (task.need(), 1);
         for &shift in shifts.iter().chain(&[Duration::ZERO]).cycle() {
             if agreed > shifts.len() {
                 break;
             }
             let rest = direction.from(slot, window).shifted(shift);
-            let found = self.first_slot_once(task, rest, direction)?;
+            let found = if is_plain {
+                self.budget
+                    .spend(1)
+                    .then(|| self.pool.total.first_fit(&need, task.length, rest, direction))??
+            } else {
+                self.first_slot_once(task, rest, direction)?
+            };
             agreed = if found == slot.shifted(shift) { agreed + 1 } else { 1 };
             slot = found.shifted(Duration::ZERO - shift);
         }
@@ -49,8 +57,17 @@ impl Agent<'_> {
         let first: Seats =
             self.holds[keep..].iter().map(|hold| (hold.node, hold.containers)).collect();
         self.holds.reserve(first.len() * shifts.len());
-        let mut others = shifts.iter().zip(1..);
-        let done = others.all(|(by, repeat)| self.repeat(task, slot.shifted(*by), &first, repeat));
+        // The slot was found for one gang, so on a total only its own occurrences can be in the way.
+        let is_checked = containers == task.gang && !self.pool.has_nodes() && !self.is_bound();
+        let mut last = slot;
+        let done = shifts.iter().zip(1..).all(|(by, repeat)| {
+            let before = std::mem::replace(&mut last, slot.shifted(*by));
+            if is_checked && before.end <= last.start {
+                self.take_seats(task, last, &first, containers, repeat);
+                return true;
+            }
+            self.repeat(task, last, &first, repeat)
+        });
         if !done {
             self.give_back(keep);
         }

@@ -47,6 +47,15 @@ impl Timeline {
         self.root.reroot();
     }
 
+    /// Fetches the steps of an interval into the cache, if the timeline is so large that they may
+    /// not be there.
+    #[inline]
+    pub fn warm(&self, interval: Interval) {
+        if self.root.is_deep() && !interval.is_empty() {
+            self.root.warm(interval);
+        }
+    }
+
     /// The lowest amount of one column in an interval that is not empty.
     pub fn least(&self, interval: Interval, column: usize) -> Amount {
         self.root.least(Timestamp::MAX, interval, column)
@@ -81,9 +90,6 @@ impl Timeline {
         direction: Direction,
     ) -> Option<Interval> {
         let mut slot = direction.first_slot(window, length)?;
-        if self.root.is_deep() {
-            self.root.warm(slot);
-        }
         let mut watched = slot.since(since);
         let mut slide = |short: Interval| {
             slot = direction.first_slot(direction.past(short.since(since), window), length)?;
