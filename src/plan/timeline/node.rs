@@ -74,7 +74,7 @@ impl Node {
                 all |= child.starts[at].millis();
                 child.rows.iter().take(3).for_each(|row| all |= row[at]);
             }
-            all
+            child.children.iter().fold(all, |all, below| all | below.len as i64)
         });
         black_box(lines);
         children().filter(|child| !child.is_leaf()).for_each(|child| child.warm(interval));
