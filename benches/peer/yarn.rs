@@ -58,8 +58,7 @@ impl Yarn {
         let mut csv =
             String::from("now_ms,user,earliest_start_ms,deadline_ms,processors,duration_ms\n");
         for job in &log.jobs {
-            let owner =
-                job.request(&PlanName::default(), Timestamp::from_millis(0), false).owner.unwrap();
+            let owner = job.request(&PlanName::default(), Timestamp::from_millis(0)).owner.unwrap();
             let window = job.window(Timestamp::from_millis(0));
             let (now, start, end) =
                 (job.submitted.millis(), window.start.millis(), window.end.millis());
