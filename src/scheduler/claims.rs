@@ -184,7 +184,9 @@ impl Scheduler {
     ) -> Result<NodeId, Waiting> {
         let (slot, want, now) = (&self.slots[&reservation], &app.wants[ask], self.now);
         let mut why = match &slot.reservation {
-            Some(booked) if booked.at_risk => Waiting::ReservationAtRisk { reservation },
+            Some(booked) if booked.is_at_risk(now) && !slot.owed.has_any() => {
+                Waiting::ReservationAtRisk { reservation }
+            }
             _ if !slot.owed.has_any() => Waiting::SlotNotOpen { reservation },
             _ if slot.nodes.is_empty() => Waiting::NoRoom,
             _ => Waiting::ReservationFull { reservation },

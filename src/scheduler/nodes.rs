@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, Result, Scheduler, Timer, amounts::Vector, claims::Claim};
+use super::{Error, Result, Scheduler, Timer, amounts::Vector, claims::Claim, containers::Held};
 use crate::model::{
     Invalid, NodeName, Timestamp,
     cluster::{ContainerId, Ending, Node, NodeSpec, NodeState},
@@ -83,7 +83,8 @@ impl Scheduler {
             Some(node) => node,
         };
         if self.hosts[node].record.spec.session != spec.session {
-            self.end_all_on(node);
+            // What the old session was never told of can go to the new one.
+            self.end_on(node, |held| held.is_sent);
         }
         let kind = if known.is_none() {
             "node.joined"
@@ -219,12 +220,14 @@ impl Scheduler {
     }
 
     fn lose(&mut self, node: NodeId) {
-        self.end_all_on(node);
+        self.end_on(node, |_| true);
         self.amend(node, "node.lost", |record| record.is_lost = true);
     }
 
-    fn end_all_on(&mut self, node: NodeId) {
-        while let Some(&id) = self.hosts[node].containers.last() {
+    fn end_on(&mut self, node: NodeId, is_lost: impl Fn(&Held) -> bool) {
+        while let Some(&id) =
+            self.hosts[node].containers.iter().rfind(|id| is_lost(&self.containers[*id]))
+        {
             self.end(id, Ending::NodeLost, None);
         }
     }

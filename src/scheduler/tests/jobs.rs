@@ -100,3 +100,15 @@ fn a_draining_node_finishes_its_work_and_gets_no_more() {
     world.step();
     assert_eq!(world.nodes_of(id), ["n2", "n1"]);
 }
+
+#[test]
+fn a_new_session_of_a_node_loses_only_what_the_old_one_was_told_of() {
+    let mut world = World::new(&[("n1", "/r1", json!({"gpu": 4}))], json!({}));
+    let told = world.submit(job(json!({"gpu": 1}), 1, 1), json!({}));
+    world.heartbeats();
+    let untold = world.submit(job(json!({"gpu": 1}), 1, 1), json!({}));
+    let spec = from(json!({"capacity": {"gpu": 4}, "session": "next"}));
+    world.scheduler.register(&"n1".parse().unwrap(), spec).unwrap();
+    world.step();
+    assert_eq!([told, untold].map(|id| world.applications[&id].attempt), [2, 1]);
+}
