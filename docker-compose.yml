@@ -18,6 +18,9 @@ services:
       POSTGRES_USER: earmark
       POSTGRES_PASSWORD_FILE: /secret/password
       PGDATA: /var/lib/postgresql/18/docker
+    # For the logins that `earmark login` makes.
+    ports:
+      - 127.0.0.1:7432:5432
     volumes:
       - database:/var/lib/postgresql
       - secret:/secret:ro

@@ -78,6 +78,7 @@ create table plans (
     horizon interval not null,
     grace interval not null,
     "freeze" interval not null,
+    idle interval,
     granularity interval,
     notice interval,
     max_length interval,

@@ -71,10 +71,11 @@ create table containers (
     started_at timestamptz,
     -- When it will be killed, while it is stopping.
     kill_at timestamptz,
-    ended_at timestamptz
+    ended_at timestamptz,
+    plan text
 ) with (fillfactor = 70);
 create index containers_by_application on containers (application, id);
-create index containers_by_end on containers (ended_at, granted_at);
+create index containers_live on containers (id) where ended_at is null;
 
 create table output (
     container bigint,

@@ -65,3 +65,25 @@ async fn a_whole_log_replays_into_postgresql() {
     );
     assert_eq!(server.query("select count(*)::text from refusals").await, [LOGS[0].2.to_string()]);
 }
+
+/// It takes minutes unless built with `--release`.
+#[tokio::test]
+#[ignore = "long: run it with --ignored"]
+async fn the_reported_hours_of_each_user_are_those_of_the_accepted_requests() {
+    let (server, mut counted) =
+        (Server::start().await, std::collections::BTreeMap::<_, i64>::new());
+    replays_exactly(server.command(&["replay", "--server", &server.admin.url]), LOGS[3]);
+    for booked in server.admin.client().all_reservations(Default::default()).await.unwrap() {
+        let stage = &booked.terms.stages[0];
+        *counted.entry(booked.terms.owner.to_string()).or_default() +=
+            i64::from(stage.containers) * stage.duration.millis() / 60_000;
+    }
+    let query = "select owner, round(promised * 60) as minutes from user_hours(now(), 'infinity')";
+    let report = run(&mut server.command(&["sql", "--json", query])).json();
+    let reported =
+        report["items"].as_array().unwrap().iter().map(|row| {
+            (row["owner"].as_str().unwrap().to_owned(), row["minutes"].as_i64().unwrap())
+        });
+    assert_eq!(reported.collect::<std::collections::BTreeMap<_, _>>(), counted);
+    assert_eq!((counted.values().sum::<i64>() + 30) / 60, i64::from(LOGS[3].3));
+}

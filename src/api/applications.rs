@@ -1,7 +1,5 @@
 //! `/v1/applications`.
 
-use std::str::FromStr;
-
 use axum::{
     Json,
     extract::State,
@@ -59,34 +57,6 @@ fn render(
         request: is_open.then_some(one.request),
         trimmed,
         token,
-    }
-}
-
-impl Paging {
-    /// The id to start after, and the size of the page.
-    pub(super) fn bounds<Id: FromStr>(&self) -> Result<(Option<Id>, u32), Invalid> {
-        let limit = Some(self.limit.unwrap_or(100)).filter(|limit| (1..=10_000).contains(limit));
-        let after = self.cursor.as_deref().map(str::parse).transpose();
-        Ok((
-            after.map_err(|_| Invalid::new("cursor", "is not the `next_cursor` of a page"))?,
-            limit.ok_or_else(|| Invalid::new("limit", "must be from 1 to 10000"))?,
-        ))
-    }
-}
-
-impl<T> Page<T> {
-    /// `items` has one more than the `limit` if there is a next page.
-    pub(super) fn of<Id: ToString>(
-        mut items: Vec<T>,
-        limit: u32,
-        id: impl Fn(&T) -> Id,
-    ) -> Json<Self> {
-        let has_more = items.len() > limit as usize;
-        items.truncate(limit as usize);
-        Json(Self {
-            next_cursor: items.last().filter(|_| has_more).map(|last| id(last).to_string()),
-            items,
-        })
     }
 }
 

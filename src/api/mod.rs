@@ -2,9 +2,11 @@
 
 mod applications;
 mod extract;
+mod history;
 mod layers;
 mod nodes;
 mod openapi;
+mod paging;
 mod people;
 mod plans;
 mod problem;
@@ -38,6 +40,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
         .merge(queues::routes())
         .merge(nodes::routes())
         .merge(applications::routes())
+        .merge(history::routes())
         .merge(people::routes())
         .routes(routes!(health))
         .routes(routes!(readiness))

@@ -22,6 +22,7 @@ use crate::wire::Problem;
         (name = "queues", description = "The scheduler's tree"),
         (name = "nodes", description = "The machines that run containers"),
         (name = "applications", description = "Jobs, and programs with drivers of their own"),
+        (name = "history", description = "Events, reports and metrics"),
         (name = "people", description = "Tokens, groups and Unix accounts"),
         (name = "health", description = "For load balancers; needs no token"),
     )

@@ -20,10 +20,9 @@ struct Report {
 }
 
 pub async fn run(options: &DatabaseOptions, data_dir: &DataDir, output: Output) -> Result<()> {
-    let database = Database::find(options, data_dir).await?;
-    let plans = database.store().audited().await;
-    database.stop().await;
-    let plans = plans?;
+    let plans =
+        Database::with(options, data_dir, async |database| Ok(database.store().audited().await?))
+            .await?;
     let report = Report {
         plans: plans.len(),
         reservations: plans.iter().map(|one| one.reservations.len()).sum(),

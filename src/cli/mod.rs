@@ -6,6 +6,7 @@ mod changes;
 mod chart;
 mod cluster;
 mod exit;
+mod history;
 mod maintenance;
 mod offers;
 mod output;
@@ -85,6 +86,8 @@ enum Command {
     Maintenance(maintenance::Maintenance),
     #[command(flatten)]
     Cluster(cluster::Command),
+    #[command(flatten)]
+    History(history::Command),
     /// Make, list and revoke tokens
     #[command(subcommand)]
     Token(people::TokenCommand),
@@ -139,6 +142,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Cancel(cancel) => cancel.run(&globals.client()?, output).await,
         Command::Plan(command) => command.run(&globals.client()?, output).await,
         Command::Cluster(command) => command.run(globals).await,
+        Command::History(command) => command.run(globals).await,
         Command::Token(command) => command.run(&globals.client()?, output).await,
         Command::Group(command) => command.run(&globals.client()?, output).await,
         Command::Apply(apply) => apply.run(&globals.client()?, output).await,

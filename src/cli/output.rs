@@ -43,7 +43,7 @@ pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    aligned(std::iter::once(header.map(Into::into)).chain(rows))
+    aligned(std::iter::once(header.map(String::from)).chain(rows))
 }
 
 /// Labels and their values, less those that are empty.
@@ -52,11 +52,11 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
         facts
             .into_iter()
             .filter(|(_, value)| !value.is_empty())
-            .map(|(label, value)| [label.into(), value]),
+            .map(|(label, value)| [label.to_owned(), value]),
     )
 }
 
-fn aligned<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn aligned(rows: impl Iterator<Item = impl Into<comfy_table::Row>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
     table.column_iter_mut().for_each(|column| {

@@ -57,6 +57,9 @@ pub struct Set {
     /// What becomes of work when its reservation ends: move or stop [default: move]
     #[arg(long, value_name = "WHAT")]
     at_end: Option<AtEnd>,
+    /// Release a slot in which nothing has run or waited for this long
+    #[arg(long, value_name = "DURATION")]
+    idle: Option<Duration>,
     /// How far ahead a reservation may end [default: 365d]
     #[arg(long, value_name = "DURATION")]
     horizon: Option<Duration>,
@@ -168,6 +171,7 @@ impl Set {
         if let Some(labels) = self.follow {
             (settings.follow, settings.capacity) = (Some(labels.into_iter().collect()), None);
         }
+        settings.idle = self.idle.or(settings.idle);
         settings.at_end = self.at_end.unwrap_or(settings.at_end);
         let implied = settings.follow.as_ref().map(|_| "builtin");
         settings.target = match (self.target.as_deref().or(implied), settings.target) {

@@ -5,6 +5,8 @@ use anyhow::Result;
 pub use super::offers::describe_refusal;
 use super::{
     Output,
+    cluster::{Launch, run_job},
+    exit::Usage,
     output::{cell, facts, joined, table},
     request::RequestFlags,
     when,
@@ -13,6 +15,7 @@ use crate::{
     client::Client,
     model::{
         IdempotencyKey, PlanName, Recurrence, ReservationId, Stage, State, Timestamp, UserName,
+        cluster::{ApplicationRequest, Ask},
     },
     wire::{Reservation, ReservationQuery},
 };
@@ -31,6 +34,11 @@ pub struct Book {
     /// For a day, the same request with this key books only once
     #[arg(long)]
     key: Option<IdempotencyKey>,
+    #[command(flatten)]
+    launch: Launch,
+    /// A command to run in the slot
+    #[arg(last = true, value_name = "CMD", conflicts_with = "owner")]
+    command: Vec<String>,
 }
 
 impl Book {
@@ -40,7 +48,31 @@ impl Book {
             Some(key) => client.book_once(&request, key).await?,
             None => client.book(&request).await?,
         };
-        output.show(&reservation, |booked| summary("Booked", booked))
+        if self.command.is_empty() {
+            return output.show(&reservation, |booked| summary("Booked", booked));
+        }
+        eprintln!("{}", summary("Booked", &reservation));
+        let request = ApplicationRequest {
+            reservation: Some(reservation.id),
+            ..ApplicationRequest::default()
+        };
+        let outcome = run_job(
+            client,
+            output,
+            request,
+            Ask { command: self.command, ..Ask::from(&reservation) },
+            self.launch,
+        )
+        .await;
+        let is_refused = |error: &anyhow::Error| {
+            error.is::<Usage>()
+                || matches!(error.downcast_ref(), Some(crate::client::Error::Problem(problem)) if matches!(problem.status, 403 | 409 | 422))
+        };
+        if outcome.as_ref().is_err_and(is_refused) {
+            client.cancel(reservation.id).await?;
+            eprintln!("Cancelled it again, since the command cannot run.");
+        }
+        outcome
     }
 }
 

@@ -11,6 +11,7 @@
 //! ```
 
 mod cluster;
+mod history;
 mod reservations;
 mod settings;
 
@@ -22,6 +23,7 @@ use reqwest::{
 };
 use serde::de::DeserializeOwned;
 
+pub use self::history::Watch;
 use crate::wire::{Items, Problem};
 
 /// A little over the server's own limit, whose error says more.
@@ -70,11 +72,7 @@ impl Client {
         let mut bearer =
             bearer.map_err(|_| Error::Setup("the token has characters that no token has"))?;
         bearer.set_sensitive(true);
-        let mut http = crate::http::client().read_timeout(TIME_LIMIT);
-        if base.scheme() == "http" {
-            // Reading the machine's certificates takes longer than a whole call.
-            http = http.tls_certs_only([]);
-        }
+        let mut http = crate::http::client(base.scheme() == "http").read_timeout(TIME_LIMIT);
         if is_loopback(&base) {
             http = http.no_proxy();
         }

@@ -1,15 +1,15 @@
 //! The group commit: all that arrives during one commit goes into the next.
 
-use std::{sync::RwLock, time::Duration};
+use std::time::{Duration, Instant};
 
 use tokio::{
     sync::mpsc,
     time::{MissedTickBehavior, interval},
 };
 
-use super::directory::Directory;
+use super::{directory::Directory, metrics::METRICS, term::Term};
 use crate::{
-    model::{Change, cluster::Rows},
+    model::{Change, EventId, ReservationEvent, Subject, cluster::Rows},
     store::{self, Writer},
 };
 
@@ -65,7 +65,7 @@ impl Inbox {
     pub async fn commit(
         mut self,
         mut writer: Writer,
-        directory: &RwLock<Directory>,
+        term: &Term,
     ) -> Result<std::convert::Infallible, Failure> {
         let mut heartbeat = interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -86,10 +86,25 @@ impl Inbox {
                 batch.then.extend(work.then);
             }
             if !batch.changes.is_empty() || !batch.rows.is_empty() {
+                let began = Instant::now();
                 writer.commit(&batch.changes, &std::mem::take(&mut batch.rows)).await?;
-                Directory::learn(directory, batch.changes.drain(..));
+                METRICS.commit_time.observe(began.elapsed().as_secs_f64());
+                publish(term, &mut batch.changes, EventId(writer.last_event()));
             }
             batch.then.drain(..).for_each(|action| action());
         }
     }
+}
+
+fn publish(term: &Term, committed: &mut Vec<Change>, last_event: EventId) {
+    for change in &*committed {
+        if let Subject::Reservation(event, reservation, _) = &change.subject {
+            METRICS.admissions.inc_by((*event == ReservationEvent::Booked).into());
+            if reservation.series.is_some() {
+                term.series_changed.notify_one();
+            }
+        }
+    }
+    Directory::learn(&term.directory, committed.drain(..));
+    term.last_event.send_if_modified(|last| std::mem::replace(last, last_event) != last_event);
 }

@@ -9,12 +9,16 @@ use std::{
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
-use super::{Manner, Planning, Turn, owner::Mailer, scheduling::Scheduling, term::Term};
+use super::{
+    Manner, Planning, Turn, booking::record_repairs, owner::Mailer, reminders::Reminders,
+    scheduling::Scheduling, term::Term,
+};
 use crate::{
     follower::{Awaited, Settings, Snapshot},
     model::{
         Caller, Configuration, Interval, NodeName, NodeSettings, Placement, PlanName, PlanSettings,
-        ReservationId, Resources, Subject, Terms, Timestamp, has_labels,
+        ReservationEvent, ReservationId, Resources, Subject, Terms, Timestamp, UserName,
+        has_labels,
     },
     plan::Plan,
 };
@@ -34,11 +38,24 @@ pub struct Following {
     snapshot: Snapshot,
     scheduler: Mailer<Scheduling>,
     view: SchedulerView,
+    reminders: Reminders,
+    /// How far the last term got with reminders.
+    reminded_until: Timestamp,
 }
 
 impl Following {
-    pub fn new(scheduler: Mailer<Scheduling>, view: SchedulerView) -> Self {
-        Self { snapshot: Snapshot::default(), scheduler, view }
+    pub fn new(
+        scheduler: Mailer<Scheduling>,
+        view: SchedulerView,
+        reminded_until: Timestamp,
+    ) -> Self {
+        Self {
+            snapshot: Snapshot::default(),
+            scheduler,
+            view,
+            reminders: Reminders::default(),
+            reminded_until,
+        }
     }
 
     /// The scheduler will be told when this reservation is over.
@@ -125,10 +142,28 @@ impl Following {
 }
 
 impl Planning {
+    fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) -> Option<()> {
+        let (old, plan) =
+            self.plans.values_mut().find_map(|plan| Some((plan.reservation(id)?.clone(), plan)))?;
+        let reason = format!("nothing ran on it for {}", plan.settings().idle?);
+        let released =
+            plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now).ok()?;
+        turn.record(
+            &UserName::SERVER,
+            Subject::Reservation(ReservationEvent::Released, released, None),
+        );
+        record_repairs(&plan.restore(turn.now), &UserName::SERVER, turn);
+        Some(())
+    }
+
     /// Returns when the next pass is due.
     pub(super) fn follow(&mut self, turn: &mut Turn) -> Timestamp {
-        let Following { snapshot, scheduler, view } = &mut self.following;
+        let Following { snapshot, scheduler, view, reminders, reminded_until } =
+            &mut self.following;
         let before = snapshot.version;
+        for name in self.plans.keys().filter(|_| before == 0) {
+            reminders.renew(&self.plans, name, *reminded_until);
+        }
         let mut is_reconfigured = before == 0;
         for change in turn.recorded() {
             match &change.subject {
@@ -151,14 +186,15 @@ impl Planning {
             let snapshot = snapshot.clone();
             scheduler.send_after_commit(turn, |scheduling, _| scheduling.receive(snapshot, over));
         }
-        due.min(view.awaited.next_due())
+        due.min(view.awaited.next_due()).min(reminders.tell(&self.plans, turn))
     }
 }
 
-/// Carries changes of nodes over to the plans that follow them.
+/// Carries news from the scheduler over to the plans.
 #[derive(Clone, Default)]
-pub struct NodeSync {
-    pub needed: Arc<Notify>,
+pub struct Relay {
+    pub nodes_changed: Arc<Notify>,
+    pub has_idle: Arc<Notify>,
     one_at_a_time: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -166,7 +202,7 @@ impl Term {
     /// Returns how long to pause before the next. Each writes its plans anew with all of their
     /// nodes, so the pause grows with the cluster.
     pub async fn sync_nodes(&self) -> std::time::Duration {
-        let _turn = self.node_sync.one_at_a_time.lock().await;
+        let _turn = self.relay.one_at_a_time.lock().await;
         let syncing = async {
             let nodes =
                 self.scheduling.call(|scheduling, _| Ok(scheduling.nodes_for_plans())).await?;
@@ -185,14 +221,36 @@ impl Term {
         };
         syncing.await.unwrap_or_else(|error| {
             tracing::warn!("the plans have not yet learnt of a change of nodes: {error}");
-            self.node_sync.needed.notify_one();
+            self.relay.nodes_changed.notify_one();
             std::time::Duration::from_secs(1)
         })
     }
 
+    pub async fn keep_releasing_idle(&self) {
+        loop {
+            self.relay.has_idle.notified().await;
+            let releasing = async {
+                let idle =
+                    self.scheduling.call(|scheduling, _| Ok(scheduling.scheduler.idle())).await?;
+                self.planning
+                    .call(move |planning, turn| {
+                        for id in idle {
+                            planning.release_idle(id, turn);
+                        }
+                        Ok(())
+                    })
+                    .await
+            };
+            if releasing.await.is_err() {
+                self.relay.has_idle.notify_one();
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            }
+        }
+    }
+
     pub async fn keep_nodes_in_sync(&self) {
         loop {
-            self.node_sync.needed.notified().await;
+            self.relay.nodes_changed.notified().await;
             tokio::time::sleep(self.sync_nodes().await).await;
         }
     }

@@ -29,11 +29,7 @@ impl Engine {
         filter: &Filter,
         now: Timestamp,
     ) -> Result<Vec<Arc<Reservation>>> {
-        let shown: Vec<_> = {
-            let term = self.term()?;
-            let directory = term.directory();
-            directory.plans.keys().filter(|plan| directory.shows(plan, caller)).cloned().collect()
-        };
+        let shown = self.shown_plans(caller)?;
         let viewer = (!caller.is_admin()).then_some((&caller.user, &shown[..]));
         Ok(self.store().reservations(filter, viewer, now).await?)
     }

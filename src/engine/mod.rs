@@ -13,18 +13,22 @@ mod committer;
 mod directory;
 mod error;
 mod following;
+mod history;
 mod keys;
 mod listing;
+mod metrics;
 mod nodes;
 mod output;
 mod owner;
 mod planning;
 mod queues;
+mod reminders;
 mod removal;
 mod scheduling;
 mod settings;
 mod term;
 mod tokens;
+mod webhooks;
 
 use std::sync::Arc;
 

@@ -7,7 +7,8 @@ use tokio::{sync::oneshot, time::Instant};
 
 use super::{
     Conflict, Engine, Error, Result,
-    following::{Borrowed, NodeSync, SchedulerView},
+    following::{Borrowed, Relay, SchedulerView},
+    metrics::METRICS,
     owner::{State, Turn},
 };
 use crate::{
@@ -35,7 +36,7 @@ pub struct Scheduling {
     pub accounts: BTreeMap<UserName, AccountName>,
     /// What the scheduler follows. Until there is one, it grants nothing.
     pub snapshot: Option<Snapshot>,
-    pub node_sync: NodeSync,
+    pub relay: Relay,
     /// Of several that arrive together, only the newest is worked through.
     arrived: Option<Snapshot>,
     over: Vec<ReservationId>,
@@ -50,7 +51,7 @@ impl Scheduling {
             epoch,
             accounts: std::mem::take(&mut loaded.accounts),
             snapshot: None,
-            node_sync: NodeSync::default(),
+            relay: Relay::default(),
             arrived: None,
             over: Vec::new(),
             waiters: HashMap::default(),
@@ -80,6 +81,11 @@ impl Scheduling {
     /// Comes before every command.
     fn catch_up(&mut self, now: Timestamp) {
         if self.snapshot.is_some() || self.arrived.is_some() {
+            if self.scheduler.next_change_point() <= now {
+                METRICS
+                    .follower_lag
+                    .observe((now - self.scheduler.next_change_point()).millis() as f64 / 1000.0);
+            }
             self.scheduler.advance(now);
         }
         if let Some(snapshot) = self.arrived.take() {
@@ -131,7 +137,10 @@ impl State for Scheduling {
             .for_each(|topic| self.announce(&topic));
         self.publish_use(changes.nodes_used);
         if !changes.rows.nodes.is_empty() || !changes.rows.removed_nodes.is_empty() {
-            self.node_sync.needed.notify_one();
+            self.relay.nodes_changed.notify_one();
+        }
+        if changes.has_idle {
+            self.relay.has_idle.notify_one();
         }
         turn.rows().append(changes.rows);
         for (by, happening) in changes.happenings {

@@ -5,17 +5,19 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, Notify, oneshot, watch};
 
 use super::{
     Bootstrap, Engine, Status,
     committer::{self, Failure},
     directory::Directory,
-    following::{Following, NodeSync},
+    following::{Following, Relay},
     owner::Owner,
     planning::Planning,
     scheduling::Scheduling,
 };
+
+use crate::model::EventId;
 
 /// How often a server without the lead tries for it.
 const RETRY: Duration = Duration::from_millis(200);
@@ -23,8 +25,13 @@ const RETRY: Duration = Duration::from_millis(200);
 pub struct Term {
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
-    pub node_sync: NodeSync,
-    directory: RwLock<Directory>,
+    pub relay: Relay,
+    pub directory: RwLock<Directory>,
+    /// The newest that is committed.
+    pub last_event: watch::Sender<EventId>,
+    pub series_changed: Notify,
+    pub writing_series: Mutex<()>,
+    pub webhooks_changed: Notify,
 }
 
 impl Term {
@@ -68,13 +75,22 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
     let (committer, inbox) = committer::channel();
     let now = clock.now();
     let scheduling = Scheduling::new(&mut loaded, epoch, engine.0.node_timeout, now);
-    let (node_sync, view) = (scheduling.node_sync.clone(), scheduling.view_for_plans());
+    let (relay, view) = (scheduling.relay.clone(), scheduling.view_for_plans());
     let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
-    let following = Following::new(scheduling.mailer(), view);
+    let following = Following::new(scheduling.mailer(), view, loaded.last_event_at);
     let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
-    let term = Arc::new(Term { planning, scheduling, node_sync, directory });
+    let term = Arc::new(Term {
+        planning,
+        scheduling,
+        relay,
+        directory,
+        last_event: watch::Sender::new(EventId(writer.last_event())),
+        series_changed: Notify::new(),
+        writing_series: Mutex::new(()),
+        webhooks_changed: Notify::new(),
+    });
 
     let opening = async {
         let bootstrap = bootstrap.clone();
@@ -83,9 +99,14 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
             tracing::info!(epoch, "leading");
             engine.0.status.send_replace(Status::Leading(term.clone()));
         }
-        term.keep_nodes_in_sync().await;
+        tokio::join!(
+            term.keep_nodes_in_sync(),
+            term.keep_releasing_idle(),
+            term.keep_series_written_out(engine),
+            term.keep_webhooks_fed(engine)
+        );
         Ok(())
     };
-    let Err(failure) = tokio::try_join!(inbox.commit(writer, &term.directory), opening);
+    let Err(failure) = tokio::try_join!(inbox.commit(writer, &term), opening);
     Err(failure)
 }

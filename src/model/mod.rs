@@ -6,6 +6,7 @@ mod access;
 mod change;
 pub mod cluster;
 mod configuration;
+mod history;
 mod invalid;
 mod name;
 mod plan;
@@ -28,6 +29,10 @@ mod token;
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
+pub use history::{
+    Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook, WebhookId,
+    WebhookRequest,
+};
 pub use invalid::{Invalid, ParseError};
 pub use name::{
     AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NodeName, PlanName, RackName,

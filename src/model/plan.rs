@@ -40,6 +40,9 @@ pub struct PlanSettings {
     pub grace: Duration,
     /// A reservation that starts within this time is not moved to make room for another.
     pub freeze: Duration,
+    /// With a target: a slot in which nothing runs or waits for this long is released.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle: Option<Duration>,
     /// Durations are rounded up to this, and starts are multiples of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granularity: Option<Duration>,
@@ -75,6 +78,7 @@ impl Default for PlanSettings {
             horizon: Duration::DAY.times(365),
             grace: Duration::SECOND.times(30),
             freeze: Duration::MINUTE.times(10),
+            idle: None,
             granularity: None,
             notice: None,
             max_length: None,
@@ -223,6 +227,7 @@ impl PlanSettings {
         }
         for (field, duration) in [
             ("horizon", Some(self.horizon)),
+            ("idle", self.idle),
             ("granularity", self.granularity),
             ("max_length", self.max_length),
         ] {

@@ -66,6 +66,12 @@ impl Scheduler {
                 index,
                 shape: Arc::clone(&want.shape),
                 node: self.hosts[node].record.name.clone(),
+                plan: self
+                    .node_plans
+                    .get(&self.hosts[node].record.name)
+                    .filter(|_| app.record.reservation.is_none())
+                    .or(self.tree[app.queue].plan.as_ref())
+                    .cloned(),
                 reservation: app.record.reservation,
                 state: ContainerState::Granted,
                 ending: None,

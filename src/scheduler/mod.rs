@@ -27,6 +27,7 @@ mod tags;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod usage;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -48,7 +49,7 @@ pub use self::{
     view::QueueView,
 };
 use crate::model::{
-    Duration, Happening, Invalid, NodeName, RackName, ReservationId, Timestamp, UserName,
+    Duration, Happening, Invalid, NodeName, PlanName, RackName, ReservationId, Timestamp, UserName,
     cluster::{ApplicationId, ContainerId, Rows},
 };
 
@@ -76,6 +77,8 @@ pub struct Changes {
     pub rows: Rows,
     /// Each with who caused it.
     pub happenings: Vec<(UserName, Happening)>,
+    /// Some slot has been idle for as long as its plan allows.
+    pub has_idle: bool,
     /// Nodes whose orders have changed.
     pub nodes_to_tell: Vec<NodeName>,
     /// Nodes whose use has changed.
@@ -115,6 +118,7 @@ pub struct Scheduler {
     total: Vector,
     hosts: Vec<Host>,
     host_ids: HashMap<NodeName, NodeId>,
+    node_plans: HashMap<NodeName, PlanName>,
     racks: HashMap<RackName, BTreeSet<NodeId>>,
     room: RoomIndex,
     tags: Tags,
@@ -140,6 +144,7 @@ impl Scheduler {
             total: Vector::default(),
             hosts: Vec::new(),
             host_ids: HashMap::default(),
+            node_plans: HashMap::default(),
             racks: HashMap::default(),
             room: RoomIndex::default(),
             tags: Tags::default(),

@@ -22,6 +22,7 @@ impl Scheduler {
             self.serve_all(false);
             while let Some(slot) = self.touched.slots.pop_first() {
                 self.recall(slot);
+                self.note_usage(slot);
             }
             while let Some(node) = self.touched.contested.pop_first() {
                 self.clear_for_reservations(node);

@@ -8,12 +8,12 @@ use super::{
     claims::{Claim, LINGER, Seat},
     nodes::{Host, NodeId},
     tree::QueueId,
+    usage::Usage,
 };
 use crate::{
     follower::{Owed, Snapshot},
     model::{
-        AtEnd, Duration, Happening, Interval, Placement, QueuePath, Reservation, ReservationId,
-        Timestamp, UserName,
+        AtEnd, Duration, Interval, Placement, QueuePath, Reservation, ReservationId, Timestamp,
         cluster::{ApplicationState, NodeState},
     },
 };
@@ -29,7 +29,7 @@ pub struct Slot {
     pub owed: Vector,
     pub nodes: Vec<NodeId>,
     has_opened: bool,
-    noticed_end: Option<Timestamp>,
+    pub usage: Usage,
 }
 
 impl Slot {
@@ -75,12 +75,13 @@ impl Scheduler {
     fn take_in(&mut self, owed: &Owed, reservation: &Arc<Reservation>) {
         let is_known = |slot: &Slot| {
             slot.reservation.as_ref().is_some_and(|known| Arc::ptr_eq(known, reservation))
-                && slot.grace == owed.settings.grace
+                && (slot.grace, slot.usage.limit) == (owed.settings.grace, owed.settings.idle)
         };
         if !self.slots.get(&reservation.id).is_some_and(is_known) {
             let path = owed.queue.child(reservation.id);
             let slot = self.slot(reservation.id, &path);
             (slot.reservation, slot.grace) = (Some(reservation.clone()), owed.settings.grace);
+            slot.usage.limit = owed.settings.idle;
             let leaf = slot.leaf;
             (self.tree[leaf].path, self.tree[leaf].plan) =
                 (path, Some(reservation.terms.plan.clone()));
@@ -103,7 +104,7 @@ impl Scheduler {
                 owed,
                 nodes,
                 has_opened: false,
-                noticed_end: None,
+                usage: Usage::default(),
             }
         })
     }
@@ -180,7 +181,9 @@ impl Scheduler {
         }
         self.slots[&id].nodes.clone().into_iter().for_each(|node| self.freed(node));
         self.touched.slots.insert(id);
-        self.give_notice(id, &placements);
+        if !is_active {
+            self.note_usage(id);
+        }
         if has_ended {
             self.vacate(id);
         }
@@ -320,25 +323,6 @@ impl Scheduler {
         let affected: Vec<_> =
             self.slots.values().filter(is_affected).map(|slot| slot.id).collect();
         affected.into_iter().for_each(|id| self.reseat(id));
-    }
-
-    fn give_notice(&mut self, id: ReservationId, placements: &[Placement]) {
-        let slot = self.slots.get_mut(&id).expect("it is being seated");
-        let end = Placement::span(placements)
-            .map(|span| span.end)
-            .filter(|end| slot.has_opened && *end - slot.grace <= self.now);
-        if end.is_some() && std::mem::replace(&mut slot.noticed_end, end) != end {
-            let plan = self.tree[slot.leaf].plan.clone();
-            self.changes.happenings.push((
-                UserName::SERVER,
-                Happening {
-                    kind: "reservation.ends_soon",
-                    plan,
-                    reservation: Some(id),
-                    subject: None,
-                },
-            ));
-        }
     }
 
     fn vacate(&mut self, id: ReservationId) {

@@ -253,6 +253,10 @@ impl Scheduler {
         }
         unwanted.iter().for_each(|id| self.tree[*id].is_retired = true);
         unwanted.into_iter().rev().for_each(|id| self.tree.tidy(id));
+        let listed = plans.iter().flat_map(|(name, owed)| {
+            owed.settings.nodes.iter().map(|node| (node.name.clone(), name.clone()))
+        });
+        self.node_plans = listed.collect();
         self.tree.is_stale = true;
         self.refresh_shares();
         self.reorder_all();

@@ -39,8 +39,19 @@ impl Database {
         Self::own(options, data_dir).await?.with_context(busy)
     }
 
-    /// For a command that reads, whether or not a server is running.
-    pub async fn find(options: &DatabaseOptions, data_dir: &DataDir) -> Result<Self> {
+    /// For a command that goes to the database itself, whether or not a server is running.
+    pub async fn with<T>(
+        options: &DatabaseOptions,
+        data_dir: &DataDir,
+        work: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let database = Self::find(options, data_dir).await?;
+        let outcome = work(&database).await;
+        database.stop().await;
+        outcome
+    }
+
+    async fn find(options: &DatabaseOptions, data_dir: &DataDir) -> Result<Self> {
         if let Some(outside) = options.outside()? {
             return Ok(outside);
         }

@@ -102,7 +102,7 @@ pub(super) async fn everything_live(
 
 /// The versions that were in force in the interval, oldest first, and for a named plan always
 /// its first.
-async fn plan_versions(
+pub(super) async fn plan_versions(
     connection: &mut PgConnection,
     name: Option<&PlanName>,
     interval: Interval,

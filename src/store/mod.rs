@@ -3,6 +3,7 @@
 mod batch;
 mod cluster;
 pub mod embedded;
+mod history;
 mod load;
 mod reservations;
 mod settings;
@@ -18,6 +19,7 @@ use sqlx::{
 
 pub use self::{
     cluster::ApplicationFilter,
+    history::{Pruned, ReportScope},
     load::{Audited, Loaded, StoredKey},
     reservations::Filter,
     writer::Writer,

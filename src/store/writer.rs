@@ -56,6 +56,10 @@ impl Store {
 }
 
 impl Writer {
+    pub fn last_event(&self) -> i64 {
+        self.last_event
+    }
+
     pub fn epoch(&self) -> i64 {
         self.epoch
     }

@@ -1,6 +1,7 @@
 //! The JSON documents of the REST API that are not plain [`model`](crate::model) values.
 
 mod cluster;
+mod history;
 
 mod series;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::cluster::*;
+pub use self::history::*;
 use crate::model::{
     self, Allocation, Effect, GroupName, Interval, Members, OfferKind, Placement, PlanName,
     PlanSettings, PlanVersion, Request, ReservationId, Resources, Shortfall, State, Terms,

@@ -7,6 +7,7 @@ mod cluster;
 #[cfg(not(feature = "testcontainers"))]
 mod embedded;
 mod field_reports;
+mod history;
 mod planner;
 mod plans;
 mod protocol;

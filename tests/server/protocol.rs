@@ -71,7 +71,7 @@ async fn the_served_document_is_the_committed_one_and_every_call_in_it_needs_a_t
         for method in methods.as_object().unwrap().keys() {
             let call = stranger
                 .request(method.to_uppercase().parse().unwrap(), &path.replace(['{', '}'], ""));
-            let expected = if path.starts_with("/v1/") { 401 } else { 200 };
+            let expected = if path.starts_with("/v1/") || path == "/metrics" { 401 } else { 200 };
             assert_eq!(Reply::to(call).await.unwrap().status, expected, "{method} {path}");
         }
     }

@@ -3,12 +3,13 @@
 use axum::{Json, extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{page_size, render};
+use super::render;
 use crate::{
     api::{
         Reply,
         extract::{Body, Named, Query},
         openapi::{IfMatchHeader, KeyHeader},
+        paging::page_size,
     },
     engine::{Conditions, Engine},
     model::{Caller, Interval, ReservationId, Resize, Timestamp},

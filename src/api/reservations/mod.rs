@@ -20,11 +20,8 @@ use crate::{
     engine::{Conditions, Engine},
     model::{self, Caller, Invalid, Request, ReservationId},
     store::Filter,
-    wire::{Items, Offer, Page, Reservation, ReservationQuery},
+    wire::{Items, Offer, Page, Paging, Reservation, ReservationQuery},
 };
-
-const DEFAULT_PAGE: u32 = 100;
-const LARGEST_PAGE: u32 = 10_000;
 
 pub fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
@@ -32,11 +29,6 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(get_reservation, update_reservation, cancel_reservation))
         .routes(routes!(find_offers))
         .merge(changes::routes())
-}
-
-fn page_size(limit: Option<u32>) -> Result<u32, Invalid> {
-    let limit = Some(limit.unwrap_or(DEFAULT_PAGE)).filter(|n| (1..=LARGEST_PAGE).contains(n));
-    limit.ok_or_else(|| Invalid::new("limit", format!("must be from 1 to {LARGEST_PAGE}")))
 }
 
 fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine) -> Response {
@@ -71,20 +63,14 @@ async fn list_reservations(
     Query(query): Query<ReservationQuery>,
 ) -> Reply<Json<Page<Reservation>>> {
     let ReservationQuery { plan, owner, state, from, to, limit, cursor } = query;
-    let limit = page_size(limit)?;
+    let (after, limit) = Paging { limit, cursor }.bounds()?;
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
         return Err(Invalid::new("to", "must be after `from`").into());
     }
-    let after = cursor.map(|cursor| cursor.parse()).transpose();
-    let after = after.map_err(|_| Invalid::new("cursor", "is not the `next_cursor` of a page"))?;
     let now = engine.now();
     let filter = Filter { plan, owner, state, from, to, after, limit: limit + 1 };
     let found = engine.reservations(&caller, &filter, now).await?;
-    let items: Vec<_> =
-        found.iter().take(limit as usize).map(|one| Reservation::of(one, now)).collect();
-    let next_cursor =
-        items.last().filter(|_| found.len() > items.len()).map(|last| last.id.to_string());
-    Ok(Json(Page { items, next_cursor }))
+    Ok(Page::of(found.iter().map(|one| Reservation::of(one, now)).collect(), limit, |one| one.id))
 }
 
 /// Read a reservation

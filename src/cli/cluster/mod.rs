@@ -8,6 +8,7 @@ mod worker;
 
 use anyhow::Result;
 
+pub use self::run::{Launch, run_job};
 use super::{Globals, exit::ExitWith};
 pub use crate::worker::label;
 

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Engine, Error, Planning, Result, Turn, keys};
+use super::{Engine, Error, Planning, Result, Turn, keys, metrics::METRICS};
 use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
@@ -150,6 +150,7 @@ impl Planning {
             Rejection::Invalid(invalid) => return invalid.into(),
             Rejection::Refused(refusal) => refusal.into(),
         };
+        METRICS.refusals.get_or_create(&[("code", refusal.code.as_str())]).inc();
         if self.refusals.admits(&refusal.terms.owner, turn.now) {
             turn.record(&caller.user, Subject::Refusal(refusal.clone(), id));
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::ApplicationId;
 use crate::model::{
-    NodeName, ReservationId, Resources, Tag, Timestamp, reservation::id, text::words,
+    NodeName, PlanName, ReservationId, Resources, Tag, Timestamp, reservation::id, text::words,
 };
 
 id!(
@@ -55,6 +55,8 @@ pub struct Container {
     pub index: u32,
     pub shape: Arc<Shape>,
     pub node: NodeName,
+    /// Its reservation's plan, or else its node's, or else its queue's.
+    pub plan: Option<PlanName>,
     /// The reservation on whose room it started.
     pub reservation: Option<ReservationId>,
     pub state: ContainerState,

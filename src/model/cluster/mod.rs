@@ -20,7 +20,7 @@ pub use messages::{
 };
 pub use node::{Node, NodeSpec, NodeState};
 
-use super::{NodeName, UserName};
+use super::{NodeName, ReservationId, Resources, Timestamp, UserName};
 
 /// The rows that the scheduler has changed, as they now are. Of two for one thing, the later counts.
 #[derive(Debug, Default)]
@@ -30,6 +30,7 @@ pub struct Rows {
     pub applications: Vec<Application>,
     pub attempts: Vec<Attempt>,
     pub containers: Vec<Container>,
+    pub deliveries: Vec<Delivery>,
     pub output: Vec<(ApplicationId, Chunk)>,
     pub accounts: Vec<(UserName, Option<super::AccountName>)>,
 }
@@ -41,6 +42,7 @@ impl Rows {
             + self.applications.len()
             + self.attempts.len()
             + self.containers.len()
+            + self.deliveries.len()
             + self.output.len()
             + self.accounts.len()
             == 0
@@ -53,6 +55,7 @@ impl Rows {
         self.applications.extend(later.applications);
         self.attempts.extend(later.attempts);
         self.containers.extend(later.containers);
+        self.deliveries.extend(later.deliveries);
         self.output.extend(later.output);
         self.accounts.extend(later.accounts);
     }
@@ -68,4 +71,13 @@ pub struct Stored {
     pub containers: Vec<Container>,
     pub last_application: i64,
     pub last_container: i64,
+}
+
+/// From this instant on: how much of its entitlement a reservation's applications want, and hold.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Delivery {
+    pub reservation: ReservationId,
+    pub at: Timestamp,
+    pub asked: Resources,
+    pub delivered: Resources,
 }

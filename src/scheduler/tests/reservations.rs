@@ -94,15 +94,9 @@ fn back_to_back_the_first_keeps_its_whole_slot_and_the_second_starts_on_time() {
         world.scheduler.orders(&"n1".parse().unwrap(), 1).unwrap().containers[1].phase
     };
     world.until(39);
-    assert_eq!(
-        (phase(&mut world), world.events.contains(&"reservation.ends_soon")),
-        (Phase::Run, false)
-    );
+    assert_eq!(phase(&mut world), Phase::Run);
     world.until(49);
-    assert_eq!(
-        (phase(&mut world), world.events.contains(&"reservation.ends_soon")),
-        (Phase::Notice, true)
-    );
+    assert_eq!(phase(&mut world), Phase::Notice);
     world.until(50);
     assert_eq!([borrower, first, second].map(|id| world.held(id).len()), [1, 0, 1]);
     assert_eq!(
@@ -175,4 +169,24 @@ fn a_plan_given_as_a_total_gets_its_room_on_whichever_nodes_are_free() {
     let holder = world.submit(job(gpus(2), 2, 2), json!({"reservation": reservation}));
     world.until(20);
     assert!(world.held(holder).len() == 2 && world.held(borrower).len() == 4);
+}
+
+#[test]
+fn an_idle_slot_is_warned_half_way_and_use_starts_the_count_again() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"idle": "30s"}));
+    let reservation = world.book(10, 500, gpus(4), 1);
+    world.until(20);
+    world.submit(job(gpus(1), 1, 1), json!({"reservation": reservation}));
+    world.until(60);
+    world.exit(ContainerId(1), 0);
+    for (at, is_warned, is_due) in
+        [(74, false, false), (75, true, false), (89, true, false), (90, true, true)]
+    {
+        world.until(at);
+        assert_eq!(
+            (world.events.contains(&"reservation.idle"), world.scheduler.idle() == [reservation]),
+            (is_warned, is_due)
+        );
+    }
 }

@@ -60,7 +60,7 @@ macro_rules! containers {
         query!(
             r#"select id, application, attempt, index, ask, resources as "resources: Resources",
                 coalesce(tags, '[]') as "tags!: Json<std::collections::BTreeSet<crate::model::Tag>>",
-                node as "node: NodeName", reservation as "reservation: ReservationId", state, ending, exit_code,
+                node as "node: NodeName", plan as "plan: crate::model::PlanName", reservation as "reservation: ReservationId", state, ending, exit_code,
                 granted_at as "granted_at: Timestamp", started_at as "started_at: Timestamp",
                 coalesce(ended_at, kill_at) as "ends_at: Timestamp"
             from containers "# + $rest
@@ -69,7 +69,7 @@ macro_rules! containers {
         .try_map(|row| Ok(Container {
             id: ContainerId(row.id), application: ApplicationId(row.application), attempt: row.attempt as u32,
             index: row.index as u32, shape: Shape { ask: word(&row.ask)?, resources: row.resources, tags: row.tags.0 }.into(),
-            node: row.node, reservation: row.reservation, state: word(&row.state)?,
+            node: row.node, plan: row.plan, reservation: row.reservation, state: word(&row.state)?,
             ending: row.ending.as_deref().map(word).transpose()?, exit_code: row.exit_code, granted_at: row.granted_at,
             started_at: row.started_at, ends_at: row.ends_at,
         }))

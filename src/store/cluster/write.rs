@@ -94,6 +94,8 @@ pub async fn write(
         column(&output, |(application, _)| application.0) as _,
         column(&output, |(_, chunk)| chunk.stream.as_str()) as _,
         column(&output, |(_, chunk)| chunk.data.bytes()) as _,
+        column(&containers, |one| one.plan.as_ref()) as _,
+        Json(latest(&rows.deliveries, |one| (one.reservation, one.at))) as _,
     );
     Ok(writing.fetch_one(connection).await?)
 }

@@ -32,11 +32,15 @@ with leader as (
         unnest($11::text[]), unnest($12::jsonb[]), unnest($13::jsonb[]), unnest($14::text[]),
         unnest($15::bigint[]), unnest($16::text[]), unnest($17::text[]), unnest($18::integer[]),
         unnest($19::timestamptz[]), unnest($20::timestamptz[]), unnest($21::timestamptz[]),
-        unnest($22::timestamptz[])
+        unnest($22::timestamptz[]), unnest($28::text[])
     from leader
     on conflict (id) do update set (state, ending, exit_code, started_at, kill_at, ended_at)
         = (excluded.state, excluded.ending, excluded.exit_code, excluded.started_at, excluded.kill_at,
             excluded.ended_at)
+), new_deliveries as (
+    insert into deliveries
+    select delivery.* from leader, jsonb_populate_recordset(null::deliveries, $29) delivery
+    on conflict (reservation, at) do update set (asked, delivered) = (excluded.asked, excluded.delivered)
 ), new_output as (
     insert into output (container, position, application, stream, data)
     select unnest($23::bigint[]), unnest($24::integer[]), unnest($25::bigint[]), unnest($26::text[]),

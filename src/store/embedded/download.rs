@@ -69,6 +69,6 @@ pub async fn fetch(mirror: &str, cache: &Path) -> Result<PathBuf> {
 }
 
 async fn download(url: &str) -> reqwest::Result<Vec<u8>> {
-    let client = crate::http::client().read_timeout(Duration::from_secs(60)).build()?;
+    let client = crate::http::client(false).read_timeout(Duration::from_secs(60)).build()?;
     Ok(client.get(url).send().await?.error_for_status()?.bytes().await?.into())
 }

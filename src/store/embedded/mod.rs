@@ -32,7 +32,8 @@ use self::programs::{Account, Programs};
 
 const POLL: Duration = Duration::from_millis(10);
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
-const SOCKET_LOCK: &str = ".s.PGSQL.5432.lock";
+/// A socket is named after a port, even where none is open.
+const NO_PORT: u16 = 5432;
 
 /// The way to the database in a data folder. It is good for as long as this value lives.
 #[derive(Debug)]
@@ -57,8 +58,14 @@ impl Socket {
         }
     }
 
+    fn port(&self) -> Option<u16> {
+        fs::read_to_string(self.path.join("data/postmaster.pid")).ok()?.lines().nth(3)?.parse().ok()
+    }
+
     pub fn options(&self) -> PgConnectOptions {
-        let options = PgConnectOptions::new_without_pgpass().socket(self.shortcut()).port(5432);
+        let options = PgConnectOptions::new_without_pgpass()
+            .socket(self.shortcut())
+            .port(self.port().unwrap_or(NO_PORT));
         options
             .username("earmark")
             .database("postgres")
@@ -78,6 +85,7 @@ struct Cluster {
     data_dir: PathBuf,
     programs: Programs,
     account: Option<Account>,
+    port: Option<u16>,
 }
 
 impl Embedded {
@@ -91,7 +99,8 @@ impl Embedded {
         if let Some(Account { uid, gid }) = account.filter(|_| version.is_none()) {
             chown(&home, Some(uid), Some(gid))?;
         }
-        let cluster = Cluster { data_dir: data_dir.into(), programs, account };
+        let cluster =
+            Cluster { data_dir: data_dir.into(), programs, account, port: sources.database_port };
         if version.is_none() {
             cluster.create().await?;
         }
@@ -176,7 +185,7 @@ impl Cluster {
         let claim = self.claim().await?;
         let _ = fs::remove_dir_all(self.home().join("new"));
         let mut initdb = self.programs.command("initdb", self.account);
-        initdb.args(["--username=earmark", "--auth-local=trust", "--auth-host=reject"]);
+        initdb.args(["--username=earmark", "--auth-local=trust", "--auth-host=scram-sha-256"]);
         initdb
             .args(["--encoding=UTF8", "--no-locale", "--no-instructions"])
             .arg(claim.shortcut().join("new"));
@@ -188,17 +197,22 @@ impl Cluster {
 
     async fn launch(&self) -> Result<Child> {
         let claim = self.claim().await?;
-        for stale in ["data/postmaster.pid", SOCKET_LOCK] {
+        for stale in
+            ["data/postmaster.pid", &format!(".s.PGSQL.{}.lock", self.port.unwrap_or(NO_PORT))]
+        {
             let _ = fs::remove_file(self.home().join(stale));
         }
         let mut postgres = self.programs.command("postgres", self.account);
         postgres.arg("-D").arg(claim.shortcut().join("data")).arg("-k").arg(claim.shortcut());
-        postgres.args([
-            "--port=5432",
-            "--listen_addresses=",
-            "--fsync=on",
-            "--log_checkpoints=off",
-        ]);
+        postgres
+            .args(["--fsync=on", "--log_checkpoints=off"])
+            .arg(format!("--port={}", self.port.unwrap_or(NO_PORT)));
+        // Its own user has no password, so only reporting logins can come in this way.
+        postgres.arg(if self.port.is_some() {
+            "--listen_addresses=127.0.0.1"
+        } else {
+            "--listen_addresses="
+        });
         self.spawn(postgres, &claim)
     }
 

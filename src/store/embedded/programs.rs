@@ -23,10 +23,13 @@ const VERSIONED: [(&str, &str); 4] = [
     ("/usr/local/opt", "postgresql"),
 ];
 
-/// Where the embedded database's programs come from.
+/// Where the embedded database's programs come from, and where it listens.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Embedded database")]
 pub struct Sources {
+    /// Also listen on this port of 127.0.0.1, for the logins that `earmark login` makes
+    #[arg(long, env = "EARMARK_DATABASE_PORT", value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    pub database_port: Option<u16>,
     /// Look for PostgreSQL's programs only in these folders [default: PATH and the usual places]
     #[arg(long, env = "EARMARK_POSTGRES_PATH", value_name = "DIR[:DIR]")]
     pub postgres_path: Option<OsString>,

@@ -38,6 +38,8 @@ async fn run_behaves_as_if_the_command_ran_here() {
         (ran.code, &*ran.stdout, ran.stderr.lines().last()),
         (Some(7), "/usr\n", Some("12"))
     );
+    assert_eq!(server.cli("book --cpu 0.1 -n 2 --for 1m -- printenv WORLD_SIZE").ok(), "2\n2\n");
+    server.cli("cancel 1").ok();
     server.cli("run -- no-such-program").fails(127, "cannot run no-such-program");
     server.cli("run --gpu 3 -- true").fails(3, "no node could ever hold");
     assert_eq!(sh(&server, "", r"printf '\377\0\n'").output().unwrap().stdout, b"\xff\0\n");
@@ -176,6 +178,9 @@ async fn users_are_kept_apart_or_are_told_what_to_set_up() {
             .current_dir(server.data_dir()))
     };
     as_bob("true").fails(4, "earmark account set");
+    server
+        .cli(&format!("book --token {} --cpu 1 --for 1h -- true", bob.token))
+        .fails(4, "Cancelled it again");
     server.cli("account set ada games").ok();
     server.cli("account set bob man").ok();
     if !geteuid().is_root() {

@@ -1,0 +1,173 @@
+//! `/v1/events`, `/v1/reports`, `/v1/webhooks` and `/metrics`.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::{
+        IntoResponse, Sse,
+        sse::{self, KeepAlive},
+    },
+};
+use futures_util::{StreamExt, stream};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Body, Named, Query, bearer},
+};
+use crate::{
+    engine::Engine,
+    model::{
+        Caller, Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook,
+        WebhookId, WebhookRequest,
+    },
+    wire::{EventQuery, Items, Page, Paging},
+};
+
+const EVENTS_PER_READ: u32 = 1000;
+/// Bounds the queries that each stream makes of a busy database.
+const BETWEEN_READS: Duration = Duration::from_millis(50);
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_events))
+        .routes(routes!(stream_events))
+        .routes(routes!(get_report))
+        .routes(routes!(add_webhook, list_webhooks))
+        .routes(routes!(remove_webhook))
+        .routes(routes!(metrics))
+}
+
+fn split(
+    EventQuery { kind, plan, reservation, owner, cursor, limit }: EventQuery,
+) -> (EventFilter, Paging) {
+    (
+        EventFilter { kinds: kind.into_iter().collect(), plan, reservation, owner },
+        Paging { limit, cursor },
+    )
+}
+
+/// List events
+///
+/// Oldest first: the caller's own, those of the plans that the caller may see, and those of nodes and queues.
+#[utoipa::path(get, path = "/v1/events", tag = "history", params(EventQuery), responses((status = OK, description = "One page", body = Page<Event>)))]
+async fn list_events(
+    State(engine): State<Engine>,
+    caller: Caller,
+    Query(query): Query<EventQuery>,
+) -> Reply<Json<Page<Event>>> {
+    let (filter, paging) = split(query);
+    let (after, limit) = paging.bounds()?;
+    let (events, _) =
+        engine.events(&caller, &filter, after.unwrap_or(EventId(0)), limit + 1).await?;
+    Ok(Page::of(events, limit, |event| event.id))
+}
+
+/// Follow events
+///
+/// Server-sent events, each with its `id` and its document as `data`. With `Last-Event-ID` it goes on with no gap or repeat.
+#[utoipa::path(get, path = "/v1/events/stream", tag = "history", params(EventQuery, ("Last-Event-ID" = Option<String>, Header, nullable = false)),
+    responses((status = OK, description = "A stream", content_type = "text/event-stream", body = String)))]
+async fn stream_events(
+    State(engine): State<Engine>,
+    _: Caller,
+    headers: HeaderMap,
+    Query(query): Query<EventQuery>,
+) -> Reply {
+    let (filter, mut paging) = split(query);
+    paging.cursor = headers
+        .get("last-event-id")
+        .map(|id| String::from_utf8_lossy(id.as_bytes()).into())
+        .or(paging.cursor);
+    let after = paging.bounds()?.0.map_or_else(|| engine.last_event(), Ok)?;
+    let pages = stream::unfold(
+        (engine, filter, bearer(&headers)?.to_owned(), after),
+        async |(engine, filter, token, after)| {
+            engine.wait_for_event(after).await.ok()?;
+            // A stream ends with its token.
+            let (events, reached) = engine
+                .events(&engine.authenticate(&token).ok()?, &filter, after, EVENTS_PER_READ)
+                .await
+                .ok()?;
+            let pause = if events.len() < EVENTS_PER_READ as usize {
+                BETWEEN_READS
+            } else {
+                Duration::ZERO
+            };
+            let events = events.into_iter().filter_map(|event| {
+                sse::Event::default().id(event.id.to_string()).json_data(&event).ok()
+            });
+            let then_pause = stream::once(tokio::time::sleep(pause)).filter_map(async |()| None);
+            Some((stream::iter(events).chain(then_pause), (engine, filter, token, reached)))
+        },
+    );
+    // A client that is cut off before the first event still knows where to go on.
+    let start = stream::iter([sse::Event::default().id(after.to_string())]);
+    Ok(Sse::new(start.chain(pages.flatten()).map(Ok::<_, Infallible>))
+        .keep_alive(KeepAlive::default())
+        .into_response())
+}
+
+/// Read a report
+///
+/// It covers the caller's own, and all in the plans that the caller may see.
+#[utoipa::path(get, path = "/v1/reports/{name}", tag = "history", params(("name" = inline(ReportName), Path), ReportQuery),
+    responses((status = OK, description = "Its rows", content((Table = "application/json"), (String = "text/csv")))))]
+async fn get_report(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    Query(query): Query<ReportQuery>,
+) -> Reply {
+    let table = engine.report(&caller, name.existing()?, &query).await?;
+    Ok(match query.format {
+        Some(Format::Csv) => {
+            ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], table.to_csv()).into_response()
+        }
+        _ => Json(table).into_response(),
+    })
+}
+
+/// Add a webhook
+#[utoipa::path(post, path = "/v1/webhooks", tag = "history", request_body = WebhookRequest,
+    responses((status = CREATED, description = "With its secret, shown only here", body = Webhook)))]
+async fn add_webhook(
+    State(engine): State<Engine>,
+    caller: Caller,
+    body: Body,
+) -> Reply<(StatusCode, Json<Webhook>)> {
+    Ok((StatusCode::CREATED, Json(engine.add_webhook(caller, body.parse()?).await?)))
+}
+
+/// List webhooks, and how far each has got
+#[utoipa::path(get, path = "/v1/webhooks", tag = "history", responses((status = OK, description = "Oldest first", body = Items<Webhook>)))]
+async fn list_webhooks(
+    State(engine): State<Engine>,
+    caller: Caller,
+) -> Reply<Json<Items<Webhook>>> {
+    Ok(Json(Items { items: engine.webhooks(&caller).await? }))
+}
+
+/// Remove a webhook
+#[utoipa::path(delete, path = "/v1/webhooks/{id}", tag = "history", params(("id" = WebhookId, Path)), responses((status = NO_CONTENT, description = "Removed")))]
+async fn remove_webhook(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+) -> Reply<StatusCode> {
+    engine.remove_webhook(caller, id.existing()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Read the metrics, for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "history", responses((status = OK, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
+async fn metrics(State(engine): State<Engine>, _: Caller) -> Reply {
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        engine.metrics().await?,
+    )
+        .into_response())
+}

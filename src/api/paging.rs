@@ -1,0 +1,42 @@
+//! Long lists, a page at a time.
+
+use std::str::FromStr;
+
+use axum::Json;
+
+use crate::{
+    model::Invalid,
+    wire::{Page, Paging},
+};
+
+pub fn page_size(limit: Option<u32>) -> Result<u32, Invalid> {
+    let limit = Some(limit.unwrap_or(100)).filter(|limit| (1..=10_000).contains(limit));
+    limit.ok_or_else(|| Invalid::new("limit", "must be from 1 to 10000"))
+}
+
+impl Paging {
+    /// The id to start after, and the size of the page.
+    pub(super) fn bounds<Id: FromStr>(&self) -> Result<(Option<Id>, u32), Invalid> {
+        let after = self.cursor.as_deref().map(str::parse).transpose();
+        Ok((
+            after.map_err(|_| Invalid::new("cursor", "is not the `next_cursor` of a page"))?,
+            page_size(self.limit)?,
+        ))
+    }
+}
+
+impl<T> Page<T> {
+    /// `items` has one more than the `limit` if there is a next page.
+    pub(super) fn of<Id: ToString>(
+        mut items: Vec<T>,
+        limit: u32,
+        id: impl Fn(&T) -> Id,
+    ) -> Json<Self> {
+        let has_more = items.len() > limit as usize;
+        items.truncate(limit as usize);
+        Json(Self {
+            next_cursor: items.last().filter(|_| has_more).map(|last| id(last).to_string()),
+            items,
+        })
+    }
+}

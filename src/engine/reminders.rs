@@ -1,0 +1,118 @@
+//! Tells owners, one grace period ahead, that a reservation starts or ends.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+};
+
+use super::Turn;
+use crate::{
+    model::{
+        Duration, Happening, Interval, PlanName, Reservation, ReservationId, Subject, Timestamp,
+        UserName,
+    },
+    plan::Plan,
+};
+
+/// An entry for an older version stays until it is due or they pile up, and is then dropped.
+#[derive(Default)]
+pub struct Reminders {
+    due: BinaryHeap<Reverse<(Timestamp, ReservationId, u32)>>,
+    sweep_at: usize,
+}
+
+fn current(
+    plans: &BTreeMap<PlanName, Plan>,
+    id: ReservationId,
+    version: u32,
+) -> Option<(&Reservation, Duration)> {
+    let found =
+        plans.values().find_map(|plan| Some((&**plan.reservation(id)?, plan.settings().grace)));
+    found.filter(|(reservation, _)| reservation.version == version)
+}
+
+/// The starts and ends of its occurrences that lie in the interval, each with its event.
+fn edges(
+    reservation: &Reservation,
+    interval: Interval,
+) -> impl Iterator<Item = (Timestamp, &'static str)> {
+    let spans = reservation
+        .occurrences(Interval::new(interval.start - Duration::TICK, interval.end))
+        .map(|one| one.span());
+    let edges = spans.flat_map(|span| {
+        [(span.start, "reservation.starts_soon"), (span.end, "reservation.ends_soon")]
+    });
+    edges.filter(move |(edge, _)| interval.contains(*edge))
+}
+
+impl Reminders {
+    /// Sets the reminder for its first start or end from `since` on.
+    pub fn add(&mut self, reservation: &Reservation, grace: Duration, since: Timestamp) {
+        let start = reservation.next_start(since);
+        let end = edges(
+            reservation,
+            Interval::ALWAYS.since(since).until(start.unwrap_or(Timestamp::MAX)),
+        )
+        .map(|(edge, _)| edge)
+        .min();
+        let next = end.or(start).filter(|_| !reservation.cancelled);
+        self.due
+            .extend(next.map(|edge| Reverse((edge - grace, reservation.id, reservation.version))));
+    }
+
+    /// Takes in this turn's changes, and tells what is due. Returns when more will be.
+    pub fn tell(&mut self, plans: &BTreeMap<PlanName, Plan>, turn: &mut Turn) -> Timestamp {
+        for change in turn.recorded() {
+            match &change.subject {
+                Subject::Reservation(_, changed, _) => {
+                    plans.get(&changed.terms.plan).into_iter().for_each(|plan| {
+                        self.add(changed, plan.settings().grace, turn.now + Duration::TICK)
+                    });
+                }
+                // Its grace period may have changed.
+                Subject::Plan(version) if change.by != UserName::SERVER => {
+                    self.renew(plans, &version.name, turn.now)
+                }
+                _ => {}
+            }
+        }
+        while let Some(&Reverse((due, id, version))) =
+            self.due.peek().filter(|next| next.0.0 <= turn.now)
+        {
+            self.due.pop();
+            let Some((reservation, grace)) = current(plans, id, version) else { continue };
+            for (edge, kind) in edges(reservation, Interval::starting(due + grace, Duration::TICK))
+            {
+                let (plan, subject) =
+                    (Some(reservation.terms.plan.clone()), Some(edge.to_string()));
+                turn.record(
+                    &UserName::SERVER,
+                    Subject::Happening(
+                        Happening { kind, plan, reservation: Some(id), subject }.into(),
+                    ),
+                );
+            }
+            self.add(reservation, grace, (due + grace + Duration::TICK).max(turn.now));
+        }
+        if self.due.len() > self.sweep_at {
+            self.due.retain(|Reverse((_, id, version))| current(plans, *id, *version).is_some());
+            self.sweep_at = 2 * self.due.len() + 1024;
+        }
+        self.due.peek().map_or(Timestamp::MAX, |next| next.0.0)
+    }
+
+    /// Sets a plan's reminders anew, taking those that were due by `told_until` as given.
+    pub fn renew(
+        &mut self,
+        plans: &BTreeMap<PlanName, Plan>,
+        name: &PlanName,
+        told_until: Timestamp,
+    ) {
+        let Some(plan) = plans.get(name) else { return };
+        self.due.retain(|Reverse((_, id, _))| plan.reservation(*id).is_none());
+        let grace = plan.settings().grace;
+        plan.reservations().for_each(|reservation| {
+            self.add(reservation, grace, told_until + grace + Duration::TICK)
+        });
+    }
+}

@@ -1,0 +1,173 @@
+//! Events and reports.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Duration, Label, PlanName, ReservationId, Timestamp, UserName, reservation::id, text::words,
+};
+
+id!(
+    /// Events are numbered without gaps, in the order of commit.
+    EventId
+);
+id!(
+    /// The id of a webhook.
+    WebhookId
+);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Event {
+    pub id: EventId,
+    pub at: Timestamp,
+    /// Such as `reservation.moved`.
+    pub kind: String,
+    /// Who caused it; `earmark` is the server itself.
+    pub actor: UserName,
+    pub plan: Option<PlanName>,
+    pub reservation: Option<ReservationId>,
+    /// The owner of that reservation or application.
+    pub owner: Option<UserName>,
+    /// The application, node, queue, group, token or user that it is about.
+    pub subject: Option<String>,
+}
+
+/// Which events.
+#[derive(Debug, Clone, Default)]
+pub struct EventFilter {
+    /// Each is a kind, or the part before its dot. None means all.
+    pub kinds: Vec<Label>,
+    pub plan: Option<PlanName>,
+    pub reservation: Option<ReservationId>,
+    pub owner: Option<UserName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookRequest {
+    pub url: String,
+    /// Each is a kind, or the part before its dot. Default: all.
+    #[serde(default)]
+    pub kinds: Vec<Label>,
+    pub plan: Option<PlanName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Webhook {
+    pub id: WebhookId,
+    pub url: String,
+    pub kinds: Vec<Label>,
+    pub plan: Option<PlanName>,
+    /// Every event up to this one has been delivered, or was not for it.
+    pub delivered_until: EventId,
+    /// Why the next one has not been.
+    pub last_error: Option<String>,
+    /// Only in the reply that makes it: the key of its signatures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+}
+
+words! {
+    /// `reservations`, `users`, `groups` and `plans` give promised, asked for, delivered and idle
+    /// resource-hours. `load` gives one plan's capacity, reserved and used resource-hours over time.
+    ReportName {
+        Reservations = "reservations",
+        Users = "users",
+        Groups = "groups",
+        Plans = "plans",
+        Load = "load",
+        Refusals = "refusals",
+        Waiting = "waiting",
+        Preemptions = "preemptions",
+    }
+}
+
+words! {
+    Format {
+        Json = "json",
+        Csv = "csv",
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReportQuery {
+    /// Default: a week before `to`.
+    pub from: Option<Timestamp>,
+    /// Default: now, or a week after `from` if that is still to come.
+    pub to: Option<Timestamp>,
+    /// Default: all, and for `load` the plan `default`.
+    pub plan: Option<PlanName>,
+    /// For `load`. Default: a day.
+    pub bucket: Option<Duration>,
+    /// For `load`: the zone in which buckets of whole days are counted. Default: UTC.
+    pub time_zone: Option<Label>,
+    #[param(inline)]
+    pub format: Option<Format>,
+}
+
+/// Rows of text and numbers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Table {
+    /// The keys of each item, in their order.
+    pub columns: Vec<String>,
+    #[schema(value_type = Vec<Object>)]
+    pub items: Vec<serde_json::Map<String, Value>>,
+}
+
+impl Table {
+    /// Columns of one name are numbered, so that no value hides another.
+    pub fn new(
+        names: impl IntoIterator<Item = String>,
+        rows: impl IntoIterator<Item = Vec<Value>>,
+    ) -> Self {
+        let mut columns = Vec::new();
+        for name in names {
+            let mut spellings =
+                std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+            columns.extend(spellings.find(|spelling| !columns.contains(spelling)));
+        }
+        Self {
+            items: rows.into_iter().map(|row| columns.iter().cloned().zip(row).collect()).collect(),
+            columns,
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &Value>> {
+        self.items
+            .iter()
+            .map(|item| self.columns.iter().map(|column| item.get(column).unwrap_or(&Value::Null)))
+    }
+
+    /// Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    pub fn to_csv(&self) -> String {
+        let harmless = |text: &str| {
+            format!(
+                "{}{text}",
+                if text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+                {
+                    "'"
+                } else {
+                    ""
+                }
+            )
+        };
+        let cell = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => harmless(text),
+            other => other.to_string(),
+        };
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        let header = self.columns.iter().map(|name| harmless(name)).collect::<Vec<_>>();
+        let written = std::iter::once(header)
+            .chain(self.rows().map(|row| row.map(cell).collect()))
+            .try_for_each(|row| csv.write_record(row));
+        written
+            .ok()
+            .and(csv.into_inner().ok())
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .expect("equal rows of text can be written to memory")
+    }
+}

@@ -1,0 +1,10 @@
+//! Reading and keeping history. Nothing here is on the path of a booking.
+
+mod events;
+mod logins;
+mod occurrences;
+mod prune;
+mod reports;
+mod webhooks;
+
+pub use self::{prune::Pruned, reports::ReportScope};
