@@ -121,7 +121,8 @@ async fn get_availability(
 
 /// Add or replace groups, queues and plans in one step
 ///
-/// Either all changes are made or none. What the body does not name stays as it is.
+/// Either all changes are made or none. What the body does not name stays as it is,
+/// and so do the `capacity_changes` of a plan that is given none.
 #[utoipa::path(post, path = "/v1/apply", tag = "plans", params(ApplyOptions), request_body = Configuration,
     responses((status = OK, description = "What changed, or would", body = Applied)))]
 async fn apply(
@@ -130,8 +131,9 @@ async fn apply(
     Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
     body: Body,
 ) -> Reply<Json<Applied>> {
+    let configuration = engine.with_standing_changes(body.parse()?)?;
     let applied =
-        engine.apply(caller, body.parse()?, Manner { dry_run, force, version: None }).await?;
+        engine.apply(caller, configuration, Manner { dry_run, force, version: None }).await?;
     let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
     let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();
     Ok(Json(Applied { items: applied.effects, hit }))

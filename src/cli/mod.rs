@@ -187,13 +187,14 @@ impl Globals {
     /// Its address, and the token to send.
     fn server(&self) -> (String, Option<String>) {
         let data_dir = self.data_dir().ok();
-        let local = data_dir.as_ref().and_then(DataDir::url).unwrap_or_else(|| DEFAULT_URL.into());
+        let local = data_dir.as_ref().and_then(DataDir::url);
         let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let url = given(&self.url).unwrap_or_else(|| local.clone());
+        let url = given(&self.url).or(local.clone()).unwrap_or_else(|| DEFAULT_URL.into());
         // The administrator's token goes only to the server whose folder it is in.
         let local_port = |url: &str| Url::parse(url).ok().filter(is_loopback)?.port();
-        let is_local =
-            url == local || local_port(&url).is_some_and(|port| local_port(&local) == Some(port));
+        let is_local = local.is_some_and(|local| {
+            url == local || local_port(&url).is_some_and(|port| local_port(&local) == Some(port))
+        });
         let token = given(&self.token).or_else(|| data_dir.filter(|_| is_local)?.admin_token());
         (url, token)
     }

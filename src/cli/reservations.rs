@@ -31,7 +31,7 @@ pub struct Book {
     /// Book for someone else; for administrators
     #[arg(long, value_name = "USER")]
     owner: Option<UserName>,
-    /// For a day, the same request with this key books only once
+    /// For a day, the same request with this key books only once; give it no relative times
     #[arg(long)]
     key: Option<IdempotencyKey>,
     #[command(flatten)]

@@ -84,6 +84,14 @@ impl Client {
         })
     }
 
+    /// The same caller, at another address of the same scheme.
+    pub(crate) fn at(&self, url: &str) -> Option<Self> {
+        Some(Self {
+            base: Url::parse(url).ok().filter(|base| base.scheme() == self.base.scheme())?,
+            ..self.clone()
+        })
+    }
+
     /// Fails unless the server can serve calls now.
     pub async fn ready(&self) -> Result<()> {
         send(self.http.get(self.url("readyz", &[]))).await.map(drop)

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     model::{
-        Caller, Configuration, Effect, Groups, Interval, Invalid, Outcome, PlanName, PlanSettings,
-        PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
+        Caller, Configuration, Effect, Groups, Interval, Invalid, NodeName, Outcome, PlanName,
+        PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
     },
     plan::{Plan, Repair},
 };
@@ -38,6 +38,27 @@ pub struct Applied {
 }
 
 impl Engine {
+    /// Maintenance is seldom in the file that describes a plan, and must not be lost to it.
+    pub fn with_standing_changes(&self, mut configuration: Configuration) -> Result<Configuration> {
+        let term = self.term()?;
+        for (name, plan) in
+            configuration.plans.iter_mut().filter(|(_, plan)| plan.capacity_changes.is_empty())
+        {
+            let Some(current) = term.directory().plans.get(name).cloned() else { continue };
+            if plan.follow.is_some() {
+                plan.nodes.clone_from(&current.settings.nodes);
+            }
+            let is_there = |name: &NodeName| plan.nodes.iter().any(|node| node.name == *name);
+            let standing = current
+                .settings
+                .capacity_changes
+                .iter()
+                .filter(|change| change.node.as_ref().is_none_or(is_there));
+            plan.capacity_changes = standing.cloned().collect();
+        }
+        Ok(configuration)
+    }
+
     /// Makes all of the changes or none. The fields in its errors are paths in the configuration.
     pub async fn apply(
         &self,
@@ -115,7 +136,7 @@ impl Planning {
             configuration.plans.into_iter().map(|(name, settings)| (name, settings.into())),
         );
         self.following.deal_nodes(&mut wanted);
-        let mut versions = BTreeMap::new();
+        let (mut versions, mut aside) = (BTreeMap::new(), Vec::new());
         for (name, settings) in wanted {
             let current = self.plans.get(&name).map(Plan::version);
             let (number, outcome) = (
@@ -144,9 +165,13 @@ impl Planning {
                 Error::unless_current(manner.version, number)?;
                 differs(SettingKind::Plan, &name, outcome);
                 applied.plans.push(version.clone());
+            } else if outcome != Outcome::Unchanged {
+                // It has won or lost nodes.
+                aside.push(Effect { kind: SettingKind::Plan, name: name.to_string(), outcome });
             }
             versions.insert(name, version);
         }
+        applied.effects.extend(aside);
         check_tree(&queues, versions.values())?;
         check_nodes(&applied.plans, &versions)?;
         applied.plans.iter().try_for_each(|plan| check_groups(plan, &groups))?;

@@ -61,7 +61,10 @@ impl Plan {
             - self.rounded(old.terms.stages[stage].duration);
         let span = Interval::new(old.span.start, old.span.end + longer.max(Duration::ZERO));
         if old.series.is_some() || old.waiting {
-            terms.deadline = terms.deadline + longer.max(Duration::ZERO);
+            let moved = terms.recurrence.iter_mut().flat_map(|rule| rule.moves.values_mut());
+            for deadline in moved.map(|window| &mut window.deadline).chain([&mut terms.deadline]) {
+                *deadline = *deadline + longer.max(Duration::ZERO);
+            }
             return self.update(old, terms, now);
         }
         terms.deadline = terms.deadline.max(span.end);

@@ -130,7 +130,10 @@ impl Plan {
                 .collect();
             let detail = match shortfall.first() {
                 Some(Shortfall { resource, .. }) => {
-                    format!("plan {plan} has no {resource}; it has {}", self.settings().nominal())
+                    let has = Some(self.settings().nominal())
+                        .filter(|has| !has.is_empty())
+                        .map_or("no nodes".into(), |has| has.to_string());
+                    format!("plan {plan} has no {resource}; it has {has}")
                 }
                 None => format!("no node of plan {plan} has the labels for {what}"),
             };

@@ -88,6 +88,8 @@ impl Scheduler {
         let app = &self.apps[&id];
         let next = app.record.progress.sequence.map_or(0, |last| last + 1);
         if app.record.progress.sequence == Some(sequence) {
+            // It may have given up waiting for this call's answer.
+            self.conclude(id, finish);
             return Ok(());
         } else if sequence != next {
             return Err(Error::OutOfStep(format!(
@@ -119,14 +121,18 @@ impl Scheduler {
         let kill_at = now + self.tree.grace(self.apps[&id].queue);
         release.into_iter().for_each(|container| self.stop(container, Ending::Released, kill_at));
         self.review(id);
-        match finish {
+        self.conclude(id, finish);
+        Ok(())
+    }
+
+    fn conclude(&mut self, id: ApplicationId, verdict: Option<Verdict>) {
+        match verdict {
             Some(Verdict::Succeeded) => self.finish(id, ApplicationState::Succeeded, None, None),
             Some(Verdict::Failed) => {
                 self.finish(id, ApplicationState::Failed, None, Some("its driver gave up".into()))
             }
             None => {}
         }
-        Ok(())
     }
 
     fn judge_all(&self, app: &App, asks: &mut [Ask]) -> Result<Vec<Trimmed>> {

@@ -29,6 +29,8 @@ pub struct Slot {
     pub owed: Vector,
     pub nodes: Vec<NodeId>,
     has_opened: bool,
+    /// Set until its work has left, once it will never be owed anything again.
+    is_over: bool,
     pub usage: Usage,
 }
 
@@ -65,7 +67,7 @@ impl Scheduler {
         for id in gone.map(|(id, _)| *id).chain(over.iter().copied()).collect::<Vec<_>>() {
             if let Some(slot) = self.slots.get_mut(&id) {
                 slot.reservation = None;
-                slot.has_opened |= over.contains(&id);
+                slot.is_over |= over.contains(&id);
                 self.reseat(id);
             }
         }
@@ -104,6 +106,7 @@ impl Scheduler {
                 owed,
                 nodes,
                 has_opened: false,
+                is_over: false,
                 usage: Usage::default(),
             }
         })
@@ -121,7 +124,8 @@ impl Scheduler {
             .iter()
             .flat_map(|reservation| reservation.occurrences(ahead))
             .any(|one| one.span().contains(now));
-        let has_ended = std::mem::replace(&mut slot.has_opened, is_active) && !is_active;
+        let has_ended =
+            (std::mem::replace(&mut slot.has_opened, is_active) && !is_active) || slot.is_over;
         let mut old = Vec::new();
         for node in std::mem::take(&mut slot.nodes) {
             let claims = self.hosts[node].claims.extract_if(.., |claim| claim.reservation == id);
@@ -332,7 +336,16 @@ impl Scheduler {
             .parent()
             .and_then(|plan| self.leaf(&plan).ok())
             .filter(|home| self.tree[*home].at_end == AtEnd::Move);
-        for application in leaf.members.clone() {
+        // What has no containers waits for the next occurrence, if there may be one.
+        let is_over = self.slots[&id].is_over;
+        let leaving: Vec<_> = leaf
+            .members
+            .iter()
+            .copied()
+            .filter(|member| is_over || self.apps[member].is_running)
+            .collect();
+        self.slots.entry(id).and_modify(|slot| slot.is_over = false);
+        for application in leaving {
             match home {
                 Some(home) => self.transfer(application, home),
                 None => self.finish(

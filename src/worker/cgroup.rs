@@ -93,6 +93,17 @@ impl Cgroups {
         Ok(child)
     }
 
+    pub fn has_run_out_of_memory(&self) -> bool {
+        let counts = self.0[self.0.len() - 1].join(if is_v2() {
+            "memory.events"
+        } else {
+            "memory.oom_control"
+        });
+        fs::read_to_string(counts).is_ok_and(|text| {
+            text.lines().any(|line| line.starts_with("oom_kill ") && line != "oom_kill 0")
+        })
+    }
+
     /// A process joins by writing 0 to each.
     pub fn doors(&self) -> Vec<PathBuf> {
         self.0.iter().map(|folder| folder.join("cgroup.procs")).collect()

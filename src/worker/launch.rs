@@ -9,7 +9,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tokio::{io::AsyncWriteExt, process::Command, sync::mpsc};
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::{mpsc, watch},
+};
 
 use super::{
     account::Identity,
@@ -31,7 +35,7 @@ use crate::{
 const CANNOT_START: i32 = 126;
 
 pub struct Launcher {
-    pub client: Client,
+    pub client: watch::Sender<Client>,
     pub url: String,
     pub name: NodeName,
     pub spec: NodeSpec,
@@ -53,11 +57,12 @@ pub struct Launched {
 impl Launched {
     /// With no order, it must go.
     pub fn follow(&mut self, order: Option<&Order>) {
-        let ends_at = order.and_then(|order| order.ends_at);
-        if std::mem::replace(&mut self.ends_at, ends_at) != ends_at {
+        if let Some(end) = order
+            .and_then(|order| order.ends_at)
+            .filter(|end| self.ends_at.replace(*end) != Some(*end))
+        {
             let draft = self.end_file.with_extension("new");
-            let written =
-                fs::write(&draft, ends_at.map(|end| format!("{end}\n")).unwrap_or_default());
+            let written = fs::write(&draft, format!("{end}\n"));
             let _ = written
                 .and_then(|()| fs::set_permissions(&draft, fs::Permissions::from_mode(0o644)))
                 .and_then(|()| fs::rename(draft, &self.end_file));
@@ -122,7 +127,7 @@ impl Launcher {
         let prepared =
             (!ask.command.is_empty()).then(|| self.prepare(order, ask, &launched, &folder));
         let (log, exited) =
-            (Log::start(self.client.clone(), self.name.clone(), id), self.exited.clone());
+            (Log::start(self.client.subscribe(), self.name.clone(), id), self.exited.clone());
         tokio::spawn(async move {
             let outcome = match &prepared {
                 Some(Ok((job, _))) => {
@@ -135,6 +140,10 @@ impl Launcher {
                 }
             };
             let exit_code = outcome.inspect_err(|why| log.note(why)).unwrap_or(CANNOT_START);
+            if matches!(&prepared, Some(Ok((_, Some(cgroups)))) if cgroups.has_run_out_of_memory())
+            {
+                log.note("a process was killed for using more memory than the container has");
+            }
             // A large folder must not hold up the next owner. The removal follows no link.
             tokio::task::spawn_blocking(move || {
                 drop((prepared, fs::remove_file(end_file), fs::remove_dir_all(folder)))

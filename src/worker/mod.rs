@@ -81,7 +81,15 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     (spec.session, spec.single_account) =
         (scratch.id().parse().ok(), !rustix::process::geteuid().is_root());
     let (exited, mut exits) = mpsc::unbounded_channel();
-    let launcher = Launcher { client, url, name, spec, scratch, cgroups: cgroups.ok(), exited };
+    let launcher = Launcher {
+        client: tokio::sync::watch::Sender::new(client),
+        url,
+        name,
+        spec,
+        scratch,
+        cgroups: cgroups.ok(),
+        exited,
+    };
     let mut worker = Worker {
         launcher,
         orders: Orders::default(),
@@ -90,7 +98,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         has_news: false,
     };
     let outcome = tokio::select! {
-        outcome = worker.serve(&mut exits, parent) => outcome,
+        outcome = worker.serve(&mut exits, parent, &state_dir) => outcome,
         () = stop => Ok(()),
     };
     let had_work = !worker.containers.is_empty();
@@ -98,6 +106,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     if had_work && outcome.is_ok() {
         // A new session tells the server at once that the containers are gone, and at no fault of theirs.
         let Launcher { client, name, spec, .. } = &worker.launcher;
+        let client = client.borrow().clone();
         let _ = tokio::time::timeout(
             LAST_GRACE,
             client.register(name, &NodeSpec { session: None, ..spec.clone() }),
@@ -112,9 +121,9 @@ impl Worker {
         &mut self,
         exits: &mut mpsc::UnboundedReceiver<Exit>,
         parent: Option<u32>,
+        data_dir: &std::path::Path,
     ) -> Result<()> {
-        let (client, name, spec) =
-            (self.launcher.client.clone(), self.launcher.name.clone(), self.launcher.spec.clone());
+        let (name, spec) = (self.launcher.name.clone(), self.launcher.spec.clone());
         let (mut has_joined, mut away_since) = (false, None::<Instant>);
         loop {
             let is_orphan =
@@ -127,7 +136,14 @@ impl Worker {
             {
                 return Ok(());
             }
-            let report = self.report();
+            if is_orphan && let Ok(url) = std::fs::read_to_string(data_dir.join("url")) {
+                // The next server may listen elsewhere.
+                self.launcher.url = url.trim().into();
+                self.launcher.client.send_modify(|client| {
+                    *client = client.at(url.trim()).unwrap_or_else(|| client.clone())
+                });
+            }
+            let (client, report) = (self.launcher.client.borrow().clone(), self.report());
             let call = async {
                 if !has_joined {
                     client.register(&name, &spec).await?;

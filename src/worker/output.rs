@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    sync::{Mutex, mpsc},
+    sync::{Mutex, mpsc, watch},
     task::JoinHandle,
     time::{sleep, timeout},
 };
@@ -33,7 +33,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn start(client: Client, node: NodeName, container: ContainerId) -> Self {
+    pub fn start(client: watch::Receiver<Client>, node: NodeName, container: ContainerId) -> Self {
         let (pieces, inbox) = mpsc::unbounded_channel();
         Self {
             pieces,
@@ -88,7 +88,7 @@ impl Log {
 }
 
 async fn send(
-    client: Client,
+    client: watch::Receiver<Client>,
     node: NodeName,
     container: ContainerId,
     mut inbox: mpsc::UnboundedReceiver<(Stream, Vec<u8>)>,
@@ -115,7 +115,8 @@ async fn send(
                 }
             });
         let chunks: Vec<_> = chunks.collect();
-        while client.send_output(&node, &chunks).await.is_err_and(|error| error.is_passing()) {
+        let current = || client.borrow().clone();
+        while current().send_output(&node, &chunks).await.is_err_and(|error| error.is_passing()) {
             sleep(super::RETRY).await;
         }
         if !inbox.is_closed() && chunks.len() < CHUNKS_PER_CALL {

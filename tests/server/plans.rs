@@ -122,3 +122,33 @@ async fn a_group_shares_its_quota_as_its_members_change() {
     ada.book(gpus(2, 1, (0, 1))).await.is_problem(409, "quota_exceeded");
     ada.book(gpus(1, 1, (0, 1))).await.is(201);
 }
+
+#[tokio::test]
+async fn apply_keeps_maintenance_and_names_the_plans_that_lose_nodes() {
+    let server = Server::start_with(&["--name", "n1"]).await;
+    let plan = json!({"nodes": [{"name": "n1", "capacity": {"gpu": 8}}]});
+    let apply = async || {
+        column(
+            &server.admin.post("/v1/apply", json!({"plans": {"gpu": plan}})).await.is(200),
+            "name",
+        )
+    };
+    assert_eq!(apply().await, json!(["gpu", "default"]));
+    let outage = json!({"capacity_changes": [{"start": hour(0), "end": hour(1), "node": "n1"}]});
+    let closed = server.admin.put("/v1/plans/gpu", with(plan.clone(), outage)).await.is(200);
+    assert_eq!(
+        (apply().await, server.admin.get("/v1/plans/gpu").await.is(200)),
+        (json!(["gpu"]), closed)
+    );
+}
+
+#[tokio::test]
+async fn a_series_with_a_moved_occurrence_can_be_extended() {
+    let server = Server::with_gpus(8).await;
+    let series = with(gpus(1, 1, (0, 1)), json!({"recurrence": {"every": "24h", "count": 3}}));
+    server.admin.book(series).await.is(201);
+    server.cli(&format!("reschedule 1 {} --to {}", hour(24), hour(30))).ok();
+    server.cli("extend 1 1h").ok();
+    let occurrences = server.admin.get("/v1/reservations/1/occurrences").await.is(200);
+    assert_eq!(column(&occurrences, "end"), json!([hour(2), hour(32), hour(50)]));
+}

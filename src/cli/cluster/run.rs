@@ -199,6 +199,7 @@ async fn narrate(client: &Client, id: ApplicationId) -> Result<std::convert::Inf
                     .reservation(*reservation)
                     .await
                     .ok()
+                    .filter(|booked| booked.terms.recurrence.is_none())
                     .map(|booked| format!(" (it is booked from {})", when::show(booked.start))),
                 _ => None,
             };

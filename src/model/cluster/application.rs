@@ -189,7 +189,7 @@ pub struct Attempt {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Waiting {
-    #[error("reservation {reservation} has not started")]
+    #[error("the slot of reservation {reservation} is not open")]
     SlotNotOpen { reservation: ReservationId },
     #[error("reservation {reservation} has lost its capacity")]
     ReservationAtRisk { reservation: ReservationId },

@@ -190,3 +190,28 @@ fn an_idle_slot_is_warned_half_way_and_use_starts_the_count_again() {
         );
     }
 }
+
+#[test]
+fn each_occurrence_ends_what_runs_and_leaves_what_waits_for_the_next() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"grace": "2s", "at_end": "stop"}));
+    let stages = json!([{"resources": gpus(4), "duration": "10s"}]);
+    let request: Request = from(
+        json!({"earliest_start": second(10), "stages": stages, "recurrence": {"every": "30s", "count": 2}}),
+    );
+    let (reservation, now, plan) = (ReservationId(1), world.now, world.plan());
+    plan.admit(reservation, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
+        .unwrap();
+    let apps =
+        [(); 3].map(|()| world.submit(job(gpus(4), 1, 1), json!({"reservation": reservation})));
+    use ApplicationState::{Killed, Running, Waiting};
+    for (at, states) in [
+        (10, [Running, Waiting, Waiting]),
+        (39, [Killed, Waiting, Waiting]),
+        (40, [Killed, Running, Waiting]),
+        (50, [Killed; 3]),
+    ] {
+        world.until(at);
+        assert_eq!(apps.map(|id| world.state(id)), states);
+    }
+}

@@ -92,7 +92,7 @@ impl Embedded {
     /// Returns once it takes connections. The caller must have the data folder to itself.
     pub async fn start(data_dir: &Path, sources: &Sources) -> Result<Self> {
         let home = data_dir.join("postgres");
-        let account = Account::for_postgres()?;
+        let account = Account::for_postgres(&home.join("data"))?;
         let version = fs::read_to_string(home.join("data/PG_VERSION")).ok();
         let programs = Programs::find(sources, version.as_deref().map(str::trim), account).await?;
         DirBuilder::new().recursive(true).mode(0o700).create(&home)?;

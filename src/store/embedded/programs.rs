@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    os::unix::process::CommandExt,
+    os::unix::{fs::MetadataExt, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -49,10 +49,14 @@ pub struct Account {
 }
 
 impl Account {
-    /// `None` if this process's own account will do. It is never `nobody`, which runs jobs.
-    pub fn for_postgres() -> Result<Option<Self>> {
+    /// `None` if this process's own account will do. Root takes the owner of the data, and for new
+    /// data never `nobody`, which runs jobs.
+    pub fn for_postgres(data: &Path) -> Result<Option<Self>> {
         if !rustix::process::geteuid().is_root() {
             return Ok(None);
+        }
+        if let Some(folder) = data.metadata().ok().filter(|folder| folder.uid() != 0) {
+            return Ok(Some(Self { uid: folder.uid(), gid: folder.gid() }));
         }
         let users = sysinfo::Users::new_with_refreshed_list().context("cannot list accounts")?;
         let named = |name| users.iter().find(|user| user.name() == name);

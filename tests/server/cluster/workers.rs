@@ -116,6 +116,7 @@ async fn a_job_on_the_machine_of_the_server_outlives_its_crash() {
         .job("trap 'echo again 1; exit' USR1; echo pid $$; sleep 1000 & wait", 1, 1, json!({}))
         .await;
     let pid = server.admin.printed(&id, "pid", 1).await[0];
+    server.admin.url = "http://127.0.0.1:0".into();
     server.crash_and_resume().await;
     kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::USR1).unwrap();
     server.admin.printed(&id, "again", 1).await;
@@ -214,12 +215,13 @@ async fn users_are_kept_apart_or_are_told_what_to_set_up() {
 #[tokio::test]
 async fn memory_is_limited_exactly_where_the_node_says_so() {
     let server = Server::start().await;
-    let said = run(&mut sh(
+    let ran = run(&mut sh(
         &server,
         "--memory 20Mi",
         "cat /proc/self/cgroup; head -c 60000000 /dev/zero | tail | wc -c",
-    ))
-    .ok();
+    ));
+    assert_eq!(ran.stderr.contains("more memory than"), !ran.stdout.contains("60000000"));
+    let said = ran.ok();
     let is_limited = server.cli("nodes --json").json()["items"][0]["enforces_limits"] == true;
     let has_swap =
         std::fs::read_to_string("/proc/swaps").is_ok_and(|swaps| swaps.lines().count() > 1);
