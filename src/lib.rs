@@ -2,6 +2,7 @@
 //!
 //! Programs that call a server need only [`client`], [`model`] and [`wire`].
 
+mod allowance;
 pub mod api;
 pub mod audit;
 pub mod cli;
@@ -20,3 +21,9 @@ mod testing;
 mod text;
 pub mod wire;
 pub mod worker;
+
+fn random_bytes() -> [u8; 32] {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system gives random bytes");
+    bytes
+}

@@ -10,7 +10,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
-    extract::{Body, Named, Query, bearer},
+    caller::{Waiter, bearer, check_ready},
+    extract::{Body, Named, Query},
 };
 use crate::{
     engine::{ApplicationChange, Described, Engine},
@@ -165,7 +166,7 @@ async fn list_containers(
     responses((status = OK, description = "What came after the cursor", body = Logs)))]
 async fn get_logs(
     State(engine): State<Engine>,
-    caller: Caller,
+    Waiter(caller): Waiter,
     id: Named,
     Query(Follow { cursor, wait }): Query<Follow>,
 ) -> Reply<Json<Logs>> {
@@ -184,6 +185,7 @@ async fn allocate(
     id: Named,
     body: Body,
 ) -> Reply<Json<Allocated>> {
+    check_ready(&engine)?;
     let token = Some(bearer(&headers)?).filter(|token| token.starts_with("ed_"));
     let token = token
         .ok_or(crate::engine::Error::Unauthenticated("this call takes the token of a driver"))?;

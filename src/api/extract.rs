@@ -3,63 +3,23 @@
 use std::{fmt::Display, str::FromStr};
 
 use axum::{
-    body::Bytes,
+    body::{Bytes, HttpBody},
     extract::{FromRequest, FromRequestParts, Path, Request},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::request::Parts,
 };
+use futures_util::TryStreamExt;
 use serde::{
     Deserializer,
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Map, Value};
 
-use super::{Reply, layers::MAX_BODY};
+use super::{Reply, limits::Visit};
 use crate::{
-    engine::{Conditions, Engine, Error},
-    model::{Caller, Invalid, NodeName, Role},
+    engine::Conditions,
+    model::Invalid,
     wire::{Code, Problem},
 };
-
-pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
-    let credentials =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (_, secret) = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or(Error::Unauthenticated("send a token, as `Authorization: Bearer TOKEN`"))?;
-    Ok(secret.trim())
-}
-
-impl FromRequestParts<Engine> for Caller {
-    type Rejection = Box<Problem>;
-
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let caller = engine.authenticate(bearer(&parts.headers)?)?;
-        if caller.role == Role::Node {
-            return Err(Error::Forbidden(
-                "a node's token is good only for that node's own calls".into(),
-            )
-            .into());
-        }
-        Ok(caller)
-    }
-}
-
-/// The node in the path, if the caller is that node or an administrator.
-pub struct AsNode(pub NodeName);
-
-impl FromRequestParts<Engine> for AsNode {
-    type Rejection = Box<Problem>;
-
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let caller = engine.authenticate(bearer(&parts.headers)?)?;
-        let name: NodeName = Named::from_request_parts(parts, engine).await?.allowed("name")?;
-        if !caller.is_admin() && (caller.role, caller.user.as_str()) != (Role::Node, name.as_str())
-        {
-            return Err(Error::Forbidden(format!("this is not a token of node {name}")).into());
-        }
-        Ok(Self(name))
-    }
-}
 
 impl<S: Sync> FromRequestParts<S> for Conditions {
     type Rejection = Box<Problem>;
@@ -125,15 +85,17 @@ pub struct Body(Bytes);
 impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Box<Problem>;
 
-    async fn from_request(request: Request, state: &S) -> Reply<Self> {
-        let bytes =
-            Bytes::from_request(request, state).await.map_err(|wrong| match wrong.status() {
-                StatusCode::PAYLOAD_TOO_LARGE => Problem::new(
-                    Code::TooLarge,
-                    format!("a body may have at most {} MiB", MAX_BODY >> 20),
-                ),
-                _ => Problem::new(Code::Malformed, wrong.body_text()),
-            })?;
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        let (parts, body) = request.into_parts();
+        let (visit, announced) = (Visit::of(&parts), body.size_hint().lower() as usize);
+        visit.allow_body(announced)?;
+        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced));
+        let cut = |error| Problem::new(Code::Malformed, format!("the body was cut short: {error}"));
+        while let Some(chunk) = chunks.try_next().await.map_err(cut)? {
+            visit.allow_body(bytes.len() + chunk.len())?;
+            bytes.extend_from_slice(&chunk);
+        }
+        let bytes = Bytes::from(bytes);
         Ok(Self(bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))))
     }
 }

@@ -16,7 +16,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
-    extract::{Body, Named, Query, bearer},
+    caller::Subscriber,
+    extract::{Body, Named, Query},
 };
 use crate::{
     engine::Engine,
@@ -73,7 +74,7 @@ async fn list_events(
     responses((status = OK, description = "A stream", content_type = "text/event-stream", body = String)))]
 async fn stream_events(
     State(engine): State<Engine>,
-    _: Caller,
+    subscriber: Subscriber,
     headers: HeaderMap,
     Query(query): Query<EventQuery>,
 ) -> Reply {
@@ -84,14 +85,13 @@ async fn stream_events(
         .or(paging.cursor);
     let after = paging.bounds()?.0.map_or_else(|| engine.last_event(), Ok)?;
     let pages = stream::unfold(
-        (engine, filter, bearer(&headers)?.to_owned(), after),
-        async |(engine, filter, token, after)| {
+        (engine, filter, subscriber, after),
+        async |(engine, filter, subscriber, after)| {
             engine.wait_for_event(after).await.ok()?;
-            // A stream ends with its token.
-            let (events, reached) = engine
-                .events(&engine.authenticate(&token).ok()?, &filter, after, EVENTS_PER_READ)
-                .await
-                .ok()?;
+            let (caller, turn) = subscriber.next_read(&engine).await?;
+            let (events, reached) =
+                engine.events(&caller, &filter, after, EVENTS_PER_READ).await.ok()?;
+            drop(turn);
             let pause = if events.len() < EVENTS_PER_READ as usize {
                 BETWEEN_READS
             } else {
@@ -101,7 +101,7 @@ async fn stream_events(
                 sse::Event::default().id(event.id.to_string()).json_data(&event).ok()
             });
             let then_pause = stream::once(tokio::time::sleep(pause)).filter_map(async |()| None);
-            Some((stream::iter(events).chain(then_pause), (engine, filter, token, reached)))
+            Some((stream::iter(events).chain(then_pause), (engine, filter, subscriber, reached)))
         },
     );
     // A client that is cut off before the first event still knows where to go on.

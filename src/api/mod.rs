@@ -1,15 +1,19 @@
 //! The REST interface. A handler parses, makes one call to the engine, and renders.
 
 mod applications;
+mod call;
+mod caller;
 mod extract;
 mod history;
-mod layers;
+mod limits;
+mod listener;
 mod nodes;
 mod openapi;
 mod paging;
 mod people;
 mod plans;
 mod problem;
+mod proxy;
 mod queues;
 mod reservations;
 
@@ -24,7 +28,10 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-pub use self::layers::serve;
+pub use self::{
+    call::{Options, Service},
+    listener::{Listener, serve},
+};
 use crate::{
     engine::Engine,
     wire::{Code, Problem},
@@ -75,7 +82,7 @@ async fn health() -> &'static str {
 /// Whether calls can be served
 #[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = OK, body = String)))]
 async fn readiness(State(engine): State<Engine>) -> Reply<&'static str> {
-    engine.readiness()?;
+    caller::check_ready(&engine)?;
     Ok("ok\n")
 }
 

@@ -5,7 +5,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
-    extract::{AsNode, Body, Named, Query},
+    caller::AsNode,
+    extract::{Body, Named, Query},
 };
 use crate::{
     engine::{Engine, NodeLoad},

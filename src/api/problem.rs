@@ -35,7 +35,8 @@ impl Code {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Invalid | Self::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Internal | Self::Unknown => StatusCode::INTERNAL_SERVER_ERROR,
-            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::TooManyCalls => StatusCode::TOO_MANY_REQUESTS,
+            Self::NotReady | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
@@ -112,7 +113,9 @@ impl IntoResponse for Box<Problem> {
             (code.status(), [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
         let advice = match code {
             Code::Unauthenticated => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            Code::Unavailable => Some((header::RETRY_AFTER, "1")),
+            Code::TooManyCalls | Code::NotReady | Code::Unavailable => {
+                Some((header::RETRY_AFTER, "1"))
+            }
             _ => None,
         };
         response

@@ -55,15 +55,15 @@ pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
         Some(client::Error::Transport(cause)) => {
             let server =
                 cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-            (
-                6,
-                format!(
-                    "no answer from {server}: {}\nIs `earmark serve` running there?",
-                    error.root_cause()
-                ),
-            )
+            let cause = error.root_cause().to_string();
+            let advice = match cause.contains("UnknownIssuer") {
+                true => "Set SSL_CERT_FILE to the certificate of the authority that signed it.",
+                false if cause.contains("certificate") => "Use the name that its certificate has.",
+                false => "Is `earmark serve` running there?",
+            };
+            (6, format!("no answer from {server}: {cause}\n{advice}"))
         }
-        Some(client::Error::Foreign(_)) => (6, format!("{error:#}")),
+        Some(client::Error::Foreign(_) | client::Error::Superseded) => (6, format!("{error:#}")),
         Some(client::Error::Setup(_)) => (2, format!("{error:#}")),
         None if error.is::<Usage>() => (2, format!("{error:#}")),
         None if error.is::<NoToken>() => (4, format!("{error:#}")),

@@ -45,7 +45,7 @@ struct Arguments {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 struct Globals {
-    /// The server [default: the one on this machine]
+    /// The server, or several with commas between [default: the one on this machine]
     #[arg(long, global = true, env = "EARMARK_URL")]
     url: Option<String>,
     /// Your token [default: the administrator's, from the data folder]
@@ -108,11 +108,12 @@ pub fn main() -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
     let is_server = matches!(command, Command::Serve(_))
         || matches!(&command, Command::Cluster(command) if command.is_daemon());
-    let filter = EnvFilter::try_from_env("EARMARK_LOG");
+    let filter = EnvFilter::try_from_env("EARMARK_LOG")
+        .unwrap_or_else(|_| EnvFilter::new(if is_server { "warn,earmark=info" } else { "warn" }));
+    // These would repeat a misspelt parameter or line, which may hold the password.
+    let secretive = "sqlx_postgres::options=off".parse().expect("it is a directive");
     tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|_| {
-            EnvFilter::new(if is_server { "warn,earmark=info" } else { "warn" })
-        }))
+        .with_env_filter(filter.add_directive(secretive))
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
@@ -160,7 +161,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
 async fn status(globals: &Globals) -> Result<()> {
     let (url, token) = globals.server();
     let client = Client::new(&url, token.as_deref().unwrap_or_default())?;
-    client.ready().await?;
+    let url = client.ready().await?;
     let caller = client.whoami().await.ok();
     globals.output().show(&serde_json::json!({"url": url, "caller": caller}), |_| match &caller {
         Some(caller) => {
@@ -182,6 +183,12 @@ impl Globals {
     fn client(&self) -> Result<Client> {
         let (url, token) = self.server();
         Ok(Client::new(&url, &token.ok_or(exit::NoToken)?)?)
+    }
+
+    /// The address to give to another machine.
+    fn public_url(&self) -> String {
+        let own = || self.data_dir().ok()?.public_url().filter(|_| self.url.is_none());
+        own().unwrap_or_else(|| self.server().0)
     }
 
     /// Its address, and the token to send.

@@ -28,11 +28,11 @@ impl Client {
     }
 
     pub async fn amend(&self, id: ApplicationId, patch: &ApplicationPatch) -> Result<Application> {
-        fetch(self.call(Method::PATCH, &[&"applications", &id]).json(patch)).await
+        fetch(self.call(Method::PATCH, &[&"applications", &id]).repeatable().json(patch)).await
     }
 
     pub async fn kill(&self, id: ApplicationId) -> Result<Application> {
-        fetch(self.call(Method::DELETE, &[&"applications", &id])).await
+        fetch(self.call(Method::DELETE, &[&"applications", &id]).repeatable()).await
     }
 
     pub async fn containers(&self, id: ApplicationId, paging: &Paging) -> Result<Page<Container>> {
@@ -45,7 +45,8 @@ impl Client {
 
     /// For a client that was made with an attempt's token.
     pub async fn allocate(&self, id: ApplicationId, call: &Allocate) -> Result<Allocated> {
-        fetch(self.call(Method::POST, &[&"applications", &id, &"allocate"]).json(call)).await
+        fetch(self.call(Method::POST, &[&"applications", &id, &"allocate"]).repeatable().json(call))
+            .await
     }
 
     pub async fn nodes(&self) -> Result<Vec<Node>> {
@@ -76,6 +77,7 @@ impl Client {
                 if is_out { Method::PUT } else { Method::DELETE },
                 &[&"nodes", name, &"drain"],
             )
+            .repeatable()
             .query(&Device { device }),
         )
         .await

@@ -1,6 +1,6 @@
 //! The calls about what has happened.
 
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, Url};
 
 use super::{Client, Result, fetch, fetch_items, send};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 pub struct Watch {
     client: Client,
     query: EventQuery,
-    response: Option<Response>,
+    response: Option<(Url, Response)>,
     unread: Vec<u8>,
 }
 
@@ -62,17 +62,21 @@ impl Watch {
                     return Ok(event);
                 }
             }
-            let mut response = match self.response.take() {
+            let (server, mut response) = match self.response.take() {
                 Some(response) => response,
                 None => {
                     self.unread.clear();
-                    send(self.client.call(Method::GET, &[&"events", &"stream"]).query(&self.query))
+                    self.client
+                        .call(Method::GET, &[&"events", &"stream"])
+                        .query(&self.query)
+                        .open()
                         .await?
                 }
             };
-            if let Some(chunk) = response.chunk().await? {
+            let reading = async { Ok(response.chunk().await?) };
+            if let Some(chunk) = self.client.servers.while_leading(&server, reading).await? {
                 self.unread.extend(chunk);
-                self.response = Some(response);
+                self.response = Some((server, response));
             }
         }
     }

@@ -10,24 +10,26 @@
 //! # Ok(()) }
 //! ```
 
+mod call;
 mod cluster;
 mod history;
 mod reservations;
+mod servers;
 mod settings;
 
-use std::{fmt::Display, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use reqwest::{
-    Method, RequestBuilder, Response, StatusCode, Url,
-    header::{self, HeaderValue},
-};
-use serde::de::DeserializeOwned;
+use reqwest::{StatusCode, header::HeaderValue};
 
 pub use self::history::Watch;
-use crate::wire::{Items, Problem};
+pub(crate) use self::servers::is_loopback;
+use self::{
+    call::{fetch, fetch_items, if_match, send},
+    servers::Servers,
+};
+use crate::wire::Problem;
 
-/// A little over the server's own limit, whose error says more.
-const TIME_LIMIT: Duration = Duration::from_secs(70);
+const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -39,6 +41,8 @@ pub enum Error {
     Transport(#[from] reqwest::Error),
     #[error("the answer was {0}, and not from earmark")]
     Foreign(StatusCode),
+    #[error("another server took the lead during the call, which may or may not have taken effect")]
+    Superseded,
     #[error("{0}")]
     Setup(&'static str),
 }
@@ -48,7 +52,7 @@ impl Error {
     pub fn is_passing(&self) -> bool {
         match self {
             Self::Problem(problem) => problem.status >= 500 || problem.status == 429,
-            Self::Transport(_) | Self::Foreign(_) => true,
+            Self::Transport(_) | Self::Foreign(_) | Self::Superseded => true,
             Self::Setup(_) => false,
         }
     }
@@ -56,88 +60,39 @@ impl Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Cheap to clone; clones share their connections.
+/// Cheap to clone; clones share their connections, and what they know of who leads.
+///
+/// It repeats a call that fails in passing, if the call did nothing or doing it twice is harmless.
+/// Every change of a reservation is sent with an idempotency key, and so is repeated.
 #[derive(Debug, Clone)]
 pub struct Client {
-    http: reqwest::Client,
-    base: Url,
+    servers: Arc<Servers>,
+    bearer: HeaderValue,
+    patience: Duration,
 }
 
 impl Client {
-    pub fn new(url: &str, token: &str) -> Result<Self> {
-        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base =
-            base.ok_or(Error::Setup("the server's address must look like http://HOST:PORT"))?;
+    /// `urls` is one address, or those of several servers on one database with commas between.
+    pub fn new(urls: &str, token: &str) -> Result<Self> {
         let bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let mut bearer =
             bearer.map_err(|_| Error::Setup("the token has characters that no token has"))?;
         bearer.set_sensitive(true);
-        let mut http = crate::http::client(base.scheme() == "http").read_timeout(TIME_LIMIT);
-        if is_loopback(&base) {
-            http = http.no_proxy();
-        }
-        Ok(Self {
-            http: http
-                .default_headers([(header::AUTHORIZATION, bearer)].into_iter().collect())
-                .build()?,
-            base,
-        })
+        Ok(Self { servers: Servers::new(urls)?.into(), bearer, patience: PATIENCE })
     }
 
-    /// The same caller, at another address of the same scheme.
-    pub(crate) fn at(&self, url: &str) -> Option<Self> {
-        Some(Self {
-            base: Url::parse(url).ok().filter(|base| base.scheme() == self.base.scheme())?,
-            ..self.clone()
-        })
+    /// For how long a call is repeated. The default of 20 s outlasts a failover.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
-    /// Fails unless the server can serve calls now.
-    pub async fn ready(&self) -> Result<()> {
-        send(self.http.get(self.url("readyz", &[]))).await.map(drop)
+    /// The same caller, at other addresses.
+    pub(crate) fn at(&self, urls: &str) -> Result<Self> {
+        Ok(Self { servers: Servers::new(urls)?.into(), ..self.clone() })
     }
 
-    fn call(&self, method: Method, segments: &[&(dyn Display + Sync)]) -> RequestBuilder {
-        self.http.request(method, self.url("v1", segments))
-    }
-
-    /// Each segment is escaped, so a name can never change the path.
-    fn url(&self, first: &str, rest: &[&(dyn Display + Sync)]) -> Url {
-        let mut url = self.base.clone();
-        let rest = rest.iter().map(ToString::to_string);
-        url.path_segments_mut()
-            .expect("an HTTP address has a path")
-            .pop_if_empty()
-            .push(first)
-            .extend(rest);
-        url
-    }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
-}
-
-async fn send(call: RequestBuilder) -> Result<Response> {
-    let response = call.send().await?;
-    match response.status() {
-        status if status.is_success() => Ok(response),
-        status => Err(response.json().await.map_or(Error::Foreign(status), Error::Problem)),
-    }
-}
-
-async fn fetch<T: DeserializeOwned>(call: RequestBuilder) -> Result<T> {
-    Ok(send(call).await?.json().await?)
-}
-
-async fn fetch_items<T: DeserializeOwned>(call: RequestBuilder) -> Result<Vec<T>> {
-    Ok(fetch::<Items<T>>(call).await?.items)
-}
-
-fn if_match(call: RequestBuilder, version: Option<u32>) -> RequestBuilder {
-    match version {
-        Some(version) => call.header(header::IF_MATCH, format!("\"{version}\"")),
-        None => call,
+    /// The address of the server that can serve calls now. It asks only once.
+    pub async fn ready(&self) -> Result<String> {
+        Ok(self.servers.find_ready(None).await?.as_str().trim_end_matches('/').into())
     }
 }

@@ -14,22 +14,17 @@ use crate::{
 impl Client {
     /// A refusal is an [`Error::Problem`](super::Error::Problem) with `shortfall` and `offers`.
     pub async fn book(&self, request: &Request) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations"]).json(request)).await
+        fetch(self.call(Method::POST, &[&"reservations"]).once().json(request)).await
     }
 
-    /// May be repeated after any failure: for a day, the same key books only once.
+    /// With a key of your own: for a day it books only once, also if your program starts again.
     pub async fn book_once(&self, request: &Request, key: &IdempotencyKey) -> Result<Reservation> {
-        fetch(
-            self.call(Method::POST, &[&"reservations"])
-                .header("Idempotency-Key", key.as_str())
-                .json(request),
-        )
-        .await
+        fetch(self.call(Method::POST, &[&"reservations"]).keyed(key.as_str()).json(request)).await
     }
 
     /// What the request would get, or else its nearest alternatives. Nothing is held.
     pub async fn offers(&self, request: &Request) -> Result<Vec<Offer>> {
-        fetch_items(self.call(Method::POST, &[&"offers"]).json(request)).await
+        fetch_items(self.call(Method::POST, &[&"offers"]).repeatable().json(request)).await
     }
 
     pub async fn reservation(&self, id: ReservationId) -> Result<Reservation> {
@@ -61,18 +56,21 @@ impl Client {
         request: &Request,
         version: Option<u32>,
     ) -> Result<Reservation> {
-        fetch(if_match(self.call(Method::PUT, &[&"reservations", &id]), version).json(request))
-            .await
+        fetch(
+            if_match(self.call(Method::PUT, &[&"reservations", &id]).once(), version).json(request),
+        )
+        .await
     }
 
     /// Extends or shrinks it where it is.
     pub async fn resize(&self, id: ReservationId, resize: Resize) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations", &id, &"resize"]).json(&resize)).await
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"resize"]).once().json(&resize))
+            .await
     }
 
     /// Hands back the rest of what is running.
     pub async fn release(&self, id: ReservationId) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations", &id, &"release"])).await
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"release"]).once()).await
     }
 
     pub async fn occurrences(
@@ -87,6 +85,7 @@ impl Client {
     pub async fn skip(&self, id: ReservationId, occurrence: Timestamp) -> Result<Reservation> {
         fetch(
             self.call(Method::POST, &[&"reservations", &id, &"skip"])
+                .once()
                 .json(&SkipRequest { occurrence }),
         )
         .await
@@ -97,10 +96,10 @@ impl Client {
         id: ReservationId,
         request: &MoveRequest,
     ) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations", &id, &"move"]).json(request)).await
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"move"]).once().json(request)).await
     }
 
     pub async fn cancel(&self, id: ReservationId) -> Result<Reservation> {
-        fetch(self.call(Method::DELETE, &[&"reservations", &id])).await
+        fetch(self.call(Method::DELETE, &[&"reservations", &id]).repeatable()).await
     }
 }

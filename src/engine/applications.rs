@@ -104,9 +104,7 @@ impl Engine {
                 .clone()
                 .unwrap_or_else(|| QueuePath::root().child(PlanName::default())),
         };
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).expect("the system gives random bytes");
-        let submitter = caller.clone();
+        let (secret, submitter) = (crate::random_bytes(), caller.clone());
         let submitting = self.schedule(move |scheduling, _| {
             reservation
                 .map_or_else(|| scheduling.check_may_submit(&submitter, &queue), |_| Ok(()))?;

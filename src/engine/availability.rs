@@ -18,7 +18,7 @@ impl Engine {
             return Err(Invalid::new("to", "must be after `from`").into());
         }
         let asked = name.clone();
-        let coming = self.plan(move |planning, turn| {
+        let coming = self.plan_for(caller.user.clone(), move |planning, turn| {
             let plan =
                 planning.plans.get_mut(&asked).ok_or_else(|| Error::not_found("plan", &asked))?;
             pass_time(plan, turn);

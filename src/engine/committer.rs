@@ -85,11 +85,16 @@ impl Inbox {
                 batch.rows.append(work.rows);
                 batch.then.extend(work.then);
             }
-            if !batch.changes.is_empty() || !batch.rows.is_empty() {
+            let has_writes = !batch.changes.is_empty() || !batch.rows.is_empty();
+            if has_writes {
                 let began = Instant::now();
                 writer.commit(&batch.changes, &std::mem::take(&mut batch.rows)).await?;
                 METRICS.commit_time.observe(began.elapsed().as_secs_f64());
                 publish(term, &mut batch.changes, EventId(writer.last_event()));
+            }
+            // A commit proves the lead for its own replies, but nothing does for those from memory.
+            if !has_writes && !term.tenure.holds() {
+                return Err(store::Error::Deposed.into());
             }
             batch.then.drain(..).for_each(|action| action());
         }

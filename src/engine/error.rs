@@ -51,7 +51,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub(super) const DATABASE_AWAY: Self =
-        Self::Unavailable("the database is not reachable; try again shortly");
+        Self::Unavailable("the database is away or cannot write; try again shortly");
 
     pub fn not_found(kind: &str, name: impl Display) -> Self {
         Self::NotFound(format!("{kind} {name}"))

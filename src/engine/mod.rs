@@ -15,6 +15,7 @@ mod error;
 mod following;
 mod history;
 mod keys;
+mod line;
 mod listing;
 mod metrics;
 mod nodes;
@@ -26,6 +27,7 @@ mod reminders;
 mod removal;
 mod scheduling;
 mod settings;
+mod sign_in;
 mod term;
 mod tokens;
 mod webhooks;
@@ -49,7 +51,7 @@ pub use self::{
 };
 use self::{clock::Clock, owner::Turn, planning::Planning, term::Term};
 use crate::{
-    model::{Duration, Timestamp},
+    model::{Duration, Timestamp, UserName},
     store::Store,
 };
 
@@ -114,18 +116,18 @@ impl Engine {
         self.0.is_stopping.send_replace(true);
     }
 
-    /// Whether calls can be served now.
-    pub fn readiness(&self) -> Result<()> {
-        self.term().map(drop)
+    /// Whether calls can be served now, and if so under which epoch.
+    pub fn readiness(&self) -> Result<i64> {
+        Ok(self.term()?.epoch)
     }
 
     fn term(&self) -> Result<Arc<Term>> {
         match &*self.0.status.borrow() {
-            Status::Leading(term) => Ok(term.clone()),
+            Status::Leading(term) if term.tenure.holds() => Ok(term.clone()),
             Status::Standby => {
                 Err(Error::Unavailable("this server is a standby; another one leads"))
             }
-            Status::Starting | Status::Failed(_) => Err(Error::DATABASE_AWAY),
+            _ => Err(Error::DATABASE_AWAY),
         }
     }
 
@@ -139,6 +141,15 @@ impl Engine {
         command: impl FnOnce(&mut Planning, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.term()?.planning.call(command).await
+    }
+
+    /// The same, for a command that may take long. Its time is charged to the user.
+    async fn plan_for<T: Send + 'static>(
+        &self,
+        user: UserName,
+        command: impl FnOnce(&mut Planning, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.term()?.planning.call_for(Some(user), command).await
     }
 }
 

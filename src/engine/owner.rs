@@ -5,12 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{
     Error, Result,
     clock::Clock,
     committer::{Committer, Work},
+    line::{Entry, FREE, Line},
 };
 use crate::model::{Change, Subject, Timestamp, UserName, cluster::Rows};
 
@@ -55,12 +57,12 @@ type Command<S> = Box<dyn FnOnce(&mut S, &mut Turn) + Send>;
 
 /// The thread ends when this is dropped or the committer is gone.
 pub struct Owner<S> {
-    commands: mpsc::Sender<Command<S>>,
+    commands: mpsc::Sender<Entry<Command<S>>>,
     in_flight: Semaphore,
 }
 
 /// Sends commands that need no reply.
-pub struct Mailer<S>(mpsc::Sender<Command<S>>);
+pub struct Mailer<S>(mpsc::Sender<Entry<Command<S>>>);
 
 impl<S: State> Mailer<S> {
     pub fn send_after_commit(
@@ -69,7 +71,7 @@ impl<S: State> Mailer<S> {
         command: impl FnOnce(&mut S, &mut Turn) + Send + 'static,
     ) {
         let commands = self.0.clone();
-        turn.after_commit(move || drop(commands.send(Box::new(command))));
+        turn.after_commit(move || drop(commands.send((None, Box::new(command)))));
     }
 }
 
@@ -91,17 +93,26 @@ impl<S: State> Owner<S> {
         &self,
         command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.call_for(None, command).await
+    }
+
+    pub async fn call_for<T: Send + 'static>(
+        &self,
+        user: Option<UserName>,
+        command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let busy =
             |_| Error::Unavailable("the server has too many calls under way; try again shortly");
         let _permit = self.in_flight.try_acquire().map_err(busy)?;
         let (reply, replied) = oneshot::channel();
-        let _ = self.commands.send(Box::new(move |state, turn| {
+        let command: Command<S> = Box::new(move |state, turn| {
             // A caller that has left gave its permit back, so its work must not pile up.
             if !reply.is_closed() {
                 let outcome = command(state, turn);
                 turn.after_commit(move || drop(reply.send(outcome)));
             }
-        }));
+        });
+        let _ = self.commands.send((user, command));
         replied.await.unwrap_or(Err(Error::Unavailable(
             "the database failed during this call, which may or may not have taken effect; \
              a repeat with the same Idempotency-Key is safe",
@@ -111,23 +122,30 @@ impl<S: State> Owner<S> {
 
 fn serve<S: State>(
     mut state: S,
-    inbox: &mpsc::Receiver<Command<S>>,
+    inbox: &mpsc::Receiver<Entry<Command<S>>>,
     clock: &Clock,
     committer: &Committer,
 ) {
-    let mut due = Timestamp::MIN;
+    let (mut due, mut line) = (Timestamp::MIN, Line::new());
     loop {
-        let first = match inbox.recv_timeout(Duration::from(due - clock.now()).min(LONGEST_SLEEP)) {
+        let wait = Duration::from(due - clock.now()).min(line.wait(Instant::now()));
+        let first = match inbox.recv_timeout(wait.min(LONGEST_SLEEP)) {
             Err(RecvTimeoutError::Disconnected) => return,
             received => received.ok(),
         };
-        let began = Instant::now();
-        let mut turn = Turn { now: clock.now(), work: Work::default() };
-        for command in first.into_iter().chain(inbox.try_iter()) {
+        let (began, mut cpu_mark) = (Instant::now(), cpu_time());
+        first.into_iter().chain(inbox.try_iter()).for_each(|entry| line.push(entry, began));
+        let (mut turn, mut mark) = (Turn { now: clock.now(), work: Work::default() }, began);
+        while mark - began < LONGEST_RUN
+            && let Some((user, command)) = line.pop(mark)
+        {
             command(&mut state, &mut turn);
             turn.now = clock.now();
-            if began.elapsed() > LONGEST_RUN {
-                break;
+            let started = std::mem::replace(&mut mark, Instant::now());
+            if let Some(user) = user.filter(|_| mark - started > FREE) {
+                // The user is not to blame for time in which this thread had no core.
+                let cpu_before = std::mem::replace(&mut cpu_mark, cpu_time());
+                line.charge(user, (mark - started).min(cpu_mark - cpu_before), mark);
             }
         }
         // What settling publishes must be out before any reply, or a caller could miss their own change.
@@ -138,4 +156,8 @@ fn serve<S: State>(
             return;
         }
     }
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -1,11 +1,15 @@
-//! One stretch of leading: from a load of the state to the first commit that fails.
+//! One stretch of leading: from a load of the state to the first commit or renewal that fails.
 
 use std::{
+    convert::Infallible,
     sync::{Arc, RwLock, RwLockReadGuard},
     time::Duration,
 };
 
-use tokio::sync::{Mutex, Notify, oneshot, watch};
+use tokio::{
+    sync::{Mutex, Notify, oneshot, watch},
+    task::JoinSet,
+};
 
 use super::{
     Bootstrap, Engine, Status,
@@ -16,13 +20,14 @@ use super::{
     planning::Planning,
     scheduling::Scheduling,
 };
-
-use crate::model::EventId;
+use crate::{model::EventId, store::Tenure};
 
 /// How often a server without the lead tries for it.
 const RETRY: Duration = Duration::from_millis(200);
 
 pub struct Term {
+    pub epoch: i64,
+    pub tenure: Tenure,
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
     pub relay: Relay,
@@ -43,15 +48,12 @@ impl Term {
 pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::Receiver<()>) {
     let terms = async {
         loop {
-            let status = match lead(&engine, &bootstrap).await {
-                Ok(()) => Status::Standby,
-                Err(failure) => Status::Failed(failure.to_string().into()),
-            };
-            match (engine.0.status.send_replace(status.clone()), status) {
-                (Status::Standby, Status::Standby) | (Status::Starting, Status::Failed(_)) => {}
-                (Status::Failed(before), Status::Failed(cause)) if before == cause => {}
-                (_, Status::Failed(cause)) => tracing::error!("{cause}"),
-                _ => tracing::info!("another server leads, so this one stands by"),
+            let Err(failure) = stand_by_then_lead(&engine, &bootstrap).await;
+            let cause = Arc::<str>::from(failure.to_string());
+            match engine.0.status.send_replace(Status::Failed(cause.clone())) {
+                Status::Starting => {}
+                Status::Failed(before) if before == cause => {}
+                _ => tracing::error!("{cause}"),
             }
             tokio::time::sleep(RETRY).await;
         }
@@ -64,11 +66,32 @@ pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::R
     engine.store().close().await;
 }
 
-/// Leads until something fails. Returns at once if another server leads.
-async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
-    let Some((writer, mut loaded)) = engine.store().lead(engine.now()).await? else {
-        return Ok(());
+async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<Infallible, Failure> {
+    let mut lease = engine.store().lease().await?;
+    let tenure = loop {
+        if let Some(tenure) = lease.take().await? {
+            break tenure;
+        }
+        if !matches!(engine.0.status.send_replace(Status::Standby), Status::Standby) {
+            tracing::info!("another server leads, so this one stands by");
+        }
+        tokio::time::sleep(RETRY).await;
     };
+    // A task of its own, so that a long load or a large batch cannot make it miss a renewal.
+    let mut renewing = JoinSet::new();
+    renewing.spawn(lease.keep());
+    tokio::select! {
+        Some(Ok(Err(lost))) = renewing.join_next() => Err(lost.into()),
+        failed = lead(engine, bootstrap, tenure) => failed,
+    }
+}
+
+async fn lead(
+    engine: &Engine,
+    bootstrap: &Bootstrap,
+    tenure: Tenure,
+) -> Result<Infallible, Failure> {
+    let (writer, mut loaded) = engine.store().lead(engine.now()).await?;
     let (epoch, clock) = (writer.epoch(), &engine.0.clock);
     clock.not_before(loaded.last_event_at);
     let directory = RwLock::new(Directory::of(&loaded));
@@ -82,6 +105,8 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
     let term = Arc::new(Term {
+        epoch,
+        tenure,
         planning,
         scheduling,
         relay,

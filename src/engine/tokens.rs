@@ -1,13 +1,16 @@
 //! Making, checking and revoking tokens.
 
 use super::{Engine, Error, Planning, Result, Turn};
-use crate::model::{Caller, Invalid, Role, Subject, Token, TokenHash, TokenId, TokenRequest};
+use crate::model::{
+    Caller, Duration, Invalid, Role, Subject, Token, TokenHash, TokenId, TokenRequest,
+};
+
+/// Every token stays in memory, so a script that makes them in a loop must be stopped.
+const MOST_TOKENS_A_DAY: usize = 1000;
 
 /// The prefix lets secret scanners and people know it for what it is.
 pub fn new_secret() -> String {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).expect("the system gives random bytes");
-    format!("em_{}", hex::encode(bytes))
+    format!("em_{}", hex::encode(crate::random_bytes()))
 }
 
 impl Engine {
@@ -109,6 +112,12 @@ impl Planning {
             )
             .into());
         }
+        let newest_first = self.tokens.values().rev().map(|(_, token)| token);
+        let today = newest_first.take_while(|made| turn.now < made.created_at + Duration::DAY);
+        let own = today.filter(|made| made.user == caller.user);
+        Error::unless(caller.is_admin() || own.count() < MOST_TOKENS_A_DAY, || {
+            format!("a user may make at most {MOST_TOKENS_A_DAY} tokens a day")
+        })?;
         self.tokens.insert(token.id, (hash, token.clone()));
         turn.record(&caller.user, Subject::Token(token.clone(), hash));
         Ok(token)

@@ -84,8 +84,7 @@ impl Engine {
             )
             .into());
         }
-        let (mut key, delivered_until) = ([0; 32], self.last_event()?);
-        getrandom::fill(&mut key).expect("the system gives random bytes");
+        let (key, delivered_until) = (crate::random_bytes(), self.last_event()?);
         let id = self.store().add_webhook(&request, &key, delivered_until).await?;
         self.webhooks_changed(caller, "webhook.added", id).await?;
         let (WebhookRequest { url, kinds, plan }, secret) =

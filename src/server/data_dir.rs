@@ -79,6 +79,11 @@ impl DataDir {
         self.read("url")
     }
 
+    /// The same, as other machines reach it.
+    pub fn public_url(&self) -> Option<String> {
+        self.read("public-url")
+    }
+
     pub(super) fn write(&self, name: &str, line: &str) -> Result<()> {
         self.draft(line)?.persist(self.0.join(name))?;
         Ok(())

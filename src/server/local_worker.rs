@@ -73,9 +73,10 @@ impl LocalWorker {
                     .arg0("earmark")
                     .args(["worker", "--name", self.name.as_str(), "--work-dir"])
                     .arg(&self.work_dir);
+                let passed_on = |name| Some((name, std::env::var_os(name)?));
                 command
                     .env_clear()
-                    .envs(std::env::var_os("EARMARK_LOG").map(|filter| ("EARMARK_LOG", filter)));
+                    .envs(["EARMARK_LOG", "SSL_CERT_FILE"].into_iter().filter_map(passed_on));
                 command
                     .env("EARMARK_URL", url)
                     .env("EARMARK_TOKEN", token)

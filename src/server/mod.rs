@@ -3,21 +3,20 @@
 mod data_dir;
 mod database;
 mod local_worker;
+mod network;
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use futures_util::FutureExt;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::signal::unix::{SignalKind, signal};
 
-use self::local_worker::LocalWorker;
 pub use self::{
     data_dir::DataDir,
     database::{Database, DatabaseOptions},
+    network::Network,
 };
+use self::{local_worker::LocalWorker, network::Listening};
 use crate::{
     api,
     engine::{Bootstrap, Engine},
@@ -30,23 +29,16 @@ const SHUTDOWN_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// The address to listen on; port 0 takes a free one
-    #[arg(
-        long,
-        env = "EARMARK_LISTEN",
-        default_value = "127.0.0.1:7400",
-        value_name = "HOST:PORT"
-    )]
-    pub listen: String,
-    /// Allow plain HTTP, and so tokens in the clear, on an address that is not loopback
-    #[arg(long, env = "EARMARK_TRUSTED_NETWORK", value_parser = clap::builder::BoolishValueParser::new())]
-    pub trusted_network: bool,
+    #[command(flatten)]
+    pub network: Network,
     /// How long a node may be silent before it is lost
     #[arg(long, env = "EARMARK_NODE_TIMEOUT", default_value = "30s", value_name = "DURATION")]
     pub node_timeout: model::Duration,
     /// Run no containers on this machine
     #[arg(long, env = "EARMARK_NO_WORKER", value_parser = clap::builder::BoolishValueParser::new())]
     pub no_worker: bool,
+    #[command(flatten)]
+    pub api: api::Options,
     #[command(flatten)]
     pub machine: Machine,
     #[command(flatten)]
@@ -66,20 +58,20 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 /// Serves until SIGINT or SIGTERM.
 pub async fn serve(options: Options, data_dir: DataDir) -> Result<()> {
     let stop = stop_signal()?.shared();
-    let listener = listen(&options).await?;
+    let listening = options.network.listen().await?;
     data_dir.create()?;
     let database = tokio::select! {
         database = Database::start(&options.database, &data_dir) => database?,
         () = stop.clone() => return Ok(()),
     };
-    let outcome = serve_from(&database, listener, &options, &data_dir, stop).await;
+    let outcome = serve_from(&database, listening, &options, &data_dir, stop).await;
     database.stop().await;
     outcome
 }
 
 async fn serve_from(
     database: &Database,
-    listener: TcpListener,
+    Listening { listeners, local_url, public_url }: Listening,
     options: &Options,
     data_dir: &DataDir,
     stop: impl Future<Output = ()> + Clone + Send + 'static,
@@ -95,12 +87,18 @@ async fn serve_from(
         Bootstrap { admin_token: TokenHash::of(&data_dir.ensure_admin_token()?), default_plan };
     let (engine, running) =
         Engine::start(database.store(), bootstrap, options.node_timeout).await?;
-    if let Some(worker) = worker.as_ref().filter(|_| engine.readiness().is_ok()) {
-        worker.enrol(&engine).await?;
+    let service = api::Service::new(engine.clone(), &options.api)?;
+    match &worker {
+        Some(worker) if engine.readiness().is_ok() => drop(worker.enrol(&engine).await?),
+        Some(_) if options.network.peers.is_empty() => tracing::warn!(
+            "without --peers, this machine's worker cannot follow the lead to another server"
+        ),
+        _ => {}
     }
-    let url = url(listener.local_addr()?);
+    let url = options.network.with_peers(&local_url);
+    data_dir.write("public-url", &options.network.with_peers(&public_url))?;
     data_dir.write("url", &url)?;
-    tracing::info!("serving at {url}; the API is described at {url}/docs");
+    tracing::info!("serving at {public_url}; the API is described at {public_url}/docs");
     tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
     tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
 
@@ -116,32 +114,9 @@ async fn serve_from(
         anyhow::Ok(())
     };
     tokio::select! {
-        served = api::serve(listener, engine.clone(), closed.map(drop)) => served?,
+        () = api::serve(listeners, service, closed.map(drop)) => {}
         worked = working => worked?,
     }
     running.stop().await;
     Ok(())
-}
-
-async fn listen(options: &Options) -> Result<TcpListener> {
-    let context = || format!("cannot listen on {}", options.listen);
-    let addresses: Vec<_> =
-        tokio::net::lookup_host(&options.listen).await.with_context(context)?.collect();
-    ensure!(
-        options.trusted_network || addresses.iter().all(|address| address.ip().is_loopback()),
-        "{} is not a loopback address, and plain HTTP shows tokens to the network; add --trusted-network if that is safe",
-        options.listen
-    );
-    TcpListener::bind(&addresses[..]).await.with_context(context)
-}
-
-/// Where a program on this machine reaches the listener.
-fn url(mut address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(match address {
-            SocketAddr::V4(_) => std::net::Ipv4Addr::LOCALHOST.into(),
-            SocketAddr::V6(_) => std::net::Ipv6Addr::LOCALHOST.into(),
-        });
-    }
-    format!("http://{address}")
 }

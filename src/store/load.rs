@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar, types::Json};
 
-use super::{Result, Store, cluster, reservations::during};
+use super::{Result, Store, cluster, reservations::during, schema};
 use crate::model::{
     AccountName, GroupName, Groups, Idempotency, IdempotencyKey, Interval, PlanName, PlanSettings,
     PlanVersion, QueuePath, QueueSettings, Reservation, ReservationId, Timestamp, Token, TokenHash,
@@ -177,6 +177,7 @@ impl Store {
     /// Every plan as of one instant, while a server may go on writing.
     pub async fn audited(&self) -> Result<Vec<Audited>> {
         let mut connection = self.connect().await?;
+        schema::check(&mut connection).await?;
         let mut snapshot =
             connection.begin_with("begin isolation level repeatable read read only").await?;
         let groups = groups(&mut snapshot).await?;

@@ -4,8 +4,10 @@ mod batch;
 mod cluster;
 pub mod embedded;
 mod history;
+mod lease;
 mod load;
 mod reservations;
+mod schema;
 mod settings;
 mod types;
 mod writer;
@@ -20,6 +22,7 @@ use sqlx::{
 pub use self::{
     cluster::ApplicationFilter,
     history::{Pruned, ReportScope},
+    lease::{Lease, Tenure},
     load::{Audited, Loaded, StoredKey},
     reservations::Filter,
     writer::Writer,
@@ -32,6 +35,10 @@ const READERS: u32 = 8;
 /// Times and intervals pass through JSON, so their spelling must not depend on the database's.
 const SESSION: &str = "set intervalstyle = iso_8601; set timezone = 'UTC'; set jit = off;";
 
+/// Listings have optional filters, and only their values show the best index. No caller waits
+/// longer than the timeout.
+const READING: &str = "set plan_cache_mode = force_custom_plan; set statement_timeout = '60s';";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the database failed: {0}")]
@@ -40,7 +47,11 @@ pub enum Error {
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error("the database did not answer in time")]
     Silent(#[from] tokio::time::error::Elapsed),
-    #[error("another server has taken the lead")]
+    #[error(
+        "the database has schema {found}, and this earmark knows only up to {known}; run the later earmark that migrated it, or restore a backup"
+    )]
+    NewerSchema { found: i64, known: i64 },
+    #[error("this server has lost the lead")]
     Deposed,
 }
 
@@ -62,8 +73,7 @@ impl Store {
             .after_connect(|connection, _| {
                 Box::pin(async {
                     connection.execute(SESSION).await?;
-                    // Listings have optional filters, and only their values show the best index.
-                    connection.execute("set plan_cache_mode = force_custom_plan").await.map(drop)
+                    connection.execute(READING).await.map(drop)
                 })
             })
             .connect_lazy_with(options.clone());
@@ -71,13 +81,15 @@ impl Store {
     }
 
     async fn connect(&self) -> Result<sqlx::PgConnection> {
-        let connecting = sqlx::PgConnection::connect_with(&self.options);
-        let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await??;
-        connection.execute(SESSION).await?;
-        Ok(connection)
+        let connecting = async {
+            let mut connection = sqlx::PgConnection::connect_with(&self.options).await?;
+            connection.execute(SESSION).await?;
+            Ok(connection)
+        };
+        tokio::time::timeout(CONNECT_TIMEOUT, connecting).await?
     }
 
     pub async fn close(&self) {
-        self.readers.close().await;
+        let _ = tokio::time::timeout(CONNECT_TIMEOUT, self.readers.close()).await;
     }
 }

@@ -5,14 +5,12 @@ use std::time::Duration;
 use sqlx::{Connection, Executor, PgConnection};
 use tokio::time::timeout;
 
-use super::{Error, Loaded, Result, Store, batch::Batch, cluster, load, settings};
+use super::{Error, Loaded, Result, Store, batch::Batch, cluster, lease, load, schema, settings};
 use crate::model::{
     Change, Timestamp,
     cluster::{ApplicationId, Rows},
 };
 
-/// Names the advisory lock that the leader holds: "earmark" in ASCII.
-const LEAD: i64 = 0x65_61_72_6d_61_72_6b;
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A reply promises that its change is on disk, whatever the database's default. A table is
@@ -23,6 +21,12 @@ const SESSION: &str = "
     set enable_seqscan = off;
     set plan_cache_mode = force_generic_plan;";
 
+/// Writes a megabyte and drops it. On a full disk a server is then not ready, instead of being
+/// ready until each next change.
+const PROVE_ROOM: &str = "begin;
+    create unlogged table room as select repeat('x', 1000) from generate_series(1, 1000);
+    rollback";
+
 #[derive(Debug)]
 pub struct Writer {
     connection: PgConnection,
@@ -32,26 +36,23 @@ pub struct Writer {
 }
 
 impl Store {
-    /// Takes the lead and reads what is live, unless another server has the lead.
-    pub async fn lead(&self, now: Timestamp) -> Result<Option<(Writer, Loaded)>> {
+    /// Shuts out every earlier leader, and reads what is live. The caller has taken the lease.
+    pub async fn lead(&self, now: Timestamp) -> Result<(Writer, Loaded)> {
         let mut connection = self.connect().await?;
-        let locking = sqlx::query_scalar!(r#"select pg_try_advisory_lock($1) as "got!""#, LEAD);
-        if !locking.fetch_one(&mut connection).await? {
-            connection.close().await?;
-            return Ok(None);
-        }
-        connection.execute("set client_min_messages = warning").await?;
-        sqlx::migrate!().run_direct(None, &mut connection, false).await?;
+        let locking = sqlx::query("select pg_advisory_lock($1, $2)").bind(lease::LOCKS);
+        timeout(COMMIT_TIMEOUT, locking.bind(lease::WRITE).execute(&mut connection)).await??;
+        schema::migrate(&mut connection).await?;
+        connection.execute(PROVE_ROOM).await?;
         // This waits for a commit that an earlier leader has under way, and stops any later one.
-        let raising = sqlx::query_scalar!("update epoch set epoch = epoch + 1 returning epoch");
+        // It follows the clock so that workers also heed a database restored from a backup.
+        let raising = sqlx::query_scalar!(
+            "update epoch set epoch = greatest(epoch + 1, extract(epoch from now())) returning epoch"
+        );
         let epoch = raising.fetch_one(&mut connection).await?;
         let loaded = load::everything_live(&mut connection, now).await?;
         connection.execute(SESSION).await?;
         let last_application = ApplicationId(loaded.cluster.last_application);
-        Ok(Some((
-            Writer { connection, epoch, last_event: loaded.last_event, last_application },
-            loaded,
-        )))
+        Ok((Writer { connection, epoch, last_event: loaded.last_event, last_application }, loaded))
     }
 }
 

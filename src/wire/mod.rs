@@ -280,7 +280,9 @@ pub enum Code {
     TooLarge,
     Invalid,
     KeyReused,
+    TooManyCalls,
     Internal,
+    NotReady,
     Unavailable,
     /// What a client makes of a code that is newer than itself.
     #[serde(other)]

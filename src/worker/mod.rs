@@ -82,7 +82,8 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         (scratch.id().parse().ok(), !rustix::process::geteuid().is_root());
     let (exited, mut exits) = mpsc::unbounded_channel();
     let launcher = Launcher {
-        client: tokio::sync::watch::Sender::new(client),
+        // The worker repeats its calls itself, with what it knows by then.
+        client: tokio::sync::watch::Sender::new(client.with_patience(Duration::ZERO)),
         url,
         name,
         spec,
@@ -136,12 +137,14 @@ impl Worker {
             {
                 return Ok(());
             }
-            if is_orphan && let Ok(url) = std::fs::read_to_string(data_dir.join("url")) {
-                // The next server may listen elsewhere.
+            if is_orphan
+                && let Ok(url) = std::fs::read_to_string(data_dir.join("url"))
+                && url.trim() != self.launcher.url
+            {
+                // The next server listens elsewhere.
                 self.launcher.url = url.trim().into();
-                self.launcher.client.send_modify(|client| {
-                    *client = client.at(url.trim()).unwrap_or_else(|| client.clone())
-                });
+                let moved = self.launcher.client.borrow().at(url.trim())?;
+                self.launcher.client.send_replace(moved);
             }
             let (client, report) = (self.launcher.client.borrow().clone(), self.report());
             let call = async {

@@ -12,16 +12,10 @@ use std::{
 
 use futures_util::future::join_all;
 use reqwest::Method;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-fn postmaster(server: &Server) -> Option<Pid> {
-    let pid_file =
-        std::fs::read_to_string(server.data_dir().join("postgres/data/postmaster.pid")).ok()?;
-    Pid::from_raw(pid_file.lines().next()?.parse().ok()?)
-}
 
 #[tokio::test]
 async fn it_is_private_durable_and_stops_with_the_server() {
@@ -34,9 +28,9 @@ async fn it_is_private_durable_and_stops_with_the_server() {
     server.cli("serve --listen 0.0.0.0:0").fails(1, "--trusted-network");
 
     assert!(server.stop(Signal::TERM).success());
-    assert_eq!(postmaster(&server), None);
+    assert_eq!(postmaster(&server.data_dir()), None);
     assert_eq!(server.cli("audit --json").json()["plans"], 1);
-    assert_eq!(postmaster(&server), None);
+    assert_eq!(postmaster(&server.data_dir()), None);
 }
 
 /// Books until told to stop, and repeats each call until it has an answer.
@@ -78,7 +72,7 @@ async fn twenty_crashes_under_load_lose_and_double_nothing() {
             .await;
             if round % 3 != 0 {
                 kill_process(
-                    eventually("PostgreSQL runs", async || postmaster(&server)).await,
+                    eventually("PostgreSQL runs", async || postmaster(&server.data_dir())).await,
                     Signal::KILL,
                 )
                 .unwrap();

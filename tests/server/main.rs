@@ -6,12 +6,20 @@ mod cli;
 mod cluster;
 #[cfg(not(feature = "testcontainers"))]
 mod embedded;
+#[cfg(not(feature = "testcontainers"))]
+mod failover;
 mod field_reports;
 mod history;
+mod limits;
 mod planner;
 mod plans;
 mod protocol;
+mod proxy;
 mod queues;
+mod roles;
 mod store;
+#[cfg(not(feature = "testcontainers"))]
+mod storm;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;

@@ -36,10 +36,14 @@ impl User {
         user
     }
 
+    pub fn holding(&self, token: &str) -> Self {
+        Self { token: token.into(), ..self.clone() }
+    }
+
     /// Another user, with a token that this one makes.
     pub async fn user(&self, name: &str) -> Self {
         let made = self.post("/v1/tokens", json!({"user": name, "role": "user"})).await.is(201);
-        Self { token: made["token"].as_str().unwrap().into(), ..self.clone() }
+        self.holding(made["token"].as_str().unwrap())
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -3,8 +3,10 @@
 #![allow(dead_code, reason = "each suite uses a part of it")]
 
 mod call;
+mod certificates;
 mod database;
 mod server;
+mod site;
 mod worker;
 
 use std::time::{Duration, Instant};
@@ -15,7 +17,9 @@ use serde_json::{Value, json};
 #[allow(unused_imports, reason = "each suite uses a part of it")]
 pub use self::{
     call::{Reply, User},
+    certificates::issue_certificates,
     server::{Ran, Server, earmark, run},
+    site::{Cut, Link, PASSWORD, Postgres, Site, free_port, postmaster},
     worker::{STUBBORN, Worker},
 };
 

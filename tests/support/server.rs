@@ -81,9 +81,13 @@ impl Server {
     }
 
     pub async fn start_with(arguments: &[&str]) -> Self {
+        Self::start_at("127.0.0.1:0", arguments).await
+    }
+
+    pub async fn start_at(address: &str, arguments: &[&str]) -> Self {
         let (folder, database) = (TempDir::new().unwrap(), Database::start().await);
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        let process = spawn(folder.path(), &database, "127.0.0.1:0", &arguments);
+        let process = serve(folder.path(), &database, address, &arguments).spawn().unwrap();
         let mut server =
             Self { admin: User::new("http://127.0.0.1", ""), process, arguments, database, folder };
         server.wait_until_up().await;
@@ -98,7 +102,8 @@ impl Server {
             assert_eq!(self.process.try_wait().unwrap(), None, "the server stopped");
             read("url").ok()
         });
-        self.admin = User::new(&url.await, &read("admin-token").unwrap());
+        let urls = url.await;
+        self.admin = User::new(urls.split(',').next().unwrap(), &read("admin-token").unwrap());
     }
 
     pub fn data_dir(&self) -> PathBuf {
@@ -152,14 +157,28 @@ impl Server {
 
     /// After a stop, at the same address.
     pub async fn resume(&mut self) {
+        self.resume_with(&[]).await;
+    }
+
+    async fn resume_with(&mut self, settings: &[(&str, &str)]) {
         fs::remove_file(self.data_dir().join("url")).unwrap();
-        self.process = spawn(
-            self.folder.path(),
-            &self.database,
-            self.admin.url.trim_start_matches("http://"),
-            &self.arguments,
-        );
+        let address = self.admin.url.trim_start_matches("http://");
+        let mut command = serve(self.folder.path(), &self.database, address, &self.arguments);
+        self.process = command.envs(settings.iter().copied()).spawn().unwrap();
         self.wait_until_up().await;
+    }
+
+    pub async fn logging_everything(mut self) -> Self {
+        self.stop(Signal::TERM);
+        self.resume_with(&[("EARMARK_LOG", "trace")]).await;
+        self
+    }
+
+    /// A line of the process's status, such as `VmRSS`, in bytes.
+    pub fn memory(&self, field: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        line.trim_matches([':', ' ', '\t', 'k', 'B']).parse::<usize>().unwrap() << 10
     }
 
     pub async fn crash_and_resume(&mut self) {
@@ -175,19 +194,21 @@ impl Server {
     }
 }
 
-fn spawn(folder: &Path, database: &Database, address: &str, arguments: &[String]) -> Child {
+fn serve(folder: &Path, database: &Database, address: &str, arguments: &[String]) -> Command {
     let log = File::options().create(true).append(true).open(folder.join("log")).unwrap();
     let mut command = earmark(&folder.join("data"));
     command
         .args(["serve", "--listen", address])
         .args(arguments)
         .envs(database.url().map(|url| ("DATABASE_URL", url)));
-    command.stderr(log).spawn().unwrap()
+    command.stderr(log);
+    command
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
         if self.process.try_wait().is_ok_and(|status| status.is_none()) {
+            self.signal(Signal::CONT);
             self.stop(Signal::TERM);
         }
         if std::thread::panicking() {

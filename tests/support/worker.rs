@@ -13,6 +13,10 @@ pub struct Worker(pub Child);
 impl Worker {
     /// With two cores and two GPUs. It joins by the command that the server prints.
     pub async fn join(server: &Server, name: &str) -> Self {
+        Self::join_with(server, name, &[]).await
+    }
+
+    pub async fn join_with(server: &Server, name: &str, settings: &[(&str, &str)]) -> Self {
         let printed = server.cli(&format!("nodes add {name}")).ok();
         let words: Vec<_> = printed.split_whitespace().map(|word| word.replace('\'', "")).collect();
         let mut command = server.command(&[
@@ -27,6 +31,7 @@ impl Worker {
         ]);
         command
             .envs(words[..2].iter().filter_map(|setting| setting.split_once('=')))
+            .envs(settings.iter().copied())
             .env("EARMARK_LOG", "error");
         let session =
             async || server.query("select session from nodes where session is not null").await;

@@ -66,7 +66,7 @@ impl Nodes {
                         ..TokenRequest::default()
                     })
                     .await?;
-                let url = globals.server().0.replace('\'', "%27");
+                let url = globals.public_url().replace('\'', "%27");
                 output.show(&made, |made| {
                     format!(
                         "EARMARK_URL='{url}' EARMARK_TOKEN={} earmark worker --name={name}",

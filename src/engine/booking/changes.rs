@@ -96,10 +96,10 @@ impl Engine {
         Conditions { key, version }: Conditions,
     ) -> Changed {
         let (by, key, ends) = (caller.clone(), keys::tie(key, &("change", id, &edit)), edit.ends());
-        match self
-            .plan(move |planning, turn| planning.change(&by, id, edit, version, key, turn))
-            .await?
-        {
+        let changing = self.plan_for(caller.user.clone(), move |planning, turn| {
+            planning.change(&by, id, edit, version, key, turn)
+        });
+        match changing.await? {
             Decided::Unknown(_) if !ends => {
                 Err(over(&*self.own_reservation(&caller, id).await?, self.now()))
             }

@@ -44,12 +44,14 @@ impl Engine {
     ) -> Result<Arc<Reservation>> {
         let key = keys::tie(key, &("book", &request));
         let booking = caller.clone();
-        let decided = self.plan(move |planning, turn| planning.book(&booking, &request, key, turn));
+        let decided = self.plan_for(asker(&caller, &request), move |planning, turn| {
+            planning.book(&booking, &request, key, turn)
+        });
         self.outcome(&caller, decided.await?).await
     }
 
     pub async fn offers(&self, caller: Caller, request: Request) -> Result<Vec<Offer>> {
-        self.plan(move |planning, turn| {
+        self.plan_for(asker(&caller, &request), move |planning, turn| {
             let (plan, terms) = planning.terms(&caller, &request, turn)?;
             Ok(plan.offers(&terms, turn.now)?)
         })
@@ -158,6 +160,11 @@ impl Planning {
         let offers = plan.alternatives(&refusal.terms, turn.now);
         Error::Refused(refusal, offers)
     }
+}
+
+/// A portal that books for everyone with one token is not slowed by one user's hard requests.
+fn asker(caller: &Caller, request: &Request) -> UserName {
+    request.owner.as_ref().filter(|_| caller.is_admin()).unwrap_or(&caller.user).clone()
 }
 
 /// Time changes reservations too: series meet, and those who wait are admitted or give up.

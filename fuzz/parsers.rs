@@ -1,0 +1,52 @@
+//! Feeds a parser whatever libFuzzer makes up. It must not panic, hang or run out of memory, and
+//! what it takes must read back the same. Start it with `fuzz/run`.
+
+#![no_main]
+
+use std::{
+    fmt::{Debug, Display},
+    str::FromStr,
+    sync::LazyLock,
+};
+
+use earmark::{
+    model::{
+        Duration, PlanName, Resources, Timestamp,
+        cluster::{Constraint, Spec},
+    },
+    replay::swf::Log,
+};
+
+static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("EARMARK_FUZZ").unwrap());
+
+fn reads_back<T: FromStr<Err: Debug> + Display + Debug + PartialEq>(text: &str) {
+    if let Ok(value) = text.parse::<T>() {
+        assert_eq!(value.to_string().parse::<T>().unwrap(), value, "{value}");
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = String::from_utf8_lossy(bytes);
+    match PARSER.as_str() {
+        "amounts" => {
+            reads_back::<Resources>(&text);
+            reads_back::<Duration>(&text);
+            if let Ok(amounts) = serde_json::from_slice::<Resources>(bytes) {
+                let json = serde_json::to_string(&amounts).unwrap();
+                assert_eq!(serde_json::from_str::<Resources>(&json).unwrap(), amounts);
+            }
+        }
+        "constraints" => {
+            reads_back::<Constraint>(&text);
+            reads_back::<Spec>(&text);
+        }
+        "logs" => {
+            for job in Log::read(bytes).into_iter().flat_map(|log| log.jobs) {
+                let start = Timestamp::from_millis(0);
+                job.request(&PlanName::default(), start);
+                assert!(job.window(start).length() > job.duration());
+            }
+        }
+        other => panic!("there is no parser {other}"),
+    }
+});

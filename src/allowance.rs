@@ -1,0 +1,29 @@
+//! Rationing something that refills with time.
+
+use std::time::{Duration, Instant};
+
+/// Each use costs the time that it takes to earn it back. Up to `burst` may be owed.
+#[derive(Debug)]
+pub struct Allowance {
+    burst: Duration,
+    repaid_at: Instant,
+}
+
+impl Allowance {
+    pub fn new(burst: Duration, now: Instant) -> Self {
+        Self { burst, repaid_at: now }
+    }
+
+    pub fn spend(&mut self, cost: Duration, now: Instant) {
+        self.repaid_at = self.repaid_at.max(now) + cost;
+    }
+
+    /// How long until more may be spent.
+    pub fn wait(&self, now: Instant) -> Duration {
+        self.repaid_at.saturating_duration_since(now + self.burst)
+    }
+
+    pub fn is_repaid(&self, now: Instant) -> bool {
+        self.repaid_at <= now
+    }
+}

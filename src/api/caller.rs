@@ -1,0 +1,142 @@
+//! Who is calling. Taking a caller from a call also applies that user's limits.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, header, request::Parts},
+};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Reply, extract::Named, limits::Visit};
+use crate::{
+    engine::{Engine, Error},
+    model::{Caller, NodeName, Role},
+    wire::{Code, Problem},
+};
+
+/// After this, a stream that came through the proxy must pass it again.
+const PROXIED_STREAM: Duration = Duration::from_secs(600);
+
+/// Its error tells a client that nothing was done, so that any call may go to another server.
+pub fn check_ready(engine: &Engine) -> Reply<()> {
+    engine.readiness().map(drop).map_err(|why| Problem::new(Code::NotReady, why.to_string()))
+}
+
+pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, secret) = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or(Error::Unauthenticated("send a token, as `Authorization: Bearer TOKEN`"))?;
+    Ok(secret.trim())
+}
+
+/// Whether a browser sent this change for another site's page, with whatever cookies it has.
+pub fn is_cross_site(parts: &Parts) -> bool {
+    let text = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_foreign = |origin: &str| origin.split_once("://").map(|(_, host)| host) != text("host");
+    !parts.method.is_safe()
+        && match text("sec-fetch-site") {
+            Some(site) => !matches!(site, "same-origin" | "none"),
+            None => text("origin").is_some_and(is_foreign),
+        }
+}
+
+/// The caller, and the token unless it was the proxy that vouched.
+async fn identify<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&'a str>)> {
+    check_ready(engine)?;
+    if let Some(proxy) = Visit::of(parts).proxy()
+        && let Some(caller) = proxy.caller(parts, engine).await?
+    {
+        return Ok((caller, None));
+    }
+    let token = bearer(&parts.headers)?;
+    Ok((engine.authenticate(token)?, Some(token)))
+}
+
+async fn admit<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&'a str>)> {
+    let (caller, token) = identify(parts, engine).await?;
+    if caller.role == Role::Node {
+        let why = "a node's token is good only for that node's own calls";
+        return Err(Error::Forbidden(why.into()).into());
+    }
+    Visit::of(parts).admit(&caller)?;
+    Ok((caller, token))
+}
+
+impl FromRequestParts<Engine> for Caller {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        let (caller, _) = admit(parts, engine).await?;
+        if parts.method.is_safe() {
+            let visit = Visit::of(parts);
+            visit.hold(visit.turn_to_read().await);
+        }
+        Ok(caller)
+    }
+}
+
+/// The caller of a read that mostly waits, and so takes none of the user's turns to read.
+pub struct Waiter(pub Caller);
+
+impl FromRequestParts<Engine> for Waiter {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        Ok(Self(admit(parts, engine).await?.0))
+    }
+}
+
+/// The caller of a stream, which counts as open for as long as this lives.
+pub struct Subscriber {
+    caller: Caller,
+    token: Option<String>,
+    since: Instant,
+    visit: Arc<Visit>,
+}
+
+impl FromRequestParts<Engine> for Subscriber {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        let ((caller, token), visit) = (admit(parts, engine).await?, Visit::of(parts).clone());
+        visit.open_stream()?;
+        Ok(Self { caller, token: token.map(Into::into), since: Instant::now(), visit })
+    }
+}
+
+impl Subscriber {
+    /// Waits for the user's turn to read. Returns `None` once the sign-in no longer holds.
+    pub async fn next_read(
+        &self,
+        engine: &Engine,
+    ) -> Option<(Caller, Option<OwnedSemaphorePermit>)> {
+        let caller = match &self.token {
+            Some(token) => engine.authenticate(token).ok()?,
+            None => (self.since.elapsed() < PROXIED_STREAM).then(|| self.caller.clone())?,
+        };
+        Some((caller, self.visit.turn_to_read().await))
+    }
+}
+
+/// The node in the path, if the caller is that node or an administrator.
+pub struct AsNode(pub NodeName);
+
+impl FromRequestParts<Engine> for AsNode {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        let (caller, _) = identify(parts, engine).await?;
+        let name: NodeName = Named::from_request_parts(parts, engine).await?.allowed("name")?;
+        if !caller.is_admin() && (caller.role, caller.user.as_str()) != (Role::Node, name.as_str())
+        {
+            return Err(Error::Forbidden(format!("this is not a token of node {name}")).into());
+        }
+        Ok(Self(name))
+    }
+}

@@ -1,0 +1,101 @@
+//! Connections: how many, for how long, and with or without TLS.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{body::Body, extract::Request};
+use futures_util::{FutureExt, future::join_all};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::{GracefulShutdown, Watcher},
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    sync::{Semaphore, watch},
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+
+use super::Service;
+
+/// Two for each of 20,000 workers, and as many as 10,000 for everyone else.
+const MOST_CONNECTIONS: u64 = 50_000;
+/// Kept back for the database, webhooks and files.
+const SPARE_DESCRIPTORS: u64 = 256;
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+/// For the head of the next call. Load balancers commonly reuse a connection for up to a minute.
+const IDLE_LIMIT: Duration = Duration::from_secs(75);
+const LONGEST_HEAD: usize = 64 << 10;
+
+pub struct Listener {
+    pub socket: TcpListener,
+    /// It changes when the certificate is renewed.
+    pub tls: Option<watch::Receiver<TlsAcceptor>>,
+}
+
+/// Serves until `stop` completes and the calls under way have their replies.
+pub async fn serve(listeners: Vec<Listener>, service: Arc<Service>, stop: impl Future) {
+    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(most_connections())));
+    let accepting = listeners.into_iter().map(|listener| listener.accept(&service, &open, &room));
+    tokio::select! {
+        _ = join_all(accepting) => {}
+        _ = stop => {}
+    }
+    service.engine.wind_down();
+    open.shutdown().await;
+}
+
+/// Raises the limit on open files, which is often as low as 1,024.
+fn most_connections() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = (MOST_CONNECTIONS + SPARE_DESCRIPTORS).min(maximum.unwrap_or(u64::MAX));
+    let mut files = current.unwrap_or(wanted).min(wanted);
+    if files < wanted
+        && setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok()
+    {
+        files = wanted;
+    }
+    files.saturating_sub(SPARE_DESCRIPTORS).max(files / 2) as usize
+}
+
+impl Listener {
+    async fn accept(self, service: &Arc<Service>, open: &GracefulShutdown, room: &Arc<Semaphore>) {
+        while let Ok(place) = room.clone().acquire_owned().await {
+            let Ok((stream, _)) = self.socket.accept().await else {
+                sleep(Duration::from_millis(10)).await;
+                continue;
+            };
+            let _ = stream.set_nodelay(true);
+            let tls = self.tls.as_ref().map(|tls| tls.borrow().clone());
+            let (service, watcher) = (service.clone(), open.watcher());
+            tokio::spawn(async move {
+                let _place = place;
+                let Some(tls) = tls else { return converse(stream, service, watcher).await };
+                // Boxed, so that plain connections do not carry its size.
+                let securing = Box::pin(timeout(HANDSHAKE_LIMIT, tls.accept(stream)));
+                if let Ok(Ok(stream)) = securing.await {
+                    converse(Box::new(stream), service, watcher).await;
+                }
+            });
+        }
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    service: Arc<Service>,
+    watcher: Watcher,
+) {
+    let answer = service_fn(move |request: Request<_>| {
+        service.clone().answer(request.map(Body::new)).map(Ok::<_, Infallible>)
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_LIMIT)
+        .max_header_size(LONGEST_HEAD)
+        .max_buf_size(LONGEST_HEAD)
+        .serve_connection(TokioIo::new(stream), answer);
+    let _ = watcher.watch(connection).await;
+}

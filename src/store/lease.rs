@@ -1,0 +1,93 @@
+//! The right to lead: an advisory lock, on a connection that PostgreSQL ends once it falls silent.
+//!
+//! The lease only says when to take over; the epoch makes that safe. Its connection carries
+//! nothing but short statements in one message each, so a server that hangs always leaves it idle.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
+use tokio::time::{sleep, timeout};
+
+use super::{Result, Store, schema};
+
+/// The first half of the names of our advisory locks: "earm" in ASCII.
+pub(super) const LOCKS: i32 = 0x65_61_72_6d;
+const LEAD: i32 = 1;
+/// Held by the connection that writes.
+pub(super) const WRITE: i32 = 2;
+
+/// How long the database waits for a silent leader.
+const LENGTH: Duration = Duration::from_secs(5);
+/// A leader stops answering before another can start.
+const TRUSTED_FOR: Duration = Duration::from_secs(4);
+const RENEWAL: Duration = Duration::from_millis(250);
+
+pub struct Lease {
+    connection: PgConnection,
+    tenure: Tenure,
+}
+
+/// Until when the lease is sure to hold. A process that wakes from a pause learns from this at
+/// once that it no longer leads.
+#[derive(Debug, Clone)]
+pub struct Tenure(Arc<Mutex<Instant>>);
+
+impl Tenure {
+    fn end(&self) -> std::sync::MutexGuard<'_, Instant> {
+        self.0.lock().expect("nothing panics with this lock")
+    }
+
+    pub fn holds(&self) -> bool {
+        Instant::now() < *self.end()
+    }
+}
+
+impl Store {
+    /// A lease that has yet to be taken.
+    pub async fn lease(&self) -> Result<Lease> {
+        let mut connection = self.connect().await?;
+        timeout(TRUSTED_FOR, schema::check(&mut connection)).await??;
+        let mut lease = Lease { connection, tenure: Tenure(Mutex::new(Instant::now()).into()) };
+        let length = LENGTH.as_millis();
+        lease.ask(format!("set idle_session_timeout = {length}; select true")).await?;
+        Ok(lease)
+    }
+}
+
+impl Lease {
+    /// Returns `None` while another server has it.
+    pub async fn take(&mut self) -> Result<Option<Tenure>> {
+        if !self.ask(format!("select pg_try_advisory_lock({LOCKS}, {LEAD})")).await? {
+            return Ok(None);
+        }
+        // A leader that hangs in mid-commit would keep the epoch locked.
+        let evict = format!(
+            "select count(pg_terminate_backend(pid)) > 0 from pg_locks
+            where locktype = 'advisory' and (classid, objid) = ({LOCKS}, {WRITE})
+                and database = (select oid from pg_database where datname = current_database())"
+        );
+        self.ask(evict).await?;
+        Ok(Some(self.tenure.clone()))
+    }
+
+    /// Renews it until that fails.
+    pub async fn keep(mut self) -> Result<Infallible> {
+        loop {
+            sleep(RENEWAL).await;
+            self.ask("select true".into()).await?;
+        }
+    }
+
+    /// Every statement renews the lease, from the time at which it was sent.
+    async fn ask(&mut self, statement: String) -> Result<bool> {
+        let sent = Instant::now();
+        let asking = self.connection.fetch_all(AssertSqlSafe(statement));
+        let rows = timeout(TRUSTED_FOR, asking).await??;
+        *self.tenure.end() = sent + TRUSTED_FOR;
+        Ok(rows.last().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
+    }
+}
