@@ -101,10 +101,15 @@ pub fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> Usage {
     Usage(format!("cannot read {}: {cause}", path.display()))
 }
 
-pub fn read_text(path: &Path) -> Result<String, Usage> {
-    let text = io::read_to_string(crate::text::decoded(open(path)?).take(LARGEST_FILE));
-    match text.map_err(|error| unreadable(path, &error))? {
-        text if text.len() as u64 == LARGEST_FILE => Err(unreadable(path, &"it is over 16 MiB")),
-        text => Ok(text),
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Usage> {
+    let mut bytes = Vec::new();
+    match open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 == LARGEST_FILE => Err(unreadable(path, &"it is over 16 MiB")),
+        read => read.map(|_| bytes).map_err(|error| unreadable(path, &error)),
     }
+}
+
+pub fn read_text(path: &Path) -> Result<String, Usage> {
+    io::read_to_string(crate::text::decoded(&read_bytes(path)?[..]))
+        .map_err(|error| unreadable(path, &error))
 }

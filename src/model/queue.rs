@@ -175,8 +175,11 @@ impl QueuePath {
 }
 
 impl QueueSettings {
+    pub const MAX_WEIGHT: u32 = 1_000_000;
+    pub const MAX_COUNT: u32 = 1_000_000_000;
+
     pub fn check(&self) -> Result<(), Invalid> {
-        if !(1..=1_000_000).contains(&self.weight) {
+        if !(1..=Self::MAX_WEIGHT).contains(&self.weight) {
             return Err(Invalid::new("weight", "must be from 1 to 1,000,000"));
         }
         let counts = [
@@ -184,19 +187,41 @@ impl QueueSettings {
             ("max_running", self.max_running),
             ("max_running_per_user", self.max_running_per_user),
         ];
-        if let Some((field, _)) = counts.iter().find(|(_, count)| *count > Some(1_000_000_000)) {
+        if let Some((field, _)) = counts.iter().find(|(_, count)| *count > Some(Self::MAX_COUNT)) {
             return Err(Invalid::new(*field, "must be at most 1,000,000,000"));
-        }
-        let above_maximum = match (&self.guarantee, &self.maximum) {
-            (Some(Share::Percent(least)), Some(Share::Percent(most))) => least > most,
-            (Some(Share::Amounts(least)), Some(Share::Amounts(most))) => {
-                most.iter().any(|(resource, amount)| least.get(resource) > amount)
-            }
-            _ => false,
-        };
-        if above_maximum {
-            return Err(Invalid::new("guarantee", "is above the queue's maximum"));
         }
         Ok(())
     }
+}
+
+/// Whether a queue is promised more than it may have. Its two percentages are of different
+/// wholes, so the larger one may still be the smaller part of the cluster.
+pub fn is_above_maximum(queues: &Queues, path: &QueuePath) -> bool {
+    let QueueSettings { guarantee, maximum, .. } = &queues[path];
+    match (guarantee, maximum) {
+        (Some(Share::Percent(least)), Some(Share::Percent(most))) if least > most => {
+            let least = part_of_cluster(queues, path, |queue| &queue.guarantee);
+            let most = part_of_cluster(queues, path, |queue| &queue.maximum);
+            least.zip(most).is_some_and(|(least, most)| least > most * (1.0 + 1e-9))
+        }
+        (Some(Share::Amounts(least)), Some(Share::Amounts(most))) => {
+            most.iter().any(|(resource, amount)| least.get(resource) > amount)
+        }
+        _ => false,
+    }
+}
+
+/// What the percentages of a queue and all above it come to, from 0 to 1, unless one has amounts.
+pub fn part_of_cluster(
+    queues: &Queues,
+    path: &QueuePath,
+    share: impl Fn(&QueueSettings) -> &Option<Share>,
+) -> Option<f64> {
+    let shares = path.ancestry().filter_map(|path| share(queues.get(&path)?).as_ref());
+    shares
+        .map(|share| match share {
+            Share::Percent(percent) => Some(percent.fraction()),
+            Share::Amounts(_) => None,
+        })
+        .product()
 }
