@@ -150,6 +150,8 @@ create table reservations (
     recurrence jsonb,
     -- The key of the occurrence whose allocation the later ones repeat.
     pattern_key timestamptz,
+    -- The id that a client of YARN's API gave it.
+    yarn_id text,
     primary key (id, version)
 );
 create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;

@@ -29,6 +29,7 @@ mod settings;
 mod term;
 mod tokens;
 mod webhooks;
+mod yarn_ids;
 
 use std::sync::Arc;
 

@@ -8,6 +8,7 @@ use super::{
     following::Following,
     keys::Keys,
     owner::{State, Turn},
+    yarn_ids::YarnIds,
 };
 use crate::{
     model::{
@@ -35,6 +36,7 @@ pub struct Planning {
     pub queues: Queues,
     pub tokens: BTreeMap<TokenId, (TokenHash, Token)>,
     pub keys: Keys,
+    pub yarn_ids: YarnIds,
     pub refusals: RefusalCap,
     pub last_reservation: ReservationId,
     pub following: Following,
@@ -42,6 +44,8 @@ pub struct Planning {
 
 impl Planning {
     pub fn new(loaded: Loaded, following: Following, now: Timestamp) -> Self {
+        let in_plans = loaded.plans.iter().flat_map(|(_, reservations)| reservations);
+        let yarn_ids = YarnIds::of(in_plans.chain(&loaded.ended_with_yarn_ids), now);
         let plans = loaded.plans.into_iter().map(|(version, reservations)| {
             let mut plan = Plan::new(version, &loaded.groups);
             reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
@@ -59,6 +63,7 @@ impl Planning {
                 .map(|(hash, token)| (token.id, (hash, token)))
                 .collect(),
             keys: Keys::of(loaded.keys),
+            yarn_ids,
             refusals: RefusalCap::default(),
             last_reservation: loaded.last_reservation,
             following,
@@ -88,6 +93,8 @@ impl State for Planning {
     fn settle(&mut self, turn: &mut Turn) -> Timestamp {
         self.keys.expire(turn.now);
         self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
-        self.follow(turn)
+        let due = self.follow(turn);
+        self.yarn_ids.end_turn(turn);
+        due
     }
 }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{
     Duration, Interval, Invalid, Label, Labels, PlanName, PlanSettings, Principal, Recurrence,
-    Resources, Timestamp, UserName, text::words,
+    Resources, Timestamp, UserName, YarnId, text::words,
 };
 
 const MAX_STAGES: usize = 100;
@@ -145,6 +145,10 @@ pub struct Terms {
     pub recurrence: Option<Box<Recurrence>>,
     pub if_full: IfFull,
     pub shared_with: Vec<Principal>,
+    /// Only if it was booked through YARN's API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub yarn_id: Option<YarnId>,
 }
 
 impl Request {
@@ -200,6 +204,7 @@ impl Request {
             recurrence: self.recurrence.clone(),
             if_full: self.if_full,
             shared_with: self.shared_with.clone(),
+            yarn_id: None,
         })
     }
 }

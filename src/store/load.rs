@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar, types::Json};
 
-use super::{Result, Store, cluster, reservations::during};
+use super::{
+    Result, Store, cluster,
+    reservations::{during, ended_with_yarn_ids},
+};
 use crate::model::{
     AccountName, GroupName, Groups, Idempotency, IdempotencyKey, Interval, PlanName, PlanSettings,
     PlanVersion, QueuePath, QueueSettings, Reservation, ReservationId, Timestamp, Token, TokenHash,
@@ -22,6 +25,7 @@ pub struct Loaded {
     pub tokens: Vec<(TokenHash, Token)>,
     /// Oldest first.
     pub keys: Vec<StoredKey>,
+    pub ended_with_yarn_ids: Vec<Arc<Reservation>>,
     pub cluster: Stored,
     pub accounts: BTreeMap<UserName, AccountName>,
     pub last_reservation: ReservationId,
@@ -92,6 +96,7 @@ pub(super) async fn everything_live(
         queues: queues.into_iter().collect(),
         tokens: tokens(connection).await?,
         keys: keys(connection, now - Idempotency::LIFETIME).await?,
+        ended_with_yarn_ids: ended_with_yarn_ids(connection, now).await?,
         cluster: cluster::stored(connection).await?,
         accounts: cluster::accounts(connection).await?,
         last_reservation: last.reservation,

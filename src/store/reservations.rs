@@ -7,9 +7,9 @@ use sqlx::{PgConnection, types::Json};
 
 use super::{Result, Store};
 use crate::model::{
-    Allocation, Combine, Duration, IfFull, Interval, Label, Labels, NodeName, Occurrence,
-    Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId, Resources,
-    Schedule, Stage, State, Terms, Timestamp, UserName,
+    Allocation, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels, NodeName,
+    Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId,
+    Resources, Schedule, Stage, State, Terms, Timestamp, UserName, YarnId,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -66,6 +66,7 @@ struct Row {
     recurrence: Option<Json<Box<Recurrence>>>,
     pattern_key: Option<Timestamp>,
     if_full: IfFull,
+    yarn_id: Option<YarnId>,
     waiting: bool,
     cancelled: bool,
     at_risk: bool,
@@ -88,7 +89,7 @@ macro_rules! select {
                 ends_at as "ends_at!: _", cancelled as "cancelled!", at_risk as "at_risk!", reason,
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
-                if_full as "if_full!: _", waiting as "waiting!",
+                if_full as "if_full!: _", waiting as "waiting!", yarn_id as "yarn_id: _",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
@@ -218,6 +219,20 @@ pub(super) async fn during(
     Ok(())
 }
 
+/// Those that ended so lately that a repeat of their booking must still be recognised.
+pub(super) async fn ended_with_yarn_ids(
+    connection: &mut PgConnection,
+    now: Timestamp,
+) -> Result<Vec<Arc<Reservation>>> {
+    let query = select!(
+        "where superseded_at is null and $1 < ends_at and ends_at <= $2
+            and yarn_id is not null and not cancelled",
+        now - Idempotency::LIFETIME,
+        now,
+    );
+    Ok(query.fetch_all(connection).await?)
+}
+
 impl From<Row> for Reservation {
     fn from(row: Row) -> Self {
         let stages = row.stages.into_iter().map(|stage| Stage {
@@ -262,6 +277,7 @@ impl From<Row> for Reservation {
                 recurrence: row.recurrence.map(|json| json.0),
                 if_full: row.if_full,
                 shared_with: row.shared_with.unwrap_or_default().0,
+                yarn_id: row.yarn_id,
             },
             allocation,
             series: None,

@@ -11,7 +11,7 @@ use sqlx::{
 
 use crate::model::{
     Combine, EventId, GroupName, IdempotencyKey, IfFull, Label, NodeName, PlanName, Prefer,
-    QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName,
+    QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName, YarnId,
 };
 
 /// Stores a type as another: `to` gives what is written, and `from` takes what is read.
@@ -50,6 +50,7 @@ stored_as!(
     PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role,
     IfFull
 );
+stored_as!(&str, |id| id.to_string(), |text| text.parse()?; YarnId);
 stored_as!(i64, |id| id.0, |number| Self(number); EventId, ReservationId, TokenId);
 stored_as!(DateTime<Utc>, |time| DateTime::from(*time), |time| time.into(); Timestamp);
 stored_as!(Json<Self>, |resources| Json(resources), |json| json.0; Resources);

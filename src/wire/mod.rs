@@ -74,6 +74,7 @@ impl Reservation {
         "end",
         "allocation",
         "series",
+        "yarn_id",
         "accepted_at",
         "updated_at",
     ];

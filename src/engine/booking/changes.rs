@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-enum Edit {
+pub(super) enum Edit {
     Replace(Box<Request>),
     Resize(Resize),
     Skip(Timestamp),
@@ -116,7 +116,7 @@ impl Edit {
 }
 
 impl Planning {
-    fn change(
+    pub(super) fn change(
         &mut self,
         caller: &Caller,
         id: ReservationId,
@@ -205,10 +205,11 @@ fn new_terms(
     if old.span.start <= now {
         request.earliest_start.get_or_insert(old.terms.earliest_start);
     }
-    Ok(request.settle(plan.settings(), &old.terms.owner, now)?)
+    let terms = request.settle(plan.settings(), &old.terms.owner, now)?;
+    Ok(Terms { yarn_id: old.terms.yarn_id, ..terms })
 }
 
-fn over(reservation: &Reservation, now: Timestamp) -> Error {
+pub(super) fn over(reservation: &Reservation, now: Timestamp) -> Error {
     let detail =
         format!("reservation {} is {}, and cannot change", reservation.id, reservation.state(now));
     Error::Conflict(Conflict::Over, detail)

@@ -1,6 +1,7 @@
 //! Booking, and who may do so.
 
 mod changes;
+mod yarn;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,7 +12,7 @@ use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
         Request, Reservation, ReservationEvent, ReservationId, Rights, Subject, Terms, Timestamp,
-        UserName,
+        UserName, YarnId,
     },
     plan::{Offer, Plan, Repair},
 };
@@ -44,7 +45,8 @@ impl Engine {
     ) -> Result<Arc<Reservation>> {
         let key = keys::tie(key, &("book", &request));
         let booking = caller.clone();
-        let decided = self.plan(move |planning, turn| planning.book(&booking, &request, key, turn));
+        let decided =
+            self.plan(move |planning, turn| planning.book(&booking, &request, key, None, turn));
         self.outcome(&caller, decided.await?).await
     }
 
@@ -86,6 +88,7 @@ impl Planning {
         caller: &Caller,
         request: &Request,
         key: Option<Idempotency>,
+        yarn_id: Option<YarnId>,
         turn: &mut Turn,
     ) -> Result<Decided> {
         if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
@@ -93,7 +96,7 @@ impl Planning {
         }
         let id = ReservationId(self.last_reservation.0 + 1);
         let (plan, terms) = self.terms(caller, request, turn)?;
-        match plan.admit(id, terms, turn.now) {
+        match plan.admit(id, Terms { yarn_id, ..terms }, turn.now) {
             Ok(reservation) => {
                 record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
                 self.last_reservation = id;
