@@ -34,6 +34,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 pub async fn serve(
     listener: TcpListener,
     engine: Engine,
+    yarn: super::YarnOptions,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
     let stopping = engine.clone();
@@ -63,7 +64,7 @@ pub async fn serve(
         .map_response(explain_timeout)
         .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, TIME_LIMIT))
         .layer(DefaultBodyLimit::max(MAX_BODY))
-        .service(super::router(engine));
+        .service(super::router(engine, yarn));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     axum::serve(listener, service.into_make_service()).with_graceful_shutdown(stop).await
 }

@@ -12,6 +12,7 @@ mod plans;
 mod problem;
 mod queues;
 mod reservations;
+mod yarn;
 
 use axum::{
     Json, Router,
@@ -24,7 +25,7 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-pub use self::layers::serve;
+pub use self::{layers::serve, yarn::YarnOptions};
 use crate::{
     engine::Engine,
     wire::{Code, Problem},
@@ -49,7 +50,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     (router, document)
 }
 
-fn router(engine: Engine) -> Router {
+fn router(engine: Engine, yarn: YarnOptions) -> Router {
     let (router, document) = routes();
     // Left to itself, the page would send the document's address to an outside validator.
     let page = SwaggerUi::new("/docs")
@@ -57,6 +58,7 @@ fn router(engine: Engine) -> Router {
         .config(Config::default().validator_url("none"));
     router
         .merge(page)
+        .merge(yarn::routes(yarn))
         .fallback(async || {
             Problem::new(Code::NotFound, "there is nothing at this path; /docs lists the calls")
         })

@@ -7,6 +7,7 @@ mod chart;
 mod cluster;
 mod exit;
 mod history;
+mod import;
 mod maintenance;
 mod offers;
 mod output;
@@ -96,6 +97,9 @@ enum Command {
     Group(people::GroupCommand),
     /// Set the groups, queues and plans of a TOML file, all or none
     Apply(apply::Apply),
+    /// Turn another scheduler's queues into a file for `apply`
+    #[command(subcommand)]
+    Import(import::Command),
     /// Recount every plan from the database, and report what is overbooked or out of place
     Audit(server::DatabaseOptions),
     /// Turn a job log in the Standard Workload Format into reservations
@@ -146,6 +150,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Token(command) => command.run(&globals.client()?, output).await,
         Command::Group(command) => command.run(&globals.client()?, output).await,
         Command::Apply(apply) => apply.run(&globals.client()?, output).await,
+        Command::Import(command) => command.run(output),
         Command::Audit(options) => audit::run(&options, &globals.data_dir()?, output).await,
         Command::Replay(replay) => replay.run(globals).await,
         Command::Completions { shell } => {

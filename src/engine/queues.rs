@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Conflict, Engine, Error, Result};
 use crate::{
-    model::{Caller, Invalid, Percent, PlanVersion, QueuePath, Queues, Share},
+    model::{Caller, Invalid, Percent, PlanVersion, QueuePath, Queues, Share, is_above_maximum},
     scheduler::QueueView,
 };
 
@@ -74,6 +74,10 @@ pub fn check_tree<'a>(
         } else if let Some(other) = hung.insert(path.clone(), &plan.name) {
             return wrong(format!("plans {other} and {} would both hang at {path}", plan.name));
         }
+    }
+    if let Some(path) = queues.keys().find(|path| is_above_maximum(queues, path)) {
+        let field = format!("queues.{path}.guarantee");
+        return Err(Invalid::new(field, "is above the queue's maximum"));
     }
     let mut given = BTreeMap::<QueuePath, u32>::new();
     for path in queues.keys().chain(hung.keys().filter(|path| !queues.contains_key(path))) {

@@ -25,6 +25,7 @@ mod share;
 mod text;
 mod time;
 mod token;
+mod yarn;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
@@ -41,7 +42,9 @@ pub use name::{
 pub use plan::{AtEnd, CapacityChange, NodeSettings, PlanSettings, PlanVersion, Target};
 pub use policy::Rule;
 pub use quantity::{Amount, MAX_AMOUNT};
-pub use queue::{Policy, QueuePath, QueueSettings, QueueState, Queues};
+pub use queue::{
+    Policy, QueuePath, QueueSettings, QueueState, Queues, is_above_maximum, part_of_cluster,
+};
 pub use recurrence::{Recurrence, Window};
 pub use refusal::{OfferKind, Refusal, RefusalCode, Rejection, Shortfall};
 pub use request::{Combine, IfFull, Prefer, Request, Stage, StageRequest, Stages, Terms};
@@ -53,3 +56,4 @@ pub use series::{Occurrence, Series};
 pub use share::{Percent, Share};
 pub use time::{Duration, Interval, Timestamp};
 pub use token::{Token, TokenHash, TokenId, TokenRequest};
+pub use yarn::YarnId;

@@ -25,6 +25,15 @@ impl Percent {
         self.0
     }
 
+    /// The nearest to a fraction, which is held between 0 and 1.
+    pub fn nearest(fraction: f64) -> Self {
+        Self((fraction.clamp(0.0, 1.0) * f64::from(Self::PARTS)).round() as u32)
+    }
+
+    pub fn fraction(self) -> f64 {
+        f64::from(self.0) / f64::from(Self::PARTS)
+    }
+
     /// Rounds down.
     pub fn of(self, whole: i128) -> i128 {
         whole * i128::from(self.0) / i128::from(Self::PARTS)

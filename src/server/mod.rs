@@ -50,6 +50,8 @@ pub struct Options {
     #[command(flatten)]
     pub machine: Machine,
     #[command(flatten)]
+    pub yarn: api::YarnOptions,
+    #[command(flatten)]
     pub database: DatabaseOptions,
 }
 
@@ -116,7 +118,7 @@ async fn serve_from(
         anyhow::Ok(())
     };
     tokio::select! {
-        served = api::serve(listener, engine.clone(), closed.map(drop)) => served?,
+        served = api::serve(listener, engine.clone(), options.yarn, closed.map(drop)) => served?,
         worked = working => worked?,
     }
     running.stop().await;
