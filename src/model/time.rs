@@ -60,7 +60,8 @@ impl FromStr for Timestamp {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let time = DateTime::parse_from_rfc3339(text).map_err(|_| {
+        // This also takes an offset with no colon, as `strftime` writes it.
+        let time = text.parse::<DateTime<Utc>>().map_err(|_| {
             ParseError::new(text, "is not an RFC 3339 time such as 2027-03-01T18:00:00Z")
         })?;
         match time.timestamp_millis() {
@@ -298,6 +299,7 @@ mod tests {
         let spell = |text: &str| text.parse::<Timestamp>().map(|time| time.to_string());
         assert_eq!(spell("2027-03-02T08:00:00+01:00").unwrap(), "2027-03-02T07:00:00Z");
         assert_eq!(spell("2027-03-02 08:00:00.123456z").unwrap(), "2027-03-02T08:00:00.123Z");
+        assert_eq!(spell("2027-03-02T08:00:00+0100").unwrap(), "2027-03-02T07:00:00Z");
         assert!(spell("2027-03-02T08:00:00").is_err());
         assert!(spell("1969-12-31T23:59:59Z").is_err());
     }
