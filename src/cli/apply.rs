@@ -39,13 +39,17 @@ pub struct Apply {
 impl Apply {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { file, dry_run, force } = self;
-        let applied =
-            client.apply(&read_configuration(&file)?, ApplyOptions { dry_run, force }).await?;
+        let configuration = read_configuration(&file)?;
+        // This is what a failed export leaves.
+        if configuration == Configuration::default() {
+            return Err(Usage(format!("{} has no group, queue or plan", file.display())).into());
+        }
+        let applied = client.apply(&configuration, ApplyOptions { dry_run, force }).await?;
         output.show(&applied, |Applied { items, hit }| {
             let effects = items
                 .iter()
                 .map(|effect| format!("{} {}: {}", effect.kind, effect.name, effect.outcome));
-            let note = (dry_run || items.is_empty()).then(|| "Nothing was changed.".into());
+            let note = dry_run.then(|| "Nothing was changed.".into());
             joined(effects.chain(describe_hits(hit)).chain(note), "\n")
         })
     }

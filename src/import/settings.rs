@@ -22,7 +22,9 @@ pub struct Settings {
 
 impl Settings {
     /// As in YARN, the last of a name counts.
-    pub fn insert(&mut self, key: String, setting: Setting) {
+    pub fn insert(&mut self, key: String, mut setting: Setting) {
+        // Text that was copied from a web page has spaces that only look like ordinary ones.
+        setting.value = setting.value.replace('\u{a0}', " ");
         let line = setting.line;
         if let Some(earlier) = self.unread.insert(key, setting) {
             self.note(earlier.remark(format!("not carried over, as line {line} sets it again")));

@@ -69,7 +69,7 @@ fn fair_shares_of_the_cluster_become_shares_of_the_parent() {
         "<queue name='a'><maxResources>50%</maxResources><weight>0.25</weight>
             <pool name='x'><maxResources>40% memory, 25% cpu</maxResources><maxAMShare>-1.0</maxAMShare></pool>
         </queue>
-        <queue name='b'><minResources>4096mb 8 VCORES</minResources><schedulingMode>fifo</schedulingMode>
+        <queue name='b'><minResources>4096mb 8\u{a0}VCORES</minResources><schedulingMode>fifo</schedulingMode>
             <maxResources>vcores=2, memory-mb=8192</maxResources><maxRunningApps>3</maxRunningApps></queue>
         <user name='ada'><maxRunningApps>1</maxRunningApps></user>
         <userMaxAppsDefault>5</userMaxAppsDefault><defaultQueueSchedulingPolicy>drf</defaultQueueSchedulingPolicy>",

@@ -279,6 +279,7 @@ async fn an_imported_reservable_queue_takes_bookings_under_its_path() {
     let imported = server.cli(&format!("import yarn {file}"));
     assert!(imported.stderr.contains("follows the nodes labelled pool=p"), "{imported:?}");
     server.cli(&format!("apply {}", server.file("imported.toml", &imported.ok()))).ok();
+    server.cli(&format!("apply {}", server.file("failed.toml", ""))).fails(2, "has no group");
     let (ada, bob) = (server.admin.user("ada").await, server.admin.user("bob").await);
     let asked = with(context(4, 1, (0, 2)), json!({"queue": "root.lab.p"}));
     is_fault(call(&bob, "submit", &asked).await, 400, "may not book");

@@ -88,7 +88,7 @@ impl<'a> Fields<'a> {
             Some(Value::String(text)) if text.contains(char::REPLACEMENT_CHARACTER) => {
                 return Err(self.wrong(name, "is not valid text; send UTF-8"));
             }
-            Some(Value::String(text)) => text.parse(),
+            Some(Value::String(text)) => text.trim().parse(),
             Some(Value::Number(number)) => number.to_string().parse(),
             Some(_) => return Err(self.wrong(name, "must be one text or number")),
         };
@@ -101,8 +101,8 @@ impl<'a> Fields<'a> {
 
     pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<Option<T>, Invalid> {
         let Some(text) = self.optional::<String>(name)? else { return Ok(None) };
-        let whole = text.trim().parse().ok().or_else(|| {
-            let float = text.trim().parse::<f64>().ok();
+        let whole = text.parse().ok().or_else(|| {
+            let float = text.parse::<f64>().ok();
             float.filter(|float| float.fract() == 0.0).map(|float| float as i64)
         });
         let whole =
