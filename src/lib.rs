@@ -10,6 +10,7 @@ pub mod client;
 pub mod engine;
 pub mod follower;
 mod http;
+pub mod import;
 pub mod model;
 pub mod plan;
 pub mod replay;
@@ -21,6 +22,7 @@ mod testing;
 mod text;
 pub mod wire;
 pub mod worker;
+mod xml;
 
 fn random_bytes() -> [u8; 32] {
     let mut bytes = [0; 32];

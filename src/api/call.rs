@@ -23,6 +23,7 @@ use tracing::Level;
 use super::{
     limits::Gate,
     proxy::{Proxy, ProxyOptions},
+    yarn::YarnOptions,
 };
 use crate::{
     engine::Engine,
@@ -41,6 +42,8 @@ pub struct Options {
     #[arg(long, env = "EARMARK_USER_RATE", default_value = "1000", value_name = "CALLS")]
     user_rate: NonZeroU32,
     #[command(flatten)]
+    yarn: YarnOptions,
+    #[command(flatten)]
     proxy: ProxyOptions,
 }
 
@@ -55,7 +58,7 @@ pub struct Service {
 impl Service {
     pub fn new(engine: Engine, options: &Options) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            router: super::router(engine.clone()),
+            router: super::router(engine.clone(), options.yarn),
             gate: Gate::new(Proxy::new(&options.proxy)?, options.user_rate).into(),
             next_id: getrandom::u64()?.into(),
             engine,

@@ -1,6 +1,6 @@
 //! Reading the parts of a call. Whatever is wrong with one becomes a problem that names it.
 
-use std::{fmt::Display, str::FromStr};
+use std::{collections::BTreeMap, fmt::Display, str::FromStr};
 
 use axum::{
     body::{Bytes, HttpBody},
@@ -12,7 +12,7 @@ use serde::{
     Deserializer,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::{Map, Value};
+use serde_json::{Value, value::RawValue};
 
 use super::{Reply, limits::Visit};
 use crate::{
@@ -20,6 +20,11 @@ use crate::{
     model::Invalid,
     wire::{Code, Problem},
 };
+
+/// Room for a plan of 20,000 nodes.
+const MAX_BODY: usize = 8 << 20;
+/// A body that fails is read again as a tree, which takes many times its size, only up to this.
+const MAX_TREE: usize = 1 << 20;
 
 impl<S: Sync> FromRequestParts<S> for Conditions {
     type Rejection = Box<Problem>;
@@ -79,6 +84,26 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
+pub async fn read_body(request: Request, most: usize) -> Reply<Bytes> {
+    let (parts, body) = request.into_parts();
+    let allow = |length| {
+        if length > most {
+            let detail = format!("a body may have at most {} MiB", most >> 20);
+            return Err(Problem::new(Code::TooLarge, detail));
+        }
+        Visit::of(&parts).allow_body(length)
+    };
+    let announced = body.size_hint().lower() as usize;
+    allow(announced)?;
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced));
+    let cut = |error| Problem::new(Code::Malformed, format!("the body was cut short: {error}"));
+    while let Some(chunk) = chunks.try_next().await.map_err(cut)? {
+        allow(bytes.len() + chunk.len())?;
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes.into())
+}
+
 /// A JSON object, whatever the call's `Content-Type` says.
 pub struct Body(Bytes);
 
@@ -86,16 +111,7 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Box<Problem>;
 
     async fn from_request(request: Request, _: &S) -> Reply<Self> {
-        let (parts, body) = request.into_parts();
-        let (visit, announced) = (Visit::of(&parts), body.size_hint().lower() as usize);
-        visit.allow_body(announced)?;
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced));
-        let cut = |error| Problem::new(Code::Malformed, format!("the body was cut short: {error}"));
-        while let Some(chunk) = chunks.try_next().await.map_err(cut)? {
-            visit.allow_body(bytes.len() + chunk.len())?;
-            bytes.extend_from_slice(&chunk);
-        }
-        let bytes = Bytes::from(bytes);
+        let bytes = read_body(request, MAX_BODY).await?;
         Ok(Self(bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))))
     }
 }
@@ -113,16 +129,24 @@ impl Body {
         if !is_object {
             return Err(Invalid::new("body", "must be a JSON object").into());
         }
-        located(&mut serde_json::Deserializer::from_slice(&self.0))
+        located(&mut serde_json::Deserializer::from_slice(&self.0)).or_else(|problem| {
+            let is_float = self.0.len() <= MAX_TREE && problem.detail.contains("floating point");
+            let Some(Ok(mut tree)) = is_float.then(|| serde_json::from_slice(&self.0)) else {
+                return Err(problem);
+            };
+            make_whole(&mut tree);
+            located(tree)
+        })
     }
 
     /// Takes what a `GET` returned, too.
     pub fn parse_ignoring<T: DeserializeOwned>(&self, read_only: &[&str]) -> Reply<T> {
         self.parse().or_else(|problem| {
-            let mut fields: Map<String, Value> = self.parse()?;
+            let mut fields: BTreeMap<String, Box<RawValue>> = self.parse()?;
             let before = fields.len();
             fields.retain(|field, _| !read_only.contains(&field.as_str()));
-            if fields.len() < before { located(fields) } else { Err(problem) }
+            let rest = serde_json::to_vec(&fields).ok().filter(|_| fields.len() < before);
+            Self(rest.ok_or(problem)?.into()).parse()
         })
     }
 }
@@ -140,4 +164,18 @@ fn located<'de, T: DeserializeOwned>(input: impl Deserializer<'de>) -> Reply<T> 
         };
         invalid.into()
     })
+}
+
+/// To JSON, and to programs that write every number as a float, 16.0 is 16.
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        _ => {
+            let whole = value.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
+            if let Some(whole) = whole {
+                *value = (whole as i64).into();
+            }
+        }
+    }
 }

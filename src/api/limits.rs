@@ -19,8 +19,6 @@ use crate::{
     wire::{Code, Problem},
 };
 
-/// Room for a plan of 20,000 nodes.
-const MAX_BODY: usize = 8 << 20;
 /// A body up to this size is not counted, so large ones never shut out ordinary calls.
 const SMALL_BODY: usize = 16 << 10;
 const BODIES: usize = 64 << 20;
@@ -132,9 +130,6 @@ impl Visit {
         let mut allowed = locked(&self.body_allowed);
         if length <= *allowed {
             return Ok(());
-        } else if length > MAX_BODY {
-            let detail = format!("a body may have at most {} MiB", MAX_BODY >> 20);
-            return Err(Problem::new(Code::TooLarge, detail));
         }
         // In steps, so that a body in tiny chunks takes few permits.
         let more = length.next_multiple_of(SMALL_BODY) - *allowed;

@@ -16,6 +16,7 @@ mod problem;
 mod proxy;
 mod queues;
 mod reservations;
+mod yarn;
 
 use axum::{
     Json, Router,
@@ -56,7 +57,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     (router, document)
 }
 
-fn router(engine: Engine) -> Router {
+fn router(engine: Engine, yarn: yarn::YarnOptions) -> Router {
     let (router, document) = routes();
     // Left to itself, the page would send the document's address to an outside validator.
     let page = SwaggerUi::new("/docs")
@@ -64,6 +65,7 @@ fn router(engine: Engine) -> Router {
         .config(Config::default().validator_url("none"));
     router
         .merge(page)
+        .merge(yarn::routes(yarn))
         .fallback(async || {
             Problem::new(Code::NotFound, "there is nothing at this path; /docs lists the calls")
         })

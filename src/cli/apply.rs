@@ -39,13 +39,17 @@ pub struct Apply {
 impl Apply {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { file, dry_run, force } = self;
-        let applied =
-            client.apply(&read_configuration(&file)?, ApplyOptions { dry_run, force }).await?;
+        let configuration = read_configuration(&file)?;
+        // This is what a failed export leaves.
+        if configuration == Configuration::default() {
+            return Err(Usage(format!("{} has no group, queue or plan", file.display())).into());
+        }
+        let applied = client.apply(&configuration, ApplyOptions { dry_run, force }).await?;
         output.show(&applied, |Applied { items, hit }| {
             let effects = items
                 .iter()
                 .map(|effect| format!("{} {}: {}", effect.kind, effect.name, effect.outcome));
-            let note = (dry_run || items.is_empty()).then(|| "Nothing was changed.".into());
+            let note = dry_run.then(|| "Nothing was changed.".into());
             joined(effects.chain(describe_hits(hit)).chain(note), "\n")
         })
     }
@@ -101,10 +105,15 @@ pub fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> Usage {
     Usage(format!("cannot read {}: {cause}", path.display()))
 }
 
-pub fn read_text(path: &Path) -> Result<String, Usage> {
-    let text = io::read_to_string(crate::text::decoded(open(path)?).take(LARGEST_FILE));
-    match text.map_err(|error| unreadable(path, &error))? {
-        text if text.len() as u64 == LARGEST_FILE => Err(unreadable(path, &"it is over 16 MiB")),
-        text => Ok(text),
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Usage> {
+    let mut bytes = Vec::new();
+    match open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 == LARGEST_FILE => Err(unreadable(path, &"it is over 16 MiB")),
+        read => read.map(|_| bytes).map_err(|error| unreadable(path, &error)),
     }
+}
+
+pub fn read_text(path: &Path) -> Result<String, Usage> {
+    io::read_to_string(crate::text::decoded(&read_bytes(path)?[..]))
+        .map_err(|error| unreadable(path, &error))
 }

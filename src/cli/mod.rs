@@ -7,6 +7,7 @@ mod chart;
 mod cluster;
 mod exit;
 mod history;
+mod import;
 mod maintenance;
 mod offers;
 mod output;
@@ -22,7 +23,7 @@ use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use reqwest::Url;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, field::MakeExt, fmt::format::debug_fn};
 
 use self::output::Output;
 use crate::{
@@ -96,6 +97,9 @@ enum Command {
     Group(people::GroupCommand),
     /// Set the groups, queues and plans of a TOML file, all or none
     Apply(apply::Apply),
+    /// Turn another scheduler's queues into a file for `apply`
+    #[command(subcommand)]
+    Import(import::Command),
     /// Recount every plan from the database, and report what is overbooked or out of place
     Audit(server::DatabaseOptions),
     /// Turn a job log in the Standard Workload Format into reservations
@@ -110,10 +114,15 @@ pub fn main() -> ExitCode {
         || matches!(&command, Command::Cluster(command) if command.is_daemon());
     let filter = EnvFilter::try_from_env("EARMARK_LOG")
         .unwrap_or_else(|_| EnvFilter::new(if is_server { "warn,earmark=info" } else { "warn" }));
-    // These would repeat a misspelt parameter or line, which may hold the password.
-    let secretive = "sqlx_postgres::options=off".parse().expect("it is a directive");
+    let fields = debug_fn(|writer, field, value| match field.name() {
+        "message" => write!(writer, "{value:?}"),
+        // Under these, sqlx repeats a misspelt parameter or line, which may hold the password.
+        "value" | "line" => Ok(()),
+        name => write!(writer, "{name}={value:?}"),
+    });
     tracing_subscriber::fmt()
-        .with_env_filter(filter.add_directive(secretive))
+        .with_env_filter(filter)
+        .fmt_fields(fields.delimited(" "))
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
@@ -147,6 +156,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Token(command) => command.run(&globals.client()?, output).await,
         Command::Group(command) => command.run(&globals.client()?, output).await,
         Command::Apply(apply) => apply.run(&globals.client()?, output).await,
+        Command::Import(command) => command.run(output),
         Command::Audit(options) => audit::run(&options, &globals.data_dir()?, output).await,
         Command::Replay(replay) => replay.run(globals).await,
         Command::Completions { shell } => {

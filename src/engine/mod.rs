@@ -31,6 +31,7 @@ mod sign_in;
 mod term;
 mod tokens;
 mod webhooks;
+mod yarn_ids;
 
 use std::sync::Arc;
 

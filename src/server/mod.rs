@@ -41,6 +41,7 @@ pub struct Options {
     pub api: api::Options,
     #[command(flatten)]
     pub machine: Machine,
+
     #[command(flatten)]
     pub database: DatabaseOptions,
 }

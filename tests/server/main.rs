@@ -23,3 +23,4 @@ mod storm;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;
+mod yarn;

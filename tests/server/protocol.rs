@@ -15,6 +15,7 @@ async fn bad_input_is_answered_with_its_cause() {
     }
     raw("[]".into()).await.blames("body");
     raw(format!("\u{feff}{}", gpus(1, 1, (0, 9)))).await.is(201);
+    raw(gpus(1, 1, (0, 9)).to_string().replace(":1,", ":1.0,")).await.is(201);
     raw(" ".repeat((8 << 20) + 1)).await.is_problem(413, "too_large");
     let stage =
         |more| json!({"stages": [with(json!({"resources": {"gpu": 1}, "duration": "1h"}), more)]});
