@@ -4,17 +4,22 @@
 
 mod grants;
 mod handover;
-mod load;
+mod native;
 mod planner;
-#[path = "../../tests/support/mod.rs"]
+mod rest;
+#[path = "../support/mod.rs"]
 mod support;
+mod table;
 mod yarn;
 
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
-use self::yarn::Yarn;
+use self::{
+    table::{Target::AtLeast, figure, row},
+    yarn::Yarn,
+};
 
 #[derive(Parser)]
 struct Arguments {
@@ -22,14 +27,24 @@ struct Arguments {
     peer: PathBuf,
     /// A folder of job logs
     logs: PathBuf,
-    /// Only the rows whose names contain this
-    #[arg(long, default_value = "")]
-    only: String,
+    /// Only these parts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
     /// Leave YARN out, as when profiling
     #[arg(long)]
     alone: bool,
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Admissions,
+    Grants,
+    Rest,
+    Dialects,
+    Fairness,
+    HandOver,
 }
 
 /// Each side is given its best of so many runs.
@@ -43,48 +58,50 @@ fn best(run: impl FnMut() -> f64) -> f64 {
 fn main() {
     let Arguments { peer, logs, only, alone, .. } = Arguments::parse();
     let yarn = Yarn(peer);
-    println!("| Per second | earmark | YARN | Ratio |\n|---|---|---|---|");
-    let row = |name: &str, ours: &dyn Fn() -> f64, theirs: &dyn Fn() -> f64| {
-        if name.contains(&only) {
-            let (ours, theirs) = (ours(), if alone { f64::NAN } else { theirs() });
-            println!("| {name} | {ours:.0} | {theirs:.0} | {:.1}x |", ours / theirs);
-        }
-    };
+    let theirs = |run: &dyn Fn() -> f64| if alone { f64::NAN } else { best(run) };
     let mut logs: Vec<_> = logs.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     logs.retain(|path| path.to_string_lossy().contains(".swf"));
     logs.sort();
-    for log in &logs {
-        let name = format!(
-            "Admissions, {}",
-            log.file_name().unwrap().to_string_lossy().split(".swf").next().unwrap()
-        );
-        row(&name, &|| best(|| planner::replay(log)), &|| best(|| yarn.replay(log)));
-    }
-    let workload = yarn.workload(STANDING + 20_000);
-    row(
-        "Admissions, 10,000 standing",
-        &|| best(|| planner::standing(&workload, STANDING)),
-        &|| best(|| yarn.standing(STANDING)),
-    );
-    for (name, standing, store) in [
-        ("REST bookings, nearly empty; YARN synced", 0, "zookeeper"),
-        ("REST bookings, 10,000 standing; YARN unsynced", STANDING, "leveldb"),
-    ] {
-        row(name, &|| load::bookings(&workload, standing), &|| yarn.bookings(standing, store));
-    }
-    for nodes in [1000, 10_000] {
-        row(
-            &format!("Grants, whole cycles, {nodes} nodes"),
-            &|| best(|| grants::in_process(nodes)),
-            &|| best(|| yarn.grants(nodes)),
-        );
-    }
-    row(
-        "Grants, whole cycles through REST, durable, 1000 nodes",
-        &|| grants::durable(1000),
-        &|| f64::NAN,
-    );
-    if "Hand-over".contains(&only) {
-        handover::measure();
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    table::head();
+    for part in if only.is_empty() { Part::value_variants() } else { &only } {
+        match part {
+            Part::Admissions => {
+                for log in &logs {
+                    let name = log.file_name().unwrap().to_string_lossy();
+                    let name = format!("Admissions a second, {}", name.split('-').next().unwrap());
+                    row(
+                        &name,
+                        best(|| planner::replay(log)),
+                        theirs(&|| yarn.replay(log)),
+                        AtLeast(100.0),
+                    );
+                }
+                let workload = yarn.workload(STANDING + 1000);
+                let ours = best(|| planner::standing(&workload, STANDING));
+                row(
+                    "Admissions a second, 10,000 standing",
+                    ours,
+                    theirs(&|| yarn.standing(STANDING)),
+                    AtLeast(2000.0),
+                );
+            }
+            Part::Grants => {
+                for nodes in [1000, 10_000] {
+                    let name = format!("Grants a second, whole cycles, {nodes} nodes");
+                    row(
+                        &name,
+                        best(|| grants::in_process(nodes)),
+                        theirs(&|| yarn.grants(nodes)),
+                        AtLeast(20.0),
+                    );
+                }
+                figure("The same through REST, durable, 1000 nodes", grants::durable(1000));
+            }
+            Part::Rest => runtime().block_on(rest::compare(&yarn, alone)),
+            Part::Dialects => runtime().block_on(native::beside_the_dialect(&yarn)),
+            Part::Fairness => runtime().block_on(native::beside_hard_searches(&yarn)),
+            Part::HandOver => handover::measure(),
+        }
     }
 }

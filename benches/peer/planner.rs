@@ -17,8 +17,10 @@ pub fn replay(log: &Path) -> f64 {
     report["admissions_per_second"].as_f64().unwrap()
 }
 
-pub fn settings() -> PlanSettings {
-    PlanSettings::with_capacity("cpu=10000,memory=10000Gi".parse().unwrap())
+/// The peer's plan, so many times over.
+pub fn settings(times: usize) -> PlanSettings {
+    let containers = 10_000 * times;
+    PlanSettings::with_capacity(format!("cpu={containers},memory={containers}Gi").parse().unwrap())
 }
 
 /// Times the 1,000 requests that follow the standing ones.
@@ -28,7 +30,7 @@ pub fn standing(workload: &[Request], count: usize) -> f64 {
         name: "plan".parse().unwrap(),
         version: 1,
         updated_at: now,
-        settings: settings().into(),
+        settings: settings(1).into(),
     };
     let mut plan = Plan::new(version, &Groups::new());
     let mut admit = |rows: std::ops::Range<usize>| {

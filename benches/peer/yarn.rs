@@ -5,17 +5,17 @@ use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
+    time::Instant,
 };
 
 use earmark::{
-    model::{Duration, PlanName, Request, Timestamp},
+    model::{Duration, PlanName, Request, Resources, Timestamp},
     replay::swf::Log,
 };
-use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{best, support::run};
+use crate::support::{User, hour, run};
 
 const FASTEST: [&str; 3] = ["--agent", "greedy", "--no-quota-policy"];
 
@@ -24,7 +24,7 @@ pub struct Yarn(pub PathBuf);
 impl Yarn {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.0);
-        command.args(line.split(' '));
+        command.args(line.split_whitespace());
         command
     }
 
@@ -83,31 +83,95 @@ impl Yarn {
 
     pub fn grants(&self, nodes: usize) -> f64 {
         Self::figure(
-            &mut self.command(&format!("grants --nodes {nodes} --warm-s 10 --seconds 10")),
+            &mut self.command(&format!("grants --nodes {nodes} --warm-s 10 --seconds 5")),
             "whole_cycle_grants_per_second",
         )
     }
 
-    pub fn bookings(&self, standing: usize, store: &str) -> f64 {
-        let folder = tempfile::tempdir().unwrap();
-        let port = free_ports();
+    pub fn load(&self, options: &str) -> Value {
+        run(&mut self.command(&format!("load {options}"))).json()
+    }
+
+    /// A ResourceManager that has had a minute of load.
+    pub fn serve(&self, store: &str) -> ResourceManager {
+        let (folder, port) = (tempfile::tempdir().unwrap(), free_ports());
         let mut command = self.command(&format!("serve --port {port} --store {store} --dir"));
-        let mut server =
-            command.arg(folder.path()).args(FASTEST).stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map_while(Result::ok);
-        assert!(lines.any(|line| line.starts_with("ready")), "YARN did not start");
-        let mut warm = 60;
-        let rate = best(|| {
-            let warm = std::mem::take(&mut warm);
-            let line = format!(
-                "load --url http://127.0.0.1:{port} --standing {standing} --seconds 10 --warm-s {}",
-                warm.max(2)
-            );
-            Self::figure(&mut self.command(&line), "successes_per_second")
+        command.arg(folder.path()).args(FASTEST).stdout(Stdio::piped());
+        let process = ResourceManager::start(&mut command);
+        let server = ResourceManager { command, process, port, _folder: folder };
+        self.load(&format!("{} --warm-s 60 --seconds 1", server.options()));
+        server
+    }
+
+    pub fn submission(number: usize, request: &Request) -> Value {
+        let stage = &request.stages[0];
+        let stage = json!({
+            "capability": {"memory": 1024, "vCores": 1}, "duration": stage.duration.millis(),
+            "num-containers": stage.containers, "min-concurrency": stage.containers,
         });
-        kill_process(Pid::from_child(&server), Signal::KILL).unwrap();
-        server.wait().unwrap();
-        rate
+        let [arrival, deadline] =
+            [request.earliest_start, request.deadline].map(|time| time.unwrap().millis());
+        let definition = json!({
+            "arrival": arrival, "deadline": deadline, "reservation-name": "r",
+            "reservation-requests": {"reservation-request-interpreter": 1, "reservation-request": [stage]},
+        });
+        json!({"reservation-submission-context": {
+            "queue": "root.plan", "reservation-id": format!("reservation_1_{:04}", number + 1),
+            "reservation-definition": definition,
+        }})
+    }
+}
+
+pub struct ResourceManager {
+    command: Command,
+    process: Child,
+    port: u16,
+    _folder: tempfile::TempDir,
+}
+
+impl ResourceManager {
+    fn start(command: &mut Command) -> Child {
+        let mut process = command.spawn().unwrap();
+        let mut lines =
+            BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        assert!(lines.any(|line| line.starts_with("ready")), "YARN did not start");
+        process
+    }
+
+    fn kill(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
+
+    /// What points the load generator at it.
+    pub fn options(&self) -> String {
+        format!("--url http://127.0.0.1:{}", self.port)
+    }
+
+    /// In bytes, after a full collection.
+    pub fn live_heap(&self) -> f64 {
+        let pid = self.process.id().to_string();
+        let histogram = run(Command::new("jcmd").args([&pid, "GC.class_histogram"])).ok();
+        histogram.split_whitespace().last().unwrap().parse().unwrap()
+    }
+
+    /// Seconds from `kill -9` to the next booking.
+    pub async fn crash_and_book(&mut self) -> f64 {
+        let began = Instant::now();
+        self.kill();
+        self.process = Self::start(&mut self.command);
+        let request = Request::new(Resources::default(), 1, Duration::MINUTE);
+        let request =
+            Request { earliest_start: Some(hour(2000)), deadline: Some(hour(2001)), ..request };
+        let caller = User::new(&format!("http://127.0.0.1:{}", self.port), "");
+        let path = "/ws/v1/cluster/reservation/submit?user.name=u0";
+        caller.post(path, Yarn::submission(0, &request)).await.is(202);
+        began.elapsed().as_secs_f64()
+    }
+}
+
+impl Drop for ResourceManager {
+    fn drop(&mut self) {
+        self.kill();
     }
 }
 

@@ -179,8 +179,12 @@ impl Agenda {
         if reservation.waiting && !reservation.cancelled {
             return true;
         }
-        let end = if reservation.cancelled { reservation.updated_at } else { reservation.span.end };
-        let mut due = end + self.retention;
+        let mut due = match reservation {
+            Reservation { cancelled: false, span, .. } => span.end + self.retention,
+            // It held nothing, so no rule looks back on it.
+            Reservation { allocation, series: None, .. } if allocation.is_empty() => now,
+            Reservation { updated_at, .. } => *updated_at + self.retention,
+        };
         if let Some((grace, near)) = &mut self.near {
             let soon = Interval::starting(now, *grace + Duration::TICK);
             let close: Vec<_> = reservation.occurrences(soon).collect();
