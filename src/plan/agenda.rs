@@ -10,7 +10,7 @@ use std::{
 use super::scatter;
 use crate::model::{Duration, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Agenda {
     reservations: HashMap<ReservationId, Arc<Reservation>, BuildHasherDefault<InRuns>>,
     /// An entry for an older version stays until it is due, and is then ignored.
@@ -46,6 +46,11 @@ impl Agenda {
             movable: 0,
             has_nodes: !settings.nodes.is_empty(),
         }
+    }
+
+    /// For a plan with new settings, of which its target must hear.
+    pub fn stirred_copy(&self) -> Self {
+        Self { stirred: self.near.is_some(), ..self.clone() }
     }
 
     pub fn get(&self, id: ReservationId) -> Option<&Arc<Reservation>> {

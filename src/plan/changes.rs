@@ -67,6 +67,11 @@ impl Plan {
             }
             return self.update(old, terms, now);
         }
+        let [was, is] = [&old.terms, &terms].map(|terms| &terms.stages[stage]);
+        let is_one_gang = [was.gang, is.gang, is.containers] == [was.containers; 3];
+        if old.at_risk && is_one_gang && longer < Duration::ZERO {
+            return Ok(self.shorten_at_risk(old, terms, stage, longer, now));
+        }
         terms.deadline = terms.deadline.max(span.end);
         let stays =
             if old.allocation.iter().all(|p| p.start == span.start) && terms.stages.len() == 1 {
@@ -77,5 +82,26 @@ impl Plan {
         self.catch_up(now);
         let next = self.replan(old, terms, stays, now)?;
         Ok(self.keep_and_seal(next, now))
+    }
+
+    /// It holds no room, so it needs none to become shorter.
+    fn shorten_at_risk(
+        &mut self,
+        old: &Reservation,
+        terms: Terms,
+        stage: usize,
+        longer: Duration,
+        now: Timestamp,
+    ) -> Arc<Reservation> {
+        let mut allocation = old.allocation.clone();
+        for placement in &mut allocation {
+            if usize::from(placement.stage) == stage && now < placement.end {
+                placement.end = (placement.end + longer).max(now);
+            }
+        }
+        allocation.retain(|placement| placement.start < placement.end);
+        self.count(&old.terms, &old.allocation, true, now, -1);
+        self.count(&terms, &allocation, true, now, 1);
+        self.keep(Reservation { terms, ..old.next_version(now) }.with_allocation(allocation), now)
     }
 }

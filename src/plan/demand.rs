@@ -18,7 +18,7 @@ pub fn times(size: &Demand, count: u32) -> Demand {
 }
 
 /// The resources of one plan, in the order of its timelines' columns.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Columns(Vec<ResourceName>);
 
 impl Columns {

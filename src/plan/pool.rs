@@ -40,14 +40,27 @@ impl Pool {
             Some(given) => over_time(given, None),
             None => Timeline::new(columns.count()),
         };
-        for (step, amounts) in
-            nodes.iter().flat_map(|node| node.steps(Interval::ALWAYS, usize::MAX))
-        {
-            total.add(step, &amounts.into_iter().enumerate().collect(), 1);
-        }
+        nodes.iter().for_each(|node| total.add_all(node, 1));
         let positions = settings.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
         let anywhere = [(0..nodes.len()).collect()].into();
         Self { total, nodes, anywhere, vacancy: Vacancy::default(), positions: Arc::new(positions) }
+    }
+
+    /// Makes this what is free of `capacity` under the bookings that left `free` of `before`.
+    pub fn copy_bookings(&mut self, capacity: &Self, free: &Self, before: &Self) {
+        let carried = |capacity, free: &Timeline, before| {
+            let mut carried = free.clone();
+            carried.add_all(before, -1);
+            carried.add_all(capacity, 1);
+            carried
+        };
+        self.total = carried(&capacity.total, &free.total, &before.total);
+        for (name, new) in capacity.positions.iter() {
+            if let Some(old) = free.position(name) {
+                self.nodes[*new] =
+                    carried(&capacity.nodes[*new], &free.nodes[old], &before.nodes[old]);
+            }
+        }
     }
 
     pub fn has_nodes(&self) -> bool {

@@ -82,7 +82,7 @@ impl Pool {
         budget: &mut Budget,
     ) -> Seats {
         let (mut found, mut room) = (SmallVec::<[_; 3 * COMPARED]>::new(), 0);
-        let mut vacant = self.vacancy.known_during(&task.size, slot);
+        let mut vacant = self.vacancy.known_during(self.nodes.len(), &task.size, slot);
         let edge = self.edge(site, task, slot, vacant.as_ref());
         for (looked, node) in likeliest_first(site, edge, slot).enumerate() {
             if looked >= 3 * COMPARED && room >= Amount::from(wanted) {
@@ -93,7 +93,7 @@ impl Pool {
                 let step = vacancy::step(slot.length());
                 vacant = step.map(|step| self.vacancy.during(&self.nodes, &task.size, slot, step));
             }
-            let is_ruled_out = vacant.as_ref().is_some_and(|vacant| !vacant.has(node));
+            let is_ruled_out = vacant.as_ref().is_some_and(|vacant| !vacant[node]);
             budget.spend(usize::from(!is_sampled || !is_ruled_out || looked % 32 == 0));
             let parts = if is_ruled_out { 0 } else { self.parts(node, task, slot) };
             if parts >= PARTS {
@@ -108,16 +108,13 @@ impl Pool {
 
     /// A node's room, in [`PARTS`] of a container.
     fn parts(&self, node: usize, task: &Task, slot: Interval) -> Amount {
-        let each = task.size.iter().map(|&(column, each)| {
-            self.nodes[node].least(slot, column).saturating_mul(PARTS) / each
-        });
-        each.min().unwrap_or(0)
+        self.nodes[node].parts(slot, &task.size, PARTS)
     }
 
     /// Where in a large site the full nodes give way to those with room.
     fn edge(&self, site: &[usize], task: &Task, slot: Interval, vacant: Option<&Nodes>) -> usize {
         let is_full = |node: &usize| {
-            vacant.is_some_and(|vacant| !vacant.has(*node)) || self.parts(*node, task, slot) < PARTS
+            vacant.is_some_and(|vacant| !vacant[*node]) || self.parts(*node, task, slot) < PARTS
         };
         if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 }
     }
@@ -138,9 +135,24 @@ impl Pool {
         if seated(&self.seats(task, slot, task.gang, budget)) == task.gang {
             return Some(slot);
         }
-        let sites = self.sites(task).iter();
-        let slots = sites.filter_map(|site| self.sweep(site, task, window, direction, budget));
-        slots.min_by_key(|slot| direction.rank(*slot))
+        let mut sweep = |window, may_have_room: &dyn Fn(&usize) -> bool| {
+            let slots = self.sites(task).iter().filter_map(|site| {
+                let site: Vec<_> = site.iter().copied().filter(may_have_room).collect();
+                self.sweep(&site, task, window, direction, budget)
+            });
+            slots.min_by_key(|slot| direction.rank(*slot))
+        };
+        let mut rest = window;
+        for (stretch, vacant) in self.stretches(task, window, direction) {
+            if let Some(slot) = sweep(stretch, &|node| vacant[*node]) {
+                return Some(slot);
+            }
+            rest = direction.from(direction.reversed().first_slot(stretch, task.length)?, window);
+            if rest.length() == task.length {
+                return None;
+            }
+        }
+        sweep(rest, &|_| true)
     }
 
     /// Asks the node at the edge, then those that the samples leave, and only then the rest. Each
@@ -153,47 +165,62 @@ impl Pool {
         budget: &mut Budget,
     ) -> Option<Interval> {
         let (first, sites) = (direction.first_slot(window, task.length)?, self.sites(task));
-        let (mut asked, mut best) = (Nodes::none(self.nodes.len()), None);
+        let (mut asked, mut best) = (vec![false; self.nodes.len()], None);
         // Returns the best so far if it comes no later than `sure`, up to which it has no rival.
         let mut ask = |nodes: &mut dyn Iterator<Item = usize>, sure: Interval| {
             for node in nodes {
                 if best == Some(first) {
                     break;
-                } else if asked.has(node) {
+                } else if std::mem::replace(&mut asked[node], true) {
                     continue;
                 }
                 budget.spend(1);
-                asked.set(node, true);
                 let rest = best.map_or(window, |best| direction.reversed().from(best, window));
                 best =
                     self.nodes[node].first_fit(&task.size, task.length, rest, direction).or(best);
             }
             best.filter(|best| direction.rank(*best) <= direction.rank(sure))
         };
-        let known = self.vacancy.known_during(&task.size, first);
+        let known = self.vacancy.known_during(self.nodes.len(), &task.size, first);
         let edge = sites[0].get(self.edge(&sites[0], task, first, known.as_ref()));
         if let Some(slot) = ask(&mut edge.into_iter().copied(), first) {
             return Some(slot);
         }
-        let is_allowed = |node: &usize| sites.iter().any(|site| site.binary_search(node).is_ok());
-        if let Some(step) = vacancy::step(task.length).filter(|_| self.nodes.len() > 2 * FEW) {
-            for passed in 0..GUIDED_STEPS {
-                let rest = direction.skip(step.times(passed), window);
-                let Some(near) = direction.first_slot(rest, task.length) else { return best };
-                // Every slot from the one to the other covers what both do.
-                let far = near.shifted(if direction == Direction::Forward {
-                    step
-                } else {
-                    Duration::ZERO - step
-                });
-                let vacant = self.vacancy.during(&self.nodes, &task.size, near.within(far), step);
-                if let Some(slot) = ask(&mut vacant.iter().filter(is_allowed), far) {
-                    return Some(slot);
-                }
+        for (starts, vacant) in self.stretches(task, window, direction) {
+            let mut candidates = sites.iter().flatten().copied().filter(|node| vacant[*node]);
+            let last = direction.reversed().first_slot(starts, task.length)?;
+            if let Some(slot) = ask(&mut candidates, last) {
+                return Some(slot);
+            } else if Some(last) == direction.reversed().first_slot(window, task.length) {
+                return None;
             }
         }
         ask(&mut sites.iter().flatten().copied(), first);
         best
+    }
+
+    /// The beginning of a window as short, overlapping ones, each with the only nodes that may have
+    /// room for a slot in it. A small plan has none.
+    fn stretches(
+        &self,
+        task: &Task,
+        window: Interval,
+        direction: Direction,
+    ) -> impl Iterator<Item = (Interval, Nodes)> {
+        let step = vacancy::step(task.length).filter(|_| self.nodes.len() > 2 * FEW);
+        (0..GUIDED_STEPS).map_while(move |passed| {
+            let step = step?;
+            let slot_after = |steps| {
+                direction.first_slot(direction.skip(step.times(steps), window), task.length)
+            };
+            let last = || direction.reversed().first_slot(window, task.length);
+            let (near, far) = (slot_after(passed)?, slot_after(passed + 1).or_else(last)?);
+            // Every slot from the one to the other covers what both do.
+            Some((
+                near.hull(far),
+                self.vacancy.during(&self.nodes, &task.size, near.within(far), step),
+            ))
+        })
     }
 
     /// Goes through the times at which some node of the site gains room for one more container.

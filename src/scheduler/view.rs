@@ -44,10 +44,6 @@ impl Scheduler {
         self.tree.ids.keys()
     }
 
-    pub fn total(&self) -> Resources {
-        self.columns.resources(&self.total)
-    }
-
     /// The settings that bear on a queue or a reservation's leaf, nearest first, each with its plan.
     pub fn lineage(
         &self,
@@ -67,14 +63,6 @@ impl Scheduler {
 
     pub fn has_applications(&self, path: &QueuePath) -> bool {
         self.tree.ids.get(path).is_some_and(|id| self.tree[*id].load.applications > 0)
-    }
-
-    /// The live applications that name a reservation.
-    pub fn holders(&self, reservation: ReservationId) -> impl Iterator<Item = ApplicationId> {
-        self.slots
-            .get(&reservation)
-            .into_iter()
-            .flat_map(|slot| self.tree[slot.leaf].members.iter().copied())
     }
 
     /// The tree, with a leaf for each active reservation.

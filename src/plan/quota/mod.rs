@@ -30,7 +30,7 @@ pub struct Quotas {
 }
 
 /// A user or a group.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Account {
     /// What is booked, negated, so that "at most" is a search for enough room.
     ledger: Timeline,
@@ -74,6 +74,25 @@ impl Quotas {
             }
         }
         quotas
+    }
+
+    /// Whether these new books would charge everyone as the old ones do, and look as far back.
+    pub fn has_accounts_of(&self, old: &Self) -> bool {
+        let binds_alike = |(new, old): (&Limit, &Limit)| {
+            let (new, old) = (&new.rule, &old.rule);
+            (&new.user, &new.group, new.window()) == (&old.user, &old.group, old.window())
+                && new.average.is_some() == old.average.is_some()
+        };
+        let mut accounts = self.accounts.iter().enumerate();
+        (self.limits.len(), &self.shared) == (old.limits.len(), &old.shared)
+            && self.limits.iter().zip(&old.limits).all(binds_alike)
+            && accounts.all(|(index, new)| {
+                old.accounts.get(index).is_some_and(|old| old.limits == new.limits)
+            })
+    }
+
+    pub fn copy_accounts(&mut self, old: &Self) {
+        (self.accounts, self.personal) = (old.accounts.clone(), old.personal.clone());
     }
 
     /// Opens an account for the rules that `binds` picks, if there are any.

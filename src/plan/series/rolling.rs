@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// For each series, the key of its first occurrence that the timelines do not count yet.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Rolling {
     next: BTreeMap<ReservationId, Timestamp>,
     queue: BTreeSet<(Timestamp, ReservationId)>,

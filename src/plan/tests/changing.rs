@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::Resize;
 
 fn pool(gpu: u32) -> Value {
     json!({"capacity": {"gpu": gpu}})
@@ -123,4 +124,18 @@ fn the_audit_finds_each_kind_of_fault() {
     assert!(changed(|p| p.end = hour(3.0)).contains("shorter than asked"));
     assert!(changed(|p| (p.start, p.end) = (hour(4.0), hour(7.0))).contains("outside its window"));
     assert!(changed(|p| p.node = "x".parse().ok()).contains("x has 0 of gpu"));
+}
+
+#[test]
+fn what_is_at_risk_can_be_shortened_and_may_then_fit() {
+    let mut world = World::new(pool(4));
+    world.book(gpus(4, 8.0, (10.0, 20.0)));
+    world.at(11.0);
+    let outage = json!({"capacity_changes": [{"start": hour(14.0), "end": hour(15.0)}]});
+    assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
+    let resize = Resize { shorten_by: Some(Duration::HOUR.times(2)), ..Resize::default() };
+    for (end, at_risk) in [(16.0, true), (14.0, false)] {
+        let shortened = world.change(1, |plan, old, now| plan.resize(old, resize, now));
+        assert_eq!((shortened, world.get(1).at_risk), (Ok(vec![(10.0, end, 4)]), at_risk));
+    }
 }

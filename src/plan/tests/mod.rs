@@ -142,7 +142,12 @@ impl World {
     fn reshape(&mut self, settings: Value) -> Vec<(i64, &'static str)> {
         let past: Vec<_> = self.stored.values().filter(|r| !r.is_live(self.now)).cloned().collect();
         let version = Self::version(settings, self.now);
+        let mut anew = Plan::new(version.clone(), &self.groups);
+        let tenants = anew.count_anew(&self.plan, &past, self.now);
         let (plan, repairs) = self.plan.reshaped(version, &self.groups, &past, self.now);
+        let versions =
+            |repairs: &[Repair]| Vec::from_iter(repairs.iter().map(|one| one.reservation.clone()));
+        assert_eq!(versions(&repairs), versions(&anew.seat_in_turn(tenants, self.now)));
         (self.plan, self.policy_since) = (plan, self.now + Duration::TICK);
         self.plan.repairs = repairs;
         self.record([]);

@@ -123,7 +123,7 @@ proptest! {
     fn whatever_happens_the_audit_finds_nothing_and_offers_book(
         first in settings(),
         steps in prop::collection::vec(
-            (request(3, 3), extras(), 0..20_u8, any::<prop::sample::Index>(), option::weighted(0.1, settings())),
+            (request(3, 3), extras(), 0..20_u8, any::<prop::sample::Index>(), option::weighted(0.2, settings())),
             1..30,
         ),
     ) {
@@ -159,7 +159,8 @@ proptest! {
                 }
                 (7, Some(old)) => drop(world.change(old.id.0, |plan, old, now| Ok(plan.release(old, None, now)?))),
                 (8, Some(old)) => {
-                    let resize = Resize { extend_by: Some(Duration::HOUR), ..Resize::default() };
+                    let mut resize = Resize::default();
+                    *if index % 2 == 0 { &mut resize.extend_by } else { &mut resize.shorten_by } = Some(Duration::HOUR);
                     drop(world.change(old.id.0, |plan, old, now| plan.resize(old, resize, now)));
                 }
                 (9..=11, Some(old)) if old.series.is_some() => {
@@ -182,7 +183,10 @@ proptest! {
                     }
                 }
             }
-            if let Some(settings) = settings {
+            if let Some(mut settings) = settings {
+                if index % 3 != 0 {
+                    settings["rules"] = json!(world.plan.settings().rules);
+                }
                 world.reshape(settings);
             }
         }

@@ -32,6 +32,10 @@ impl Timeline {
         Self { root: Node::leaf(columns) }
     }
 
+    pub fn columns(&self) -> usize {
+        self.root.columns()
+    }
+
     /// Adds `demand` so many times; a negative count takes it away.
     #[inline]
     pub fn add(&mut self, interval: Interval, demand: &Demand, count: i64) {
@@ -39,6 +43,19 @@ impl Timeline {
             self.root.add(Timestamp::MAX, interval, demand, count);
             self.root.reroot();
         }
+    }
+
+    /// Adds all of another timeline, or with a `sign` of -1 takes it away.
+    pub fn add_all(&mut self, other: &Self, sign: i64) {
+        for (step, amounts) in other.steps(Interval::ALWAYS, usize::MAX) {
+            self.add(step, &amounts.into_iter().enumerate().collect(), sign);
+        }
+    }
+
+    /// From the first instant of the window at which a column is below zero, to the last.
+    pub fn overdrawn(&self, window: Interval) -> Option<Interval> {
+        let short = |column| self.short_stretches((column, 0), window, usize::MAX);
+        (0..self.root.columns()).flat_map(short).reduce(Interval::hull)
     }
 
     /// Frees the steps before `instant`. What is then read of that time means nothing.
@@ -63,8 +80,23 @@ impl Timeline {
 
     /// How many of `size` fit all through the interval.
     pub fn how_many(&self, interval: Interval, size: &Demand) -> u32 {
-        let counts = size.iter().map(|&(column, each)| self.least(interval, column).max(0) / each);
-        counts.min().and_then(|count| count.try_into().ok()).unwrap_or(u32::MAX)
+        self.parts(interval, size, 1).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// The same in so many parts of `size`, but 0 if not even one whole fits.
+    #[inline]
+    pub fn parts(&self, interval: Interval, size: &Demand, parts: Amount) -> Amount {
+        let fewest = size.iter().try_fold(Amount::MAX, |fewest, &(column, each)| {
+            let least = self.least(interval, column);
+            (least >= each).then(|| fewest.min(least.saturating_mul(parts) / each))
+        });
+        fewest.unwrap_or(0)
+    }
+
+    pub fn amounts_at(&self, instant: Timestamp) -> Amounts {
+        let mut amounts = smallvec![0; self.columns()];
+        self.root.add_up(instant, &mut amounts);
+        amounts
     }
 
     /// The first slot of the window, going that way, in which every column has what `need` lists.

@@ -149,6 +149,12 @@ impl Node {
         lows.min().unwrap_or(Amount::MAX)
     }
 
+    pub fn add_up(&self, instant: Timestamp, amounts: &mut Amounts) {
+        let index = self.index(instant);
+        amounts.iter_mut().enumerate().for_each(|(c, amount)| *amount += self.row(c, OWED)[index]);
+        self.children.get(index).inspect(|child| child.add_up(instant, amounts));
+    }
+
     pub fn visit(
         &self,
         end: Timestamp,
