@@ -1,0 +1,62 @@
+//! The calls that the web page needs beyond those of the command line.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::IntoResponse,
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Reply,
+    extract::{Named, Query, bearer},
+};
+use crate::{
+    engine::Engine,
+    model::{Calendar, CalendarQuery, Caller, PlanName, ReservationId, Usage},
+    wire::{Items, Link},
+};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(get_calendar))
+        .routes(routes!(get_usage))
+        .routes(routes!(create_link))
+}
+
+/// Read a plan as a calendar draws it
+///
+/// The answer stays small however much is booked. For exact amounts, read the availability.
+#[utoipa::path(get, path = "/v1/plans/{name}/calendar", tag = "plans", params(("name" = PlanName, Path), CalendarQuery),
+    responses((status = OK, description = "Its load, and its main blocks", body = Calendar)))]
+async fn get_calendar(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+    Query(query): Query<CalendarQuery>,
+) -> Reply<Json<Calendar>> {
+    Ok(Json(engine.calendar(caller, name.existing()?, query).await?))
+}
+
+/// Compare what a reservation was promised with what it used
+#[utoipa::path(get, path = "/v1/reservations/{id}/usage", tag = "reservations", params(("id" = ReservationId, Path)),
+    responses((status = OK, description = "In order of resource", body = Items<Usage>)))]
+async fn get_usage(
+    State(engine): State<Engine>,
+    caller: Caller,
+    id: Named,
+) -> Reply<Json<Items<Usage>>> {
+    Ok(Json(Items { items: engine.usage(&caller, id.existing()?).await? }))
+}
+
+/// Make a link that signs a browser in with this token
+///
+/// It works once, within five minutes.
+#[utoipa::path(post, path = "/v1/links", tag = "people",
+    responses((status = CREATED, description = "Shown only here", body = Link)))]
+async fn create_link(State(engine): State<Engine>, _: Caller, headers: HeaderMap) -> Reply {
+    let link = engine.create_link(bearer(&headers)?).await?;
+    let link = Json(Link { path: link.path(), expires_at: link.expires_at });
+    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], link).into_response())
+}

@@ -1,0 +1,79 @@
+//! Links and sessions, which stand in for a token in a browser.
+//!
+//! Each is a random secret with which its token is stored encrypted. So any server on the database
+//! honours it, the database alone reveals no token, and it is good only while the token is.
+
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use sha2::{Digest, Sha256};
+
+use super::{Engine, Error, Result, new_secret};
+use crate::model::{Duration, Interval, Role, Timestamp, TokenHash};
+
+const LINK_LIFE: Duration = Duration::MINUTE.times(5);
+const SESSION_LIFE: Duration = Duration::DAY.times(14);
+
+pub struct SignIn {
+    pub secret: String,
+    pub expires_at: Timestamp,
+}
+
+impl SignIn {
+    /// The address that uses up a link. A fragment is not sent, so no log on the way sees it.
+    pub fn path(&self) -> String {
+        format!("/#/sign-in?link={}", self.secret)
+    }
+}
+
+impl Engine {
+    pub async fn create_link(&self, token: &str) -> Result<SignIn> {
+        self.stand_in_for(token, true, LINK_LIFE).await
+    }
+
+    pub async fn start_session(&self, token: &str) -> Result<SignIn> {
+        self.stand_in_for(token, false, SESSION_LIFE).await
+    }
+
+    pub async fn follow_link(&self, secret: &str) -> Result<SignIn> {
+        // A server that could not start the session must not use up the link.
+        self.readiness()?;
+        let sealed = self.store().take_sign_in(TokenHash::of(secret), true, self.now()).await?;
+        let token = sealed
+            .and_then(|sealed| unseal(secret, sealed))
+            .ok_or(Error::Unauthenticated("this link has expired, or was used before"))?;
+        self.start_session(&token).await
+    }
+
+    /// The token that a session stands for, which may since have been revoked.
+    pub async fn session_token(&self, secret: &str) -> Result<Option<String>> {
+        let sealed = self.store().session(TokenHash::of(secret), self.now()).await?;
+        Ok(sealed.and_then(|sealed| unseal(secret, sealed)))
+    }
+
+    pub async fn end_session(&self, secret: &str) -> Result<()> {
+        Ok(self.store().take_sign_in(TokenHash::of(secret), false, self.now()).await.map(drop)?)
+    }
+
+    async fn stand_in_for(&self, token: &str, is_link: bool, life: Duration) -> Result<SignIn> {
+        let caller = self.authenticate(token)?;
+        Error::unless(caller.role != Role::Node, || "a node's token cannot sign in".into())?;
+        let life =
+            Interval::starting(self.now(), life).until(caller.expires_at.unwrap_or(Timestamp::MAX));
+        let secret = new_secret().replace("em_", "es_");
+        let ((key, nonce), mut sealed) = (cipher(&secret), Vec::from(token));
+        key.seal_in_place_append_tag(nonce, Aad::empty(), &mut sealed).expect("a token is short");
+        self.store().add_sign_in(TokenHash::of(&secret), is_link, &sealed, life).await?;
+        Ok(SignIn { secret, expires_at: life.end })
+    }
+}
+
+/// A secret seals one message only, so its nonce can be fixed.
+fn cipher(secret: &str) -> (LessSafeKey, Nonce) {
+    let key = UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(format!("seal {secret}")));
+    let key = LessSafeKey::new(key.expect("the digest is as long as a key"));
+    (key, Nonce::assume_unique_for_key([0; NONCE_LEN]))
+}
+
+fn unseal(secret: &str, mut sealed: Vec<u8>) -> Option<String> {
+    let (key, nonce) = cipher(secret);
+    String::from_utf8(key.open_in_place(nonce, Aad::empty(), &mut sealed).ok()?.into()).ok()
+}

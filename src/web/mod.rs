@@ -1,0 +1,31 @@
+//! The web page: its files, and the sessions that let it call the API.
+//!
+//! The page in `page/` is plain modules with no build step. It calls `/v1` like any other client,
+//! so it has no access rules of its own.
+
+mod files;
+mod session;
+
+use std::io::IsTerminal;
+
+use axum::{Router, middleware, routing::post};
+
+use crate::engine::Engine;
+
+/// Adds the page to the API, and lets a session's cookie stand for a token in its calls.
+pub fn around(api: Router, engine: Engine) -> Router {
+    files::routes()
+        .route("/session", post(session::sign_in).delete(session::sign_out))
+        .with_state(engine.clone())
+        .merge(api)
+        .layer(middleware::from_fn_with_state(engine, session::admit))
+}
+
+/// Prints a link that signs in with the token, but only to a terminal: a log has other readers.
+pub async fn print_link(engine: &Engine, url: &str, token: &str) {
+    if std::io::stdout().is_terminal()
+        && let Ok(link) = engine.create_link(token).await
+    {
+        println!("\nThe calendar, signed in (the link works once):\n\n  {url}{}\n", link.path());
+    }
+}

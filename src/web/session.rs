@@ -1,0 +1,133 @@
+//! Signing a browser in and out, and keeping other sites from calling in its name.
+
+use axum::{
+    Json,
+    extract::{Request, State, rejection::JsonRejection},
+    http::{HeaderMap, HeaderValue, StatusCode, Uri, header},
+    middleware::Next,
+    response::{AppendHeaders, IntoResponse, Response},
+};
+use cookie::{Cookie, SameSite, time};
+use serde::Deserialize;
+
+use crate::{
+    engine::{Engine, Error},
+    wire::{Code, Problem},
+};
+
+/// A browser takes a cookie of this name only by https, and not from a neighbouring host.
+const SECURE_NAME: &str = "__Host-earmark";
+/// Ports share their cookies, so the port follows this, or two servers would sign each other out.
+const PLAIN_NAME: &str = "earmark-";
+/// Each costs a query.
+const MOST_COOKIES: usize = 8;
+
+type Reply = Result<Response, Box<Problem>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Credentials {
+    Token(String),
+    Link(String),
+}
+
+pub async fn sign_in(
+    State(engine): State<Engine>,
+    headers: HeaderMap,
+    body: Result<Json<Credentials>, JsonRejection>,
+) -> Reply {
+    // The rejection's own text might quote a secret.
+    let Json(credentials) = body.map_err(|_| {
+        Problem::new(Code::Malformed, "send a JSON object with either `token` or `link`")
+    })?;
+    let session = match credentials {
+        Credentials::Token(token) => engine.start_session(token.trim()).await?,
+        Credentials::Link(secret) => engine.follow_link(&secret).await?,
+    };
+    end_sessions(&engine, &headers).await?;
+    let life = time::Duration::milliseconds((session.expires_at - engine.now()).millis());
+    Ok(set_cookie(&headers, session.secret, life))
+}
+
+pub async fn sign_out(State(engine): State<Engine>, headers: HeaderMap) -> Reply {
+    end_sessions(&engine, &headers).await?;
+    Ok(set_cookie(&headers, String::new(), time::Duration::ZERO))
+}
+
+/// Refuses what another site had a browser send, and gives a session's call its token.
+pub async fn admit(State(engine): State<Engine>, mut request: Request, next: Next) -> Reply {
+    let headers = request.headers();
+    let scheme = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
+    if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer ")) {
+        return Ok(next.run(request).await);
+    }
+    let secrets = secrets(headers);
+    if !request.method().is_safe() && may_be_forged(headers, !secrets.is_empty()) {
+        return Err(Error::Forbidden("another site may not call in your name".into()).into());
+    }
+    if !request.uri().path().starts_with("/v1/") {
+        return Ok(next.run(request).await);
+    }
+    for secret in secrets {
+        if let Some(token) = engine.session_token(&secret).await?
+            && let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}"))
+        {
+            bearer.set_sensitive(true);
+            request.headers_mut().insert(header::AUTHORIZATION, bearer);
+            break;
+        }
+    }
+    // A shared cache spares only what came with a token.
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    Ok(response)
+}
+
+/// Browsers say who is calling only to https and loopback addresses. Elsewhere the page proves
+/// itself by a header, which another site could add only with a permission that is never given.
+/// This covers whatever a browser sends unasked, so also the sign-in of a proxy.
+fn may_be_forged(headers: &HeaderMap, has_session: bool) -> bool {
+    match headers.get("sec-fetch-site") {
+        Some(site) => site != "same-origin",
+        None => {
+            (has_session || headers.contains_key(header::ORIGIN))
+                && !headers.contains_key("x-requested-with")
+        }
+    }
+}
+
+/// Those of all cookies that may be this server's, the safest first.
+fn secrets(headers: &HeaderMap) -> Vec<String> {
+    let lines = headers.get_all(header::COOKIE).iter();
+    let mut cookies: Vec<_> = lines
+        .flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten())
+        .filter(|cookie| cookie.name() == SECURE_NAME || cookie.name().starts_with(PLAIN_NAME))
+        .collect();
+    // A browser sends the newest last, and old ones may be of servers that are gone.
+    cookies.sort_by_key(|cookie| cookie.name() == SECURE_NAME);
+    cookies.iter().rev().take(MOST_COOKIES).map(|cookie| cookie.value().into()).collect()
+}
+
+async fn end_sessions(engine: &Engine, headers: &HeaderMap) -> Result<(), Error> {
+    for secret in secrets(headers) {
+        engine.end_session(&secret).await?;
+    }
+    Ok(())
+}
+
+/// `Origin` is the address as the browser has it, whatever proxy stands between.
+fn set_cookie(request: &HeaderMap, value: String, life: time::Duration) -> Response {
+    let origin = request.get(header::ORIGIN).and_then(|text| Uri::try_from(text.as_bytes()).ok());
+    let origin = origin.unwrap_or_default();
+    let is_secure = origin.scheme_str() == Some("https")
+        || request.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+    let plain = format!("{PLAIN_NAME}{}", origin.port_u16().unwrap_or(80));
+    let cookie = Cookie::build((if is_secure { SECURE_NAME.into() } else { plain }, value))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Strict)
+        .secure(is_secure)
+        .max_age(life);
+    (StatusCode::NO_CONTENT, AppendHeaders([(header::SET_COOKIE, cookie.to_string())]))
+        .into_response()
+}
