@@ -1,0 +1,70 @@
+// A row for each node.
+
+import { svg } from "../lib/dom.js";
+import { AXIS_HEIGHT, timeGrid } from "./axis.js";
+import { offered } from "./scene.js";
+import { area, blockShapes, box, clip, frameOf, nowLine } from "./shapes.js";
+import { peak } from "./pack.js";
+
+/** @import { TimeAxis } from "./axis.js" */
+/** @import { Marks, Scene } from "./scene.js" */
+
+const ROW_HEIGHT = 30;
+/** With less room than this on the left, a node's name goes above its row. */
+const NAME_WIDTH = 80;
+
+/**
+ * @param {TimeAxis} axis
+ * @param {Scene} scene
+ * @param {Marks} marks
+ */
+export function nodeChart(axis, scene, marks) {
+  const { period, now } = scene;
+  const isNarrow = axis.left < NAME_WIDTH;
+  const pitch = ROW_HEIGHT + (isNarrow ? 20 : 3);
+  const height = AXIS_HEIGHT + pitch * scene.nodes.length;
+  const rows = scene.nodes.map(({ name, capacity, reserved }, index) => {
+    const bottom = AXIS_HEIGHT + pitch * (index + 1);
+    const most = Math.max(capacity, peak(reserved, period), 1);
+    const frame = frameOf(axis, { top: bottom - ROW_HEIGHT, bottom, most });
+    const here = scene.blocks.filter((block) => Object.hasOwn(block.nodes, name));
+    const parts = here.map((block) => ({ ...block, amount: block.nodes[name] }));
+    const label = isNarrow
+      ? { x: axis.left + 4, y: bottom - ROW_HEIGHT - 8 }
+      : { x: axis.left - 8, y: bottom - ROW_HEIGHT / 2, class: "amount" };
+    const outages = scene.maintenance.filter((change) => (change.node ?? name) === name);
+    const previews = offered(marks.offer, scene, name).filter(axis.shows);
+    return {
+      ground: box(frame, period, 0, most, capacity > 0 ? "free" : "maintenance"),
+      label: svg("text", label, clip(name, isNarrow ? axis.right - axis.left : axis.left - 8)),
+      content: svg(
+        "g",
+        { "data-node": name },
+        outages.map(({ amount, reason, ...change }) => {
+          const shape = box(frame, change, Math.max(most - amount, 0), most, "maintenance");
+          shape.ariaLabel = `Maintenance of ${name}\n${reason ?? ""}`;
+          return shape;
+        }),
+        scene.leftOut > 0 && area(frame, reserved, "load"),
+        blockShapes(frame, parts, [{ ...period, amount: most }], scene),
+        now > period.start && box(frame, { start: period.start, end: now }, 0, most, "past"),
+        previews.map((level) => box(frame, level, most - level.amount, most, "preview")),
+      ),
+    };
+  });
+  // Each block is in the plan's chart too, and its page lists its nodes.
+  return svg(
+    "svg",
+    { height: height + 2, "aria-hidden": "true" },
+    rows.map((row) => row.ground),
+    timeGrid(axis, height),
+
+    rows.map((row) => row.content),
+    nowLine(axis, now, height),
+    svg(
+      "g",
+      { class: "grid names" },
+      rows.map((row) => row.label),
+    ),
+  );
+}
