@@ -76,26 +76,32 @@ comment on view reporting.group_members is 'Who was in each group, and when.';
 create view reporting.events as select id as event, at, kind, actor, plan, reservation, subject from events;
 comment on view reporting.events is 'Everything that happened, in the order of commit.';
 
-create function reporting.reservation_hours(since timestamptz, until timestamptz)
-returns table (reservation bigint, plan text, owner text, resource text, promised numeric, asked numeric, delivered numeric, idle numeric)
-language sql stable security definer set search_path from current set jit = off as $$
-    select r.id, r.plan, r.owner, p.resource, p.promised, least(d.asked, p.past), least(d.delivered, p.past),
-        case when r.plan in (select name from plans where target ->> 'kind' <> 'none') then p.past - least(d.asked, p.past) end
-    from reservations_during(since, until) r, lateral (
+create function hours_of(of_id bigint, of_version integer, its_plan text, its_end timestamptz, since timestamptz, until timestamptz)
+returns table (resource text, promised numeric, asked numeric, delivered numeric, idle numeric) language sql stable as $$
+    select p.resource, p.promised, least(d.asked, p.past), least(d.delivered, p.past),
+        case when its_plan in (select name from plans where target ->> 'kind' <> 'none') then p.past - least(d.asked, p.past) end
+    from (
         select key as resource,
             sum(containers * value::numeric * hours(greatest(starts_at, since), least(ends_at, until))) as promised,
             sum(containers * value::numeric * hours(greatest(starts_at, since), least(ends_at, until, now()))) as past
         from placements p, jsonb_each(size)
-        where (p.reservation, p.version) = (r.id, r.version) and ends_at > since and starts_at < until
+        where (p.reservation, p.version) = (of_id, of_version) and ends_at > since and starts_at < until
         group by key
     ) p, lateral (
         select coalesce(sum((asked -> p.resource)::numeric * length), 0) as asked,
             coalesce(sum((delivered -> p.resource)::numeric * length), 0) as delivered
         from (
-            select asked, delivered, hours(greatest(at, since), least(lead(at) over (order by at), r.ends_at, until, now())) as length
-            from deliveries where deliveries.reservation = r.id
+            select asked, delivered, hours(greatest(at, since), least(lead(at) over (order by at), its_end, until, now())) as length
+            from deliveries where deliveries.reservation = of_id
         ) steps
     ) d
+$$;
+
+create function reporting.reservation_hours(since timestamptz, until timestamptz)
+returns table (reservation bigint, plan text, owner text, resource text, promised numeric, asked numeric, delivered numeric, idle numeric)
+language sql stable security definer set search_path from current set jit = off as $$
+    select r.id, r.plan, r.owner, h.*
+    from reservations_during(since, until) r, hours_of(r.id, r.version, r.plan, r.ends_at, since, until) h
 $$;
 comment on function reporting.reservation_hours is 'Resource-hours within an interval. promised includes what is still to come. Of what has passed, asked is what its applications wanted, delivered what they held, and idle what nobody wanted; idle is null in a plan that no scheduler delivers.';
 
