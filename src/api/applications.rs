@@ -79,7 +79,8 @@ async fn list_applications(
     caller: Caller,
     Query(query): Query<ApplicationQuery>,
 ) -> Reply<Json<Page<Application>>> {
-    let ApplicationQuery { owner, queue, reservation, state, live, limit, cursor } = query;
+    let ApplicationQuery { owner, queue, reservation, state, live, newest_first, limit, cursor } =
+        query;
     let (after, limit) = Paging { limit, cursor }.bounds()?;
     let filter = ApplicationFilter {
         owner,
@@ -87,6 +88,7 @@ async fn list_applications(
         reservation,
         state,
         only_live: live == Some(true),
+        newest_first: newest_first == Some(true),
         after,
         limit: limit + 1,
     };

@@ -143,6 +143,8 @@ pub struct ApplicationQuery {
     pub state: Option<ApplicationState>,
     /// Only those that wait or run.
     pub live: Option<bool>,
+    /// In falling order of id.
+    pub newest_first: Option<bool>,
     /// Default: 100.
     #[param(minimum = 1, maximum = 10_000)]
     pub limit: Option<u32>,

@@ -25,6 +25,7 @@ pub struct ApplicationFilter {
     pub reservation: Option<ReservationId>,
     pub state: Option<ApplicationState>,
     pub only_live: bool,
+    pub newest_first: bool,
     pub after: Option<ApplicationId>,
     pub limit: u32,
 }
@@ -139,8 +140,8 @@ impl Store {
                 and ($4::text is null or state = $4)
                 and (not $5 or ended_at is null)
                 and ($6::text is null or owner = $6 or queue = any($7))
-                and $8 < id
-            order by id limit $9",
+                and ($8::bigint is null or case when $10 then id < $8 else $8 < id end)
+            order by case when $10 then id end desc, id limit $9",
             filter.owner,
             filter.queue,
             filter.reservation.map(|id| id.to_string()),
@@ -148,8 +149,9 @@ impl Store {
             (filter.only_live || filter.state.is_some_and(|state| !state.is_over())),
             viewer.map(|(user, _)| user),
             viewer.map(|(_, queues)| queues),
-            filter.after.map_or(0, |id| id.0),
+            filter.after.map(|id| id.0),
             i64::from(filter.limit),
+            filter.newest_first,
         );
         Ok(query.fetch_all(&self.readers).await?)
     }
