@@ -21,9 +21,9 @@ macro_rules! serde_as_text {
     };
 }
 
-/// An enum of plain words.
+/// An enum of plain words. Each is matched as a `tt`, since utoipa does not see into a `literal`.
 macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$inner:meta])* $variant:ident = $word:literal,)+ }) => {
+    ($(#[$meta:meta])* $name:ident { $($(#[$inner:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
