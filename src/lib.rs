@@ -18,5 +18,6 @@ pub mod store;
 #[cfg(test)]
 mod testing;
 mod text;
+mod web;
 pub mod wire;
 pub mod worker;

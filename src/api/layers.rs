@@ -63,7 +63,7 @@ pub async fn serve(
         .map_response(explain_timeout)
         .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, TIME_LIMIT))
         .layer(DefaultBodyLimit::max(MAX_BODY))
-        .service(super::router(engine));
+        .service(crate::web::around(super::router(engine.clone()), engine));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     axum::serve(listener, service.into_make_service()).with_graceful_shutdown(stop).await
 }

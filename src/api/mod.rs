@@ -1,6 +1,7 @@
 //! The REST interface. A handler parses, makes one call to the engine, and renders.
 
 mod applications;
+mod calendar;
 mod extract;
 mod history;
 mod layers;
@@ -37,6 +38,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::Document::openapi())
         .merge(reservations::routes())
         .merge(plans::routes())
+        .merge(calendar::routes())
         .merge(queues::routes())
         .merge(nodes::routes())
         .merge(applications::routes())

@@ -5,10 +5,12 @@ mod audit;
 mod changes;
 mod chart;
 mod cluster;
+mod demo;
 mod exit;
 mod history;
 mod maintenance;
 mod offers;
+mod open;
 mod output;
 mod people;
 mod plans;
@@ -63,6 +65,10 @@ struct Globals {
 enum Command {
     /// Run the server
     Serve(server::Options),
+    /// Try earmark out on a throw-away server with a sample cluster
+    Demo(demo::Demo),
+    /// Print a one-time link that signs you in to the calendar
+    Open,
     /// Say whether the server is ready, and whose token you hold
     Status,
     /// Book capacity
@@ -131,6 +137,8 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
     let output = globals.output();
     match command {
         Command::Serve(options) => server::serve(options, globals.data_dir()?).await,
+        Command::Demo(demo) => demo.run().await,
+        Command::Open => open::run(globals).await,
         Command::Status => status(globals).await,
         Command::Book(book) => book.run(&globals.client()?, output).await,
         Command::Offers(offers) => offers.run(&globals.client()?, output).await,

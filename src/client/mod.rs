@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod calendar;
 mod cluster;
 mod history;
 mod reservations;

@@ -8,6 +8,7 @@ mod accounts;
 mod applications;
 mod availability;
 mod booking;
+mod calendar;
 mod clock;
 mod committer;
 mod directory;
@@ -26,6 +27,7 @@ mod reminders;
 mod removal;
 mod scheduling;
 mod settings;
+mod sign_ins;
 mod term;
 mod tokens;
 mod webhooks;
@@ -45,6 +47,7 @@ pub use self::{
     output::Printed,
     planning::Bootstrap,
     settings::{Applied, Manner},
+    sign_ins::SignIn,
     tokens::new_secret,
 };
 use self::{clock::Clock, owner::Turn, planning::Planning, term::Term};

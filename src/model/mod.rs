@@ -3,6 +3,7 @@
 //! The checks cover whatever PostgreSQL would refuse, so that no single row can fail a batch.
 
 mod access;
+mod calendar;
 mod change;
 pub mod cluster;
 mod configuration;
@@ -27,6 +28,7 @@ mod time;
 mod token;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
+pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
 pub use history::{

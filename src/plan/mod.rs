@@ -8,6 +8,7 @@ mod agenda;
 mod agent;
 mod availability;
 mod budget;
+mod calendar;
 mod changes;
 mod demand;
 mod direction;
@@ -49,6 +50,7 @@ use self::{
 };
 pub use self::{
     availability::{Availability, MOST_STEPS, past_availability},
+    calendar::{Viewer, calendar},
     offers::Offer,
     tenant::Repair,
 };

@@ -103,6 +103,8 @@ async fn serve_from(
     tracing::info!("serving at {url}; the API is described at {url}/docs");
     tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
     tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
+    tracing::info!("`earmark open` prints a link that signs you in to the calendar");
+    crate::web::print_link(&engine, &url, &data_dir.ensure_admin_token()?).await;
 
     // The worker stops first, while it can still tell the server so.
     let (close, closed) = tokio::sync::oneshot::channel::<()>();

@@ -7,6 +7,7 @@ mod history;
 mod load;
 mod reservations;
 mod settings;
+mod sign_ins;
 mod types;
 mod writer;
 

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod history;
+mod link;
 
 mod series;
 
@@ -11,6 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::cluster::*;
 pub use self::history::*;
+pub use self::link::Link;
 use crate::model::{
     self, Allocation, Effect, GroupName, Interval, Members, OfferKind, Placement, PlanName,
     PlanSettings, PlanVersion, Request, ReservationId, Resources, Shortfall, State, Terms,

@@ -15,3 +15,4 @@ mod queues;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;
+mod web;

@@ -5,6 +5,7 @@ mod logins;
 mod occurrences;
 mod prune;
 mod reports;
+mod usage;
 mod webhooks;
 
 pub use self::{prune::Pruned, reports::ReportScope};
