@@ -41,6 +41,7 @@ async function show(complaint = "") {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const query = new URLSearchParams(search);
   fill(status);
+  main.ariaBusy = null;
   try {
     if (path === "sign-in") await followLink(query.get("link") ?? "");
     viewer ??= await identify();
@@ -93,8 +94,12 @@ function showSignIn(complaint) {
 async function signOut() {
   try {
     await call("DELETE", "session");
-    viewer = undefined;
-    await show();
+    if (await get("whoami").catch(() => false)) {
+      fill(status, notice("warn", "A proxy signs you in to earmark, so sign out there."));
+    } else {
+      viewer = undefined;
+      await show();
+    }
   } catch (error) {
     fill(status, notice("bad", explain(error)));
   }
@@ -141,6 +146,7 @@ function showView(who, path, query, signal) {
 
   const report = (/** @type {unknown} */ failure) => {
     if (signal.aborted) return;
+    main.ariaBusy = null;
     if (!failure) {
       fill(status);
       if (view.element.isConnected) return;
@@ -163,6 +169,8 @@ function showView(who, path, query, signal) {
   };
   const reload = () => void view.refresh().then(report, report);
   const go = (/** @type {Record<string, string>} */ changes) => {
+    if (signal.aborted) return;
+    main.ariaBusy = "true";
     for (const [name, value] of Object.entries(changes)) query.set(name, value);
     history.replaceState(null, "", address(`#/${path}`, Object.fromEntries(query)));
     reload();
@@ -170,6 +178,7 @@ function showView(who, path, query, signal) {
   const id = route[0].exec(path)?.[1] ?? "";
   const view = route[2]({ viewer: who, id, query, go, reload, signal });
   document.title = `${view.title} · earmark`;
+  main.ariaBusy = "true";
   void keepCurrent(view.refresh, report, signal);
 }
 

@@ -23,7 +23,9 @@ const TYPING_PAUSE = 200;
  */
 export function bookingPanel(plan, resource, viewer, mark) {
   const outcome = h("div", { class: "outcome", role: "status", tabindex: -1 });
-  const submit = h("button", { class: "primary" }, "Book");
+  // The first click of a double click may have been answered before the second.
+  const click = (/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault();
+  const submit = h("button", { class: "primary", click }, "Book");
   const newest = newestOnly();
   /** Whether the outcome is an offer, which is kept current, and not the answer to a booking. */
   let isOffering = false;
@@ -39,9 +41,7 @@ export function bookingPanel(plan, resource, viewer, mark) {
     void book(fields.request());
   };
   const form = h("form", { class: "fields", submit: send }, fields.element, submit, outcome);
-  const closed = hint(
-    "You may look at this plan, but not book in it. Its administrators can let you.",
-  );
+  const closed = hint("You may look at this plan, but not book in it. Ask its administrators.");
 
   async function offer() {
     try {
@@ -119,22 +119,15 @@ export function bookingPanel(plan, resource, viewer, mark) {
   }
 
   return {
-    element: card("Book", form, closed),
-
-    /** @param {Api["Plan"]} current */
-    refresh(current) {
-      // The form reads the plan's nodes and granularity when it needs them.
-      Object.assign(plan, { granularity: undefined }, current);
-      closed.hidden = mayBook(plan, viewer);
-      form.hidden = !closed.hidden;
-      if (isOffering) void offer();
-    },
+    element: card("Book", mayBook(plan, viewer) ? form : closed),
+    refresh: () => void (isOffering && offer()),
 
     /**
      * @param {Selection} selection
      * @param {string} resource
      */
     take(selection, resource) {
+      if (!form.isConnected) return;
       fields.take(selection, resource);
       submit.focus();
     },

@@ -4,7 +4,7 @@ import { amountIn, titleOf, unitOf } from "../lib/amounts.js";
 import { h } from "../lib/dom.js";
 import { lengthField } from "../lib/length-field.js";
 import { field } from "../lib/parts.js";
-import { largestNode, resourcesOf } from "../lib/plans.js";
+import { resourcesOf } from "../lib/plans.js";
 import { HOUR } from "../lib/time.js";
 
 /** @import { Selection } from "../calendar/pointer.js" */
@@ -54,17 +54,15 @@ export function stageFields(plan, chosen) {
     },
 
     /**
-     * An amount that no node could hold is spread over the fewest containers that nodes can.
      * @param {Selection} selection
      * @param {string} resource
      */
-    take({ start, end, amount }, resource) {
+    take({ start, end, size }, resource) {
       length.set(end - start);
       const input = amounts.find((one) => one.resource === resource)?.input;
-      if (!amount || !input) return;
-      const count = Math.ceil(amount / (largestNode(plan, resource) || amount));
-      containers.value = String(count);
-      input.value = String(Math.floor(amount / count / unitOf(resource)) || 1);
+      if (!size || !input) return;
+      containers.value = String(size.containers);
+      input.value = String(size.each / unitOf(resource));
     },
   };
 }

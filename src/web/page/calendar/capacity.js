@@ -1,11 +1,12 @@
 // The chart of a whole plan: its capacity, and the reservations piled up under it.
 
-import { showAmount, showBare, titleOf } from "../lib/amounts.js";
+import { showAmount, showBare, titleOf, unitOf } from "../lib/amounts.js";
 import { svg } from "../lib/dom.js";
 import { showSpan, timed } from "../lib/time.js";
 import { AXIS_HEIGHT, roundAmounts, timeGrid } from "./axis.js";
+import { blockShapes } from "./blocks.js";
 import { offered, worstOf } from "./scene.js";
-import { area, blockShapes, box, frameOf, nowLine, stripes } from "./shapes.js";
+import { area, box, frameOf, nowLine, stripes, widthOf } from "./shapes.js";
 import { peak, trough } from "./pack.js";
 
 /** @import { TimeAxis } from "./axis.js" */
@@ -26,16 +27,13 @@ export function capacityChart(axis, scene, marks, height) {
   const full = Math.max(peak(scene.capacity, period), scene.nominal, 1);
   const [most, bottom] = [full * HEADROOM, height - 8];
   const frame = frameOf(axis, { top: AXIS_HEIGHT, bottom, most });
-  const amounts = roundAmounts(full).map((amount) => {
+  const amounts = roundAmounts(full / unitOf(resource)).map((count) => {
+    const amount = count * unitOf(resource);
     const y = Math.round(frame.y(amount)) + 0.5;
     return [
       svg("line", { x1: axis.left, x2: axis.right, y1: y, y2: y }),
       svg("text", { class: "amount", x: axis.left - 8, y }, showBare(resource, amount)),
     ];
-  });
-  const previews = offered(marks.offer, scene).map((level) => {
-    const top = trough(scene.capacity, level);
-    return axis.shows(level) && box(frame, level, top - level.amount, top, "preview");
   });
   const chart = svg(
     "svg",
@@ -45,16 +43,15 @@ export function capacityChart(axis, scene, marks, height) {
       "aria-label": `${titleOf(resource)} booked, ${showSpan(period)}. Arrow keys move between reservations.`,
     },
     stripes(),
-    scene.maintenance.map((change) => box(frame, change, 0, full, "maintenance")),
+    scene.maintenance.map((change) => box(frame, change, 0, scene.nominal, "maintenance")),
     area(frame, scene.capacity, "free"),
     timeGrid(axis, bottom),
     svg("g", { class: "grid" }, amounts),
 
-    scene.leftOut > 0 && [area(frame, scene.reserved, "load"), area(frame, scene.own, "load own")],
-    blockShapes(frame, scene.blocks, scene.capacity, scene),
+    scene.isPartial && [area(frame, scene.reserved, "load"), area(frame, scene.own, "load own")],
+    blockShapes(frame, { ...scene, offer: offered(marks.offer, scene) }, scene),
     capacityLine(frame, scene.capacity),
     now > period.start && box(frame, { start: period.start, end: now }, 0, most, "past"),
-    previews,
     shortfalls(frame, scene, marks.shortfall ?? [], most),
     nowLine(axis, now, bottom),
   );
@@ -87,7 +84,7 @@ function shortfalls(frame, { resource, capacity }, all, most) {
   const worst = worstOf(shown);
   if (!worst) return null;
   const text = `${showAmount(resource, worst.needed - worst.free)} short`;
-  const width = 7 * text.length + 14;
+  const width = widthOf(text, 600) + 14;
   const middle = (frame.x(worst.start) + frame.x(worst.end)) / 2;
   const x = Math.min(Math.max(middle - width / 2, frame.left), frame.right - width);
   return svg(

@@ -2,16 +2,22 @@
 
 import { svg } from "../lib/dom.js";
 import { AXIS_HEIGHT, timeGrid } from "./axis.js";
+import { blockShapes } from "./blocks.js";
 import { offered } from "./scene.js";
-import { area, blockShapes, box, clip, frameOf, nowLine } from "./shapes.js";
+import { area, box, clip, frameOf, nowLine, widthOf } from "./shapes.js";
 import { peak } from "./pack.js";
 
 /** @import { TimeAxis } from "./axis.js" */
 /** @import { Marks, Scene } from "./scene.js" */
 
 const ROW_HEIGHT = 30;
-/** With less room than this on the left, a node's name goes above its row. */
-const NAME_WIDTH = 80;
+
+/**
+ * The room that the names need on the left. With less, each goes above its row.
+ * @param {Scene} scene
+ */
+export const roomForNames = ({ nodes }) =>
+  Math.max(0, ...nodes.map(({ name }) => widthOf(name) + 10));
 
 /**
  * @param {TimeAxis} axis
@@ -20,7 +26,7 @@ const NAME_WIDTH = 80;
  */
 export function nodeChart(axis, scene, marks) {
   const { period, now } = scene;
-  const isNarrow = axis.left < NAME_WIDTH;
+  const isNarrow = axis.left < roomForNames(scene);
   const pitch = ROW_HEIGHT + (isNarrow ? 20 : 3);
   const height = AXIS_HEIGHT + pitch * scene.nodes.length;
   const rows = scene.nodes.map(({ name, capacity, reserved }, index) => {
@@ -28,15 +34,16 @@ export function nodeChart(axis, scene, marks) {
     const most = Math.max(capacity, peak(reserved, period), 1);
     const frame = frameOf(axis, { top: bottom - ROW_HEIGHT, bottom, most });
     const here = scene.blocks.filter((block) => Object.hasOwn(block.nodes, name));
-    const parts = here.map((block) => ({ ...block, amount: block.nodes[name] }));
+    const blocks = here.map((block) => ({ ...block, amount: block.nodes[name] }));
     const label = isNarrow
       ? { x: axis.left + 4, y: bottom - ROW_HEIGHT - 8 }
       : { x: axis.left - 8, y: bottom - ROW_HEIGHT / 2, class: "amount" };
     const outages = scene.maintenance.filter((change) => (change.node ?? name) === name);
-    const previews = offered(marks.offer, scene, name).filter(axis.shows);
+    const offer = offered(marks.offer, scene, name);
+    const lane = { blocks, offer, reserved, capacity: [{ ...period, amount: most }] };
     return {
       ground: box(frame, period, 0, most, capacity > 0 ? "free" : "maintenance"),
-      label: svg("text", label, clip(name, isNarrow ? axis.right - axis.left : axis.left - 8)),
+      label: svg("text", label, clip(name, axis.right - axis.left)),
       content: svg(
         "g",
         { "data-node": name },
@@ -45,10 +52,9 @@ export function nodeChart(axis, scene, marks) {
           shape.ariaLabel = `Maintenance of ${name}\n${reason ?? ""}`;
           return shape;
         }),
-        scene.leftOut > 0 && area(frame, reserved, "load"),
-        blockShapes(frame, parts, [{ ...period, amount: most }], scene),
+        scene.isPartial && area(frame, reserved, "load"),
+        blockShapes(frame, lane, scene),
         now > period.start && box(frame, { start: period.start, end: now }, 0, most, "past"),
-        previews.map((level) => box(frame, level, most - level.amount, most, "preview")),
       ),
     };
   });

@@ -1,16 +1,16 @@
 // Pointing at a chart: a tip says what is there, and a drag picks a time and an amount.
 
-import { showAmount, showBare, unitOf } from "../lib/amounts.js";
+import { showAmount, unitOf } from "../lib/amounts.js";
 import { fill, h } from "../lib/dom.js";
 import { largestNode } from "../lib/plans.js";
 import { HOUR, MINUTE, parseLength, showSpan, showTime } from "../lib/time.js";
 import { AXIS_HEIGHT } from "./axis.js";
-import { peak } from "./pack.js";
+import { freeAt } from "./scene.js";
 
 /** @import { Interval } from "../lib/time.js" */
 /** @import { TimeAxis } from "./axis.js" */
 /** @import { Scene } from "./scene.js" */
-/** @typedef {Interval & {amount?: number}} Selection */
+/** @typedef {Interval & {size?: {containers: number, each: number}}} Selection */
 /** @typedef {{scene: Scene, axis: TimeAxis, amountPerPixel?: number}} Drawn */
 /** @typedef {{x: number, y: number}} Point */
 
@@ -20,7 +20,6 @@ const [SHORTEST_DRAG, FLATTEST_DRAG] = [5, 12];
 /**
  * @param {() => Drawn | undefined} drawn
  * @param {{select: (selection: Selection) => void, zoom: (time: number) => void}} actions
- * @returns The frame, and the part of it to draw in.
  */
 export function pointable(drawn, { select, zoom }) {
   const canvas = h("div");
@@ -31,6 +30,8 @@ export function pointable(drawn, { select, zoom }) {
   let origin;
   /** @type {Selection | undefined} */
   let selection;
+  /** @type {Element | false} */
+  let newest = false;
 
   const pointOf = (/** @type {{clientX: number, clientY: number}} */ { clientX, clientY }) => {
     const { left, top, height } = element.getBoundingClientRect();
@@ -42,7 +43,13 @@ export function pointable(drawn, { select, zoom }) {
     tip.style.left = `${Math.max(Math.min(x + 14, element.clientWidth - tip.offsetWidth), 0)}px`;
     tip.style.top = `${y + 18}px`;
   };
+  // Redrawing under a pressed pointer would swallow its click, so that waits for the release.
+  const show = (/** @type {Element | false} */ chart) => {
+    newest = chart;
+    if (!origin) fill(canvas, chart);
+  };
   const stop = () => {
+    if (origin) setTimeout(() => show(newest));
     origin = selection = undefined;
     band.hidden = tip.hidden = true;
   };
@@ -57,14 +64,15 @@ export function pointable(drawn, { select, zoom }) {
       element.setPointerCapture(event.pointerId);
       selection = selected(chart, origin, point);
       const { x, width } = chart.axis.across(selection);
-      const [top, bottom] = selection.amount
+      const { size } = selection;
+      const [top, bottom] = size
         ? [origin.y, point.y].sort((a, b) => a - b)
         : [AXIS_HEIGHT, element.clientHeight];
       const place = { left: x, width, top, height: bottom - top };
       for (const [side, pixels] of Object.entries(place))
         band.style.setProperty(side, `${pixels}px`);
       band.hidden = false;
-      const amount = selection.amount ? [showAmount(chart.scene.resource, selection.amount)] : [];
+      const amount = size ? [showAmount(chart.scene.resource, size.containers * size.each)] : [];
       say(point, [showSpan(selection), ...amount]);
     } else if (point.x < chart.axis.left || point.y < AXIS_HEIGHT) {
       tip.hidden = true;
@@ -96,7 +104,7 @@ export function pointable(drawn, { select, zoom }) {
     event.preventDefault();
     next.focus();
   });
-  return { element, canvas };
+  return { element, show };
 }
 
 /** @param {EventTarget | null} target */
@@ -111,12 +119,9 @@ function labelOf(target) {
  */
 function whatIsFree({ scene, axis }, point) {
   const start = axis.timeAt(point.x);
-  const instant = { start, end: start + 1 };
-  const capacity = peak(scene.capacity, instant);
-  const free = Math.max(capacity - peak(scene.reserved, instant), 0);
   const outage = scene.maintenance.find((change) => change.start <= start && start < change.end);
   return [
-    `${showBare(scene.resource, free)} of ${showAmount(scene.resource, capacity)} free`,
+    freeAt(scene, start),
     showTime(start),
     ...(outage ? [outage.reason ? `Maintenance: ${outage.reason}` : "Maintenance"] : []),
   ];
@@ -141,8 +146,14 @@ function selected({ scene, axis, amountPerPixel }, from, to) {
   const start = Math.max(snap(first), snap(scene.now + parseLength(scene.plan.notice), Math.ceil));
   const rise = Math.abs(to.y - from.y);
   const [rough, node] = [rise * (amountPerPixel ?? 0), largestNode(scene.plan, scene.resource)];
-  const unit = node > 0 && rough > node ? node : unitOf(scene.resource);
-  const amount =
-    rough > 0 && rise >= FLATTEST_DRAG ? Math.max(Math.round(rough / unit), 1) * unit : undefined;
-  return { start, end: Math.max(snap(last), start + step), amount };
+  const unit = unitOf(scene.resource);
+  const size =
+    node > 0 && rough > node
+      ? { containers: Math.round(rough / node), each: node }
+      : {
+          containers: 1,
+          each: Math.min(Math.max(Math.round(rough / unit), 1) * unit, node || Infinity),
+        };
+  const hasSize = rough > 0 && rise >= FLATTEST_DRAG;
+  return { start, end: Math.max(snap(last), start + step), size: hasSize ? size : undefined };
 }

@@ -1,11 +1,13 @@
 // All that the calendar draws, with instants for times.
 
-import { amountIn } from "../lib/amounts.js";
-import { nominal } from "../lib/plans.js";
+import { amountIn, showAmount, showBare } from "../lib/amounts.js";
+import { maySee, nominal } from "../lib/plans.js";
 import { timed } from "../lib/time.js";
+import { peak } from "./pack.js";
 
 /** @import { Period } from "../lib/period.js" */
 /** @import { Interval } from "../lib/time.js" */
+/** @import { Viewer } from "../lib/view.js" */
 /** @typedef {ReturnType<typeof sceneOf>} Scene */
 /** @typedef {Omit<Api["Block"], "start" | "end"> & Interval} Block */
 
@@ -16,10 +18,10 @@ import { timed } from "../lib/time.js";
 
 /**
  * @param {Api["Calendar"]} calendar
- * @param {{plan: Api["Plan"], resource: string, period: Period, user: string}} subject
+ * @param {{plan: Api["Plan"], resource: string, period: Period, viewer: Viewer}} subject
  */
 export function sceneOf(calendar, subject) {
-  const { plan, resource, period } = subject;
+  const { plan, resource, period, viewer } = subject;
   const maintenance = (plan.capacity_changes ?? []).map((change) => {
     const isOutage = Object.keys({ ...change.add, ...change.remove }).length === 0;
     return {
@@ -39,6 +41,8 @@ export function sceneOf(calendar, subject) {
     own: calendar.own.map(timed),
     blocks: calendar.blocks.map(timed),
     leftOut: calendar.blocks_left_out,
+    /** Whether there may be load that no block stands for. */
+    isPartial: calendar.blocks_left_out > 0 || !maySee(plan, viewer),
     nodes: calendar.nodes.map((node) => ({ ...node, reserved: node.reserved.map(timed) })),
     nodeCount: calendar.node_count,
     maintenance: maintenance.filter(
@@ -75,4 +79,16 @@ export function offered(offer, { plan, resource }, node) {
  */
 export function worstOf(shortfalls) {
   return shortfalls.toSorted((a, b) => a.free - a.needed - (b.free - b.needed)).at(0);
+}
+
+/**
+ * Such as "4 of 8 GPUs free".
+ * @param {Scene} scene
+ * @param {number} time
+ */
+export function freeAt({ capacity, reserved, resource }, time) {
+  const [all, taken] = [capacity, reserved].map((levels) =>
+    peak(levels, { start: time, end: time + 1 }),
+  );
+  return `${showBare(resource, Math.max(all - taken, 0))} of ${showAmount(resource, all)} free`;
 }

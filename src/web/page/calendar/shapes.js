@@ -1,19 +1,14 @@
 // What the chart of a plan and the rows of its nodes are both drawn from.
 
-import { showAmount, showBare } from "../lib/amounts.js";
 import { svg } from "../lib/dom.js";
-import { showSpan } from "../lib/time.js";
 import { AXIS_HEIGHT } from "./axis.js";
-import { pack, peak } from "./pack.js";
 
 /** @import { Interval } from "../lib/time.js" */
 /** @import { TimeAxis } from "./axis.js" */
-/** @import { Block, Scene } from "./scene.js" */
-/** @import { Level, Tile } from "./pack.js" */
+/** @import { Level } from "./pack.js" */
 /** @typedef {TimeAxis & {y: (amount: number) => number}} Frame */
 
-const LINE_HEIGHT = 13;
-const LETTER_WIDTH = 6.4;
+const ruler = document.createElement("canvas").getContext("2d");
 
 /**
  * @param {TimeAxis} axis
@@ -54,114 +49,28 @@ export function box({ across, y }, interval, low, high, kind) {
 }
 
 /**
- * As much of a text as fits.
+ * How wide a text is in a chart.
+ * @param {string} text
+ */
+export function widthOf(text, weight = 400) {
+  if (!ruler) return 0;
+  ruler.font = `${weight} 11.5px system-ui, sans-serif`;
+  return ruler.measureText(text).width;
+}
+
+/**
+ * As much of a text as fits, unless that is too little to read.
  * @param {string} text
  * @param {number} width
  */
-export function clip(text, width) {
-  const [letters, room] = [[...text], Math.floor(width / LETTER_WIDTH)];
-  if (letters.length <= room) return text;
-  return room < 4 ? "" : `${letters.slice(0, room - 1).join("")}…`;
-}
-
-/**
- * @param {Frame} frame
- * @param {Block & {tiles: Tile[]}} block
- * @param {Scene} scene
- */
-function blockShape(frame, block, { resource, user }) {
-  const { x, y } = frame;
-  const name = block.name ?? `Reservation ${block.reservation}`;
-  const amount = showAmount(resource, block.amount);
-  const words = [
-    name,
-    `${amount} · ${block.owner}`,
-    showSpan(block),
-    ...(block.at_risk ? ["At risk"] : []),
-  ];
-  const isSlim = x(block.end) - x(block.start) < 4 || y(0) - y(block.amount) < 3;
-  const kinds = [block.owner === user && "own", block.at_risk && "at-risk", isSlim && "slim"];
-  const captions = block.tiles.map((tile) => {
-    const { x, width } = frame.across(tile);
-    const [top, height] = [y(tile.high), y(tile.low) - y(tile.high)];
-    const part = `${showBare(resource, tile.high - tile.low)} of ${amount}`;
-    const details = y(0) - y(block.amount) - height > 0.5 ? [part] : [words[1], amount];
-    const detail = details.find((text) => clip(text, width - 8) === text);
-    const fitting = [clip(name, width - 8), detail].slice(0, Math.floor(height / LINE_HEIGHT));
-    const first = top + Math.min(height - (fitting.length - 1) * LINE_HEIGHT, 24) / 2;
-    return fitting.map((line, index) => {
-      const place = { x: x + 5, y: first + index * LINE_HEIGHT };
-      return line && svg("text", { ...place, class: index > 0 && "detail" }, line);
-    });
-  });
-  const link = svg(
-    "a",
-    {
-      class: ["block", ...kinds].filter(Boolean).join(" "),
-      href: `#/reservations/${block.reservation}`,
-      "data-key": `${block.reservation}@${block.start}`,
-      "aria-label": words.join("\n"),
-      tabindex: -1,
-    },
-    block.tiles.map((tile) => box(frame, tile, tile.low, tile.high, "tile")),
-  );
-  const isFilled = block.owner === user && !block.at_risk;
-  return { link, caption: svg("g", { class: isFilled && "own" }, captions) };
-}
-
-/**
- * Those that hold no room hang from the top, over whatever took their place.
- * @param {Frame} frame
- * @param {Block[]} blocks
- * @param {Level[]} capacity
- * @param {Scene} scene
- */
-export function blockShapes(frame, blocks, capacity, scene) {
-  const shown = worthDrawing(frame, blocks, scene);
-  const top = peak(capacity, scene.period);
-  const hanging = pack(
-    shown.filter((block) => block.at_risk),
-    [],
-  ).map((block) => ({
-    ...block,
-    tiles: block.tiles.map((tile) => ({ ...tile, low: top - tile.high, high: top - tile.low })),
-  }));
-  const holding = pack(
-    shown.filter((block) => !block.at_risk),
-    capacity,
-  );
-  // Captions are cut to fit, so they stay out of the links' names.
-  const layers = [holding, hanging].map((blocks) =>
-    blocks.map((block) => blockShape(frame, block, scene)),
-  );
-  return layers.map((shapes) => [
-    svg(
-      "g",
-      {},
-      shapes.map(({ link }) => link),
-    ),
-    svg(
-      "g",
-      { class: "captions", "aria-hidden": "true" },
-      shapes.map(({ caption }) => caption),
-    ),
-  ]);
-}
-
-/**
- * Where much is left out, a block too small to point at is only noise on the load.
- * @param {Frame} frame
- * @param {Block[]} blocks
- * @param {Scene} scene
- */
-function worthDrawing({ x, y }, blocks, { leftOut, user }) {
-  const isLarge = (/** @type {Block} */ { start, end, amount }) =>
-    x(end) - x(start) >= 8 && y(0) - y(amount) >= 4;
-  const own = blocks.filter((block) => block.owner === user);
-  const keepsOwn = own.length < blocks.length;
-  return leftOut === 0
-    ? blocks
-    : blocks.filter((block) => isLarge(block) || (keepsOwn && block.owner === user));
+export function clip(text, width, weight = 400) {
+  if (widthOf(text, weight) <= width) return text;
+  let fitting = "";
+  for (const letter of text) {
+    if (widthOf(`${fitting}${letter}…`, weight) > width) break;
+    fitting += letter;
+  }
+  return fitting.length < 3 ? "" : `${fitting}…`;
 }
 
 /**

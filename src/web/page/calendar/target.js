@@ -18,16 +18,18 @@ import { localise, showTime } from "../lib/time.js";
 const MOST_SHORTFALLS = 5;
 
 /**
- * Nothing, for a plan with another target.
+ * Nothing, for a plan with another target or a viewer who may not know.
  * @param {Api["Plan"] | undefined} plan
  * @param {string} [only] The one reservation whose shortfall matters.
  */
 export async function targetNotice(plan, only) {
   if (!plan || targetOf(plan) !== "kubernetes") return null;
-  /** @type {TargetStatus} */
-  const { healthy, dry_run, last_pass, problem, shortfall } = await get(
-    `plans/${plan.name}/target`,
-  );
+  /** @type {TargetStatus | undefined} */
+  const status = await get(`plans/${plan.name}/target`).catch((failure) => {
+    if (failure.status !== 403) throw failure;
+  });
+  if (!status) return null;
+  const { healthy, dry_run, last_pass, problem, shortfall } = status;
   const short = shortfall.filter(({ reservation }) => (only ?? reservation) === reservation);
   const headline = !healthy
     ? "Kubernetes is not following this plan."

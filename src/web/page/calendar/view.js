@@ -1,7 +1,7 @@
 // The calendar of one plan, with the form that books from it.
 
 import { bookingPanel } from "../booking/panel.js";
-import { counted, showAmount, showBare, showNumber, titleOf } from "../lib/amounts.js";
+import { counted, showNumber, titleOf } from "../lib/amounts.js";
 import { get, list } from "../lib/api.js";
 import { fill, h, onResize } from "../lib/dom.js";
 import { newestOnly } from "../lib/live.js";
@@ -11,10 +11,10 @@ import { choosePlan, nothingToBook, planPickers, resourcesOf } from "../lib/plan
 import { ZONE, iso, timed } from "../lib/time.js";
 import { timeAxis } from "./axis.js";
 import { capacityChart } from "./capacity.js";
-import { nodeChart } from "./nodes.js";
+import { nodeChart, roomForNames } from "./nodes.js";
 import { pointable } from "./pointer.js";
-import { sceneOf } from "./scene.js";
-import { peak } from "./pack.js";
+import { freeAt, sceneOf } from "./scene.js";
+
 import { targetNotice } from "./target.js";
 
 /** @import { Context, View } from "../lib/view.js" */
@@ -65,14 +65,15 @@ export function calendarView(context) {
   function draw() {
     const width = whole.element.clientWidth;
     if (!scene || width === 0) return;
-    const isWide = width >= 560;
-    const left = isWide && scene.nodeCount > 0 ? 92 : scene.resource === "memory" ? 62 : 38;
+
+    const [amounts, names] = [scene.resource === "memory" ? 62 : 42, roomForNames(scene)];
+    const left = Math.ceil(names < width / 5 ? Math.max(names, amounts) : amounts);
     const axis = timeAxis(scene.period, left, width - 1);
-    const height = !isWide ? 260 : scene.nodeCount > 0 ? 330 : 440;
+    const height = width < 560 ? 260 : scene.nodeCount > 0 ? 330 : 440;
     const { chart, amountPerPixel } = capacityChart(axis, scene, marks, height);
     drawn = { scene, axis, amountPerPixel };
-    fill(whole.canvas, chart);
-    fill(rows.canvas, scene.nodes.length > 0 && nodeChart(axis, scene, marks));
+    whole.show(chart);
+    rows.show(scene.nodes.length > 0 && nodeChart(axis, scene, marks));
     fill(notes, notesOn(scene, marks));
   }
 
@@ -106,7 +107,7 @@ export function calendarView(context) {
       }),
       targetNotice(plan),
     ]);
-    const scene = sceneOf(calendar, { plan, resource, period, user: viewer.user });
+    const scene = sceneOf(calendar, { plan, resource, period, viewer });
     return { plans, chosen, notice, scene };
   }
 
@@ -130,13 +131,23 @@ export function calendarView(context) {
     [body.hidden, nothing.hidden] = [!scene, Boolean(scene)];
     if (!scene) return;
 
-    const key = [scene.plan.name, ...resourcesOf(scene.plan)].join();
+    // What is typed stays, unless the form itself has to change.
+    const { name, granularity, container_defaults, access } = scene.plan;
+    const key = JSON.stringify([
+      name,
+      resourcesOf(scene.plan),
+      granularity,
+      container_defaults,
+      access,
+    ]);
     if (key !== panelKey) {
       [panelKey, marks, panel] = [key, {}, bookingPanel(scene.plan, scene.resource, viewer, mark)];
       side.replaceChildren(panel.element);
     }
-    panel?.refresh(scene.plan);
-    fill(heading, h("h2", {}, `${titleOf(scene.resource)} in ${scene.plan.name}`), freeNow(scene));
+    panel?.refresh();
+    const { resource, now, period } = scene;
+    const free = period.start <= now && now < period.end && hint(freeAt(scene, now), " now");
+    fill(heading, h("h2", {}, `${titleOf(resource)} in plan ${name}`), free);
     nodes.hidden = scene.nodeCount === 0 && !query.get("node");
     finder.hidden = scene.nodeCount <= ROWS && !query.get("node");
     fill(pager, nodePager(scene, context));
@@ -152,30 +163,22 @@ export function calendarView(context) {
   };
 }
 
-/** @param {Scene} scene */
-function freeNow({ capacity, reserved, now, resource, period }) {
-  if (now < period.start || period.end <= now) return null;
-  const instant = { start: now, end: now + 1 };
-  const all = peak(capacity, instant);
-  const free = Math.max(all - peak(reserved, instant), 0);
-  return hint(`${showBare(resource, free)} of ${showAmount(resource, all)} free now`);
-}
-
 /**
  * @param {Scene} scene
  * @param {Marks} marks
  */
-function notesOn({ blocks, leftOut, reserved, maintenance, period }, { offer }) {
+function notesOn({ blocks, leftOut, reserved, maintenance, period, now }, { offer }) {
   const zoom = period.span === "day" ? "" : " Click a date for its day.";
   const advice =
     leftOut > 0
-      ? `${counted(blocks.length + leftOut, "block")}; the small ones show only as load.${zoom}`
+      ? `${counted(blocks.length + leftOut, "slot")}; small ones show only as load.${zoom}`
       : `${reserved.length === 0 ? "Nothing is booked. " : ""}Drag across the chart to pick a time.`;
   return [
     legend({
       own: "Yours",
       other: "Others",
       free: "Free",
+      now: period.start <= now && now < period.end && "Now",
       maintenance: maintenance.length > 0 && "Maintenance",
       "at-risk": blocks.some((block) => block.at_risk) && "At risk",
       preview: Boolean(offer) && "Offer",

@@ -113,3 +113,12 @@ export function administers(plan, viewer) {
 export function mayBook(plan, viewer) {
   return administers(plan, viewer) || includes(plan.access?.book ?? plan.access?.see, viewer);
 }
+
+/**
+ * Whether others' reservations are shown.
+ * @param {Api["Plan"]} plan
+ * @param {Viewer} viewer
+ */
+export function maySee(plan, viewer) {
+  return administers(plan, viewer) || includes(plan.access?.see, viewer);
+}
