@@ -20,6 +20,7 @@ create table events (
     -- The queue, group, token or refused owner that it is about.
     subject text
 );
+create index events_by_reservation on events (reservation) where reservation is not null;
 
 create table tokens (
     id bigint primary key,

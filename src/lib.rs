@@ -20,6 +20,7 @@ pub mod store;
 #[cfg(test)]
 mod testing;
 mod text;
+mod web;
 pub mod wire;
 pub mod worker;
 mod xml;

@@ -42,7 +42,7 @@ pub struct Options {
     #[arg(long, env = "EARMARK_USER_RATE", default_value = "1000", value_name = "CALLS")]
     user_rate: NonZeroU32,
     #[command(flatten)]
-    yarn: YarnOptions,
+    pub(super) yarn: YarnOptions,
     #[command(flatten)]
     proxy: ProxyOptions,
 }
@@ -56,9 +56,9 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(engine: Engine, options: &Options) -> anyhow::Result<Arc<Self>> {
+    pub fn new(engine: Engine, router: Router, options: &Options) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            router: super::router(engine.clone(), options.yarn),
+            router,
             gate: Gate::new(Proxy::new(&options.proxy)?, options.user_rate).into(),
             next_id: getrandom::u64()?.into(),
             engine,

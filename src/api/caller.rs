@@ -35,17 +35,6 @@ pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
     Ok(secret.trim())
 }
 
-/// Whether a browser sent this change for another site's page, with whatever cookies it has.
-pub fn is_cross_site(parts: &Parts) -> bool {
-    let text = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let is_foreign = |origin: &str| origin.split_once("://").map(|(_, host)| host) != text("host");
-    !parts.method.is_safe()
-        && match text("sec-fetch-site") {
-            Some(site) => !matches!(site, "same-origin" | "none"),
-            None => text("origin").is_some_and(is_foreign),
-        }
-}
-
 /// The caller, and the token unless it was the proxy that vouched.
 async fn identify<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&'a str>)> {
     check_ready(engine)?;

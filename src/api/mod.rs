@@ -1,6 +1,7 @@
 //! The REST interface. A handler parses, makes one call to the engine, and renders.
 
 mod applications;
+mod calendar;
 mod call;
 mod caller;
 mod extract;
@@ -45,6 +46,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::Document::openapi())
         .merge(reservations::routes())
         .merge(plans::routes())
+        .merge(calendar::routes())
         .merge(queues::routes())
         .merge(nodes::routes())
         .merge(applications::routes())
@@ -57,7 +59,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     (router, document)
 }
 
-fn router(engine: Engine, yarn: yarn::YarnOptions) -> Router {
+pub fn router(engine: Engine, options: &Options) -> Router {
     let (router, document) = routes();
     // Left to itself, the page would send the document's address to an outside validator.
     let page = SwaggerUi::new("/docs")
@@ -65,7 +67,7 @@ fn router(engine: Engine, yarn: yarn::YarnOptions) -> Router {
         .config(Config::default().validator_url("none"));
     router
         .merge(page)
-        .merge(yarn::routes(yarn))
+        .merge(yarn::routes(options.yarn))
         .fallback(async || {
             Problem::new(Code::NotFound, "there is nothing at this path; /docs lists the calls")
         })

@@ -7,9 +7,10 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, ensure};
 use axum::http::{HeaderName, request::Parts};
 
-use super::{Reply, caller::is_cross_site};
+use super::Reply;
 use crate::{
     engine::{Engine, Error},
+    http::may_be_forged,
     model::{Caller, Duration, Role, TokenHash, UserName},
 };
 
@@ -74,8 +75,8 @@ impl Proxy {
             return Ok(None);
         } else if !secrets.iter().any(|secret| TokenHash::of(secret) == self.secret) {
             return Err(Error::Unauthenticated("the proxy's secret is wrong").into());
-        } else if is_cross_site(parts) {
-            return Err(Error::Forbidden("a page of another site may change nothing".into()).into());
+        } else if !parts.method.is_safe() && may_be_forged(&parts.headers, false) {
+            return Err(Error::Forbidden("another site may not call in your name".into()).into());
         }
         let refuse = |why: String| Error::Forbidden(format!("{}: {why}", self.user_header));
         // A proxy that adds to a client's own header has not checked the first value.

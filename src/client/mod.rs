@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod calendar;
 mod call;
 mod cluster;
 mod history;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Plan;
 use crate::model::{
-    Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Resize, Timestamp,
+    Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Resize, Terms, Timestamp,
 };
 
 impl Plan {

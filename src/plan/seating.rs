@@ -18,7 +18,7 @@ use super::{
     task::Task,
     vacancy::{self, Nodes},
 };
-use crate::model::{Amount, Duration, Interval};
+use crate::model::{Amount, Interval};
 
 /// Containers by the position of their node, which is `None` in a plan that is only a total.
 pub type Seats = SmallVec<[(Option<usize>, u32); 1]>;
@@ -136,6 +136,7 @@ impl Pool {
             return Some(slot);
         }
         let mut sweep = |window, may_have_room: &dyn Fn(&usize) -> bool| {
+            budget.spend(1 + self.nodes.len() / 64);
             let slots = self.sites(task).iter().filter_map(|site| {
                 let site: Vec<_> = site.iter().copied().filter(may_have_room).collect();
                 self.sweep(&site, task, window, direction, budget)
@@ -168,6 +169,7 @@ impl Pool {
         let (mut asked, mut best) = (vec![false; self.nodes.len()], None);
         // Returns the best so far if it comes no later than `sure`, up to which it has no rival.
         let mut ask = |nodes: &mut dyn Iterator<Item = usize>, sure: Interval| {
+            budget.spend(1);
             for node in nodes {
                 if best == Some(first) {
                     break;

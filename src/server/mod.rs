@@ -21,6 +21,7 @@ use crate::{
     api,
     engine::{Bootstrap, Engine},
     model::{self, Labels, PlanSettings, Target, TokenHash},
+    web,
     worker::Machine,
 };
 
@@ -88,7 +89,8 @@ async fn serve_from(
         Bootstrap { admin_token: TokenHash::of(&data_dir.ensure_admin_token()?), default_plan };
     let (engine, running) =
         Engine::start(database.store(), bootstrap, options.node_timeout).await?;
-    let service = api::Service::new(engine.clone(), &options.api)?;
+    let router = web::around(api::router(engine.clone(), &options.api), engine.clone());
+    let service = api::Service::new(engine.clone(), router, &options.api)?;
     match &worker {
         Some(worker) if engine.readiness().is_ok() => drop(worker.enrol(&engine).await?),
         Some(_) if options.network.peers.is_empty() => tracing::warn!(
@@ -102,6 +104,9 @@ async fn serve_from(
     tracing::info!("serving at {public_url}; the API is described at {public_url}/docs");
     tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
     tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
+    tracing::info!("`earmark open` prints a link that signs you in to the calendar");
+    let page = if public_url.starts_with("https:") { &public_url } else { &local_url };
+    web::print_link(&engine, page, &data_dir.ensure_admin_token()?).await;
 
     // The worker stops first, while it can still tell the server so.
     let (close, closed) = tokio::sync::oneshot::channel::<()>();

@@ -9,6 +9,7 @@ mod load;
 mod reservations;
 mod schema;
 mod settings;
+mod sign_ins;
 mod types;
 mod writer;
 

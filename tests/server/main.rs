@@ -23,4 +23,5 @@ mod storm;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;
+mod web;
 mod yarn;

@@ -50,7 +50,11 @@ async fn headers_are_believed_only_from_the_proxy() {
     ] {
         forbidden.is_problem(403, "forbidden");
     }
-    let made = ada.with_header("Origin", &ada.url).post("/v1/tokens", json!({})).await.is(201);
+    let made = ada
+        .with_header("Sec-Fetch-Site", "same-origin")
+        .post("/v1/tokens", json!({}))
+        .await
+        .is(201);
     assert!(time(&made["expires_at"]) <= after("30d"));
 }
 
