@@ -1,17 +1,14 @@
 //! Connections: how many, for how long, and with or without TLS.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request};
 use futures_util::{FutureExt, future::join_all};
 use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    server::graceful::{GracefulShutdown, Watcher},
-};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, copy, sink},
     net::TcpListener,
     sync::{Semaphore, watch},
     time::{sleep, timeout},
@@ -27,6 +24,7 @@ const SPARE_DESCRIPTORS: u64 = 256;
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// For the head of the next call. Load balancers commonly reuse a connection for up to a minute.
 const IDLE_LIMIT: Duration = Duration::from_secs(75);
+const LINGER: Duration = Duration::from_secs(5);
 const LONGEST_HEAD: usize = 64 << 10;
 
 pub struct Listener {
@@ -37,14 +35,15 @@ pub struct Listener {
 
 /// Serves until `stop` completes and the calls under way have their replies.
 pub async fn serve(listeners: Vec<Listener>, service: Arc<Service>, stop: impl Future) {
-    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(most_connections())));
+    let (open, room) = (watch::Sender::new(()), Arc::new(Semaphore::new(most_connections())));
     let accepting = listeners.into_iter().map(|listener| listener.accept(&service, &open, &room));
     tokio::select! {
         _ = join_all(accepting) => {}
         _ = stop => {}
     }
     service.engine.wind_down();
-    open.shutdown().await;
+    open.send_replace(());
+    open.closed().await;
 }
 
 /// Raises the limit on open files, which is often as low as 1,024.
@@ -61,7 +60,7 @@ fn most_connections() -> usize {
 }
 
 impl Listener {
-    async fn accept(self, service: &Arc<Service>, open: &GracefulShutdown, room: &Arc<Semaphore>) {
+    async fn accept(self, service: &Arc<Service>, open: &watch::Sender<()>, room: &Arc<Semaphore>) {
         while let Ok(place) = room.clone().acquire_owned().await {
             let Ok((stream, _)) = self.socket.accept().await else {
                 sleep(Duration::from_millis(10)).await;
@@ -69,14 +68,14 @@ impl Listener {
             };
             let _ = stream.set_nodelay(true);
             let tls = self.tls.as_ref().map(|tls| tls.borrow().clone());
-            let (service, watcher) = (service.clone(), open.watcher());
+            let (service, stop) = (service.clone(), open.subscribe());
             tokio::spawn(async move {
                 let _place = place;
-                let Some(tls) = tls else { return converse(stream, service, watcher).await };
+                let Some(tls) = tls else { return converse(stream, service, stop).await };
                 // Boxed, so that plain connections do not carry its size.
                 let securing = Box::pin(timeout(HANDSHAKE_LIMIT, tls.accept(stream)));
                 if let Ok(Ok(stream)) = securing.await {
-                    converse(Box::new(stream), service, watcher).await;
+                    converse(Box::new(stream), service, stop).await;
                 }
             });
         }
@@ -84,18 +83,32 @@ impl Listener {
 }
 
 async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
     service: Arc<Service>,
-    watcher: Watcher,
+    mut stop: watch::Receiver<()>,
 ) {
     let answer = service_fn(move |request: Request<_>| {
         service.clone().answer(request.map(Body::new)).map(Ok::<_, Infallible>)
     });
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_LIMIT)
-        .max_header_size(LONGEST_HEAD)
-        .max_buf_size(LONGEST_HEAD)
-        .serve_connection(TokioIo::new(stream), answer);
-    let _ = watcher.watch(connection).await;
+    {
+        let mut connection = pin!(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(IDLE_LIMIT)
+                .max_header_size(LONGEST_HEAD)
+                .max_buf_size(LONGEST_HEAD)
+                .serve_connection(TokioIo::new(&mut stream), answer)
+        );
+        tokio::select! {
+            biased;
+            _ = &mut connection => {}
+            _ = stop.changed() => {
+                connection.as_mut().graceful_shutdown();
+                return drop(connection.await);
+            }
+        }
+    }
+    drop(stop);
+    // A client that is still sending a refused body would else get a reset, and not the refusal.
+    let _ = timeout(LINGER, copy(&mut stream, &mut sink())).await;
 }

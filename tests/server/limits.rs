@@ -191,7 +191,9 @@ async fn bodies_calls_and_streams_are_bounded_for_each_user_and_leave_room_for_o
     })
     .await;
     let huge = ada.with_header("X-Padding", "x".repeat(100_000)).request(Method::GET, "/v1/plans");
-    assert!(huge.send().await.ok().is_none_or(|reply| reply.status() == 431));
+    assert_eq!(huge.send().await.unwrap().status(), 431);
+    let heavy = admin.request(Method::POST, "/v1/offers").body(vec![b' '; 100 * MIB]);
+    Reply::to(heavy).await.unwrap().is_problem(413, "too_large");
     assert_small(&server);
 }
 
