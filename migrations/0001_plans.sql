@@ -150,6 +150,7 @@ create table reservations (
     recurrence jsonb,
     -- The key of the occurrence whose allocation the later ones repeat.
     pattern_key timestamptz,
+    namespace text,
     primary key (id, version)
 );
 create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;

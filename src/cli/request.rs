@@ -98,6 +98,9 @@ pub struct RequestFlags {
     /// Let these users, or group:NAME, run work on it too
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     share_with: Option<Vec<Principal>>,
+    /// On Kubernetes: where its pods run [default: your only one]
+    #[arg(long)]
+    namespace: Option<crate::model::NamespaceName>,
     /// Join the waitlist if there is no room
     #[arg(long)]
     wait: bool,
@@ -174,6 +177,7 @@ impl RequestFlags {
         request.movable = self.movable.unwrap_or(request.movable);
         request.priority = self.priority.unwrap_or(request.priority);
         request.shared_with = self.share_with.unwrap_or(request.shared_with);
+        request.namespace = self.namespace.or(request.namespace);
         request.if_full = if self.wait { IfFull::Wait } else { request.if_full };
         request.recurrence = self.repeat.over(request.recurrence)?;
         request.name = self.name.or(request.name);

@@ -264,6 +264,7 @@ fn details(reservation: &Reservation) -> String {
         ("Reason", when::localise(&cell(&reservation.reason))),
         ("Plan", terms.plan.to_string()),
         ("Owner", terms.owner.to_string()),
+        ("Namespace", cell(&terms.namespace)),
         ("Shared with", joined(&terms.shared_with, ", ")),
         ("When", when::show_span(reservation.start, reservation.end)),
         (

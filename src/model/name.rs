@@ -96,6 +96,11 @@ name!(
     /// The name of a Unix account.
     AccountName, 64, "letters, digits or any of _ - . @ $", |c| is_plain(c) || ".@$".contains(c)
 );
+name!(
+    /// The name of a namespace in Kubernetes.
+    NamespaceName, 63, "small letters, digits or '-'",
+    |c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'
+);
 
 pub type Labels = std::collections::BTreeMap<LabelName, Label>;
 

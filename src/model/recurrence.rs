@@ -131,6 +131,7 @@ impl Terms {
             deadline: window.end,
             stages: self.stages.clone(),
             shared_with: Vec::new(),
+            namespace: self.namespace.clone(),
             recurrence: None,
             ..*self
         }

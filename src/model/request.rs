@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use super::{
-    Duration, Interval, Invalid, Label, Labels, PlanName, PlanSettings, Principal, Recurrence,
-    Resources, Timestamp, UserName, text::words,
+    Duration, Interval, Invalid, Label, Labels, NamespaceName, PlanName, PlanSettings, Principal,
+    Recurrence, Resources, Timestamp, UserName, text::words,
 };
 
 const MAX_STAGES: usize = 100;
@@ -85,6 +85,9 @@ pub struct Request {
     /// Who besides the owner may run work on it: users' names, `group:NAME` or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shared_with: Vec<Principal>,
+    /// On Kubernetes: where its pods run. Default: the owner's namespace, if there is only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<NamespaceName>,
 }
 
 /// So many containers of one size for one duration.
@@ -145,6 +148,9 @@ pub struct Terms {
     pub recurrence: Option<Box<Recurrence>>,
     pub if_full: IfFull,
     pub shared_with: Vec<Principal>,
+    /// Only on Kubernetes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<NamespaceName>,
 }
 
 impl Request {
@@ -200,6 +206,7 @@ impl Request {
             recurrence: self.recurrence.clone(),
             if_full: self.if_full,
             shared_with: self.shared_with.clone(),
+            namespace: self.namespace.clone(),
         })
     }
 }
@@ -287,6 +294,7 @@ impl From<Terms> for Request {
             recurrence: terms.recurrence,
             if_full: terms.if_full,
             shared_with: terms.shared_with,
+            namespace: terms.namespace,
         }
     }
 }

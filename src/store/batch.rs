@@ -160,6 +160,7 @@ impl<'a> Batch<'a> {
             column!(stages, |(.., stage)| stage.same_rack) as _,
             column!(placements, |(_, _, one, _)| one.map(|one| one.key)) as _,
             column!(placements, |(_, _, one, _)| one.map(|one| one.at_risk)) as _,
+            column!(reservations, |r| r.terms.namespace.as_ref()) as _,
         );
         Ok(writing.fetch_one(connection).await?)
     }

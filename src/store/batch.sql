@@ -18,7 +18,7 @@ with leader as (
         unnest($26::text[]), unnest($27::timestamptz[]), unnest($28::text[]),
         unnest($29::timestamptz[]), unnest($30::text[]), unnest($31::bytea[]),
         unnest($52::jsonb[]), unnest($53::text[]), unnest($54::boolean[]), unnest($55::jsonb[]),
-        unnest($56::timestamptz[])
+        unnest($56::timestamptz[]), unnest($61::text[])
     from leader
 ), old_versions as (
     update reservations set superseded_at = old.at

@@ -7,9 +7,9 @@ use sqlx::{PgConnection, types::Json};
 
 use super::{Result, Store};
 use crate::model::{
-    Allocation, Combine, Duration, IfFull, Interval, Label, Labels, NodeName, Occurrence,
-    Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId, Resources,
-    Schedule, Stage, State, Terms, Timestamp, UserName,
+    Allocation, Combine, Duration, IfFull, Interval, Label, Labels, NamespaceName, NodeName,
+    Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId,
+    Resources, Schedule, Stage, State, Terms, Timestamp, UserName,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -61,6 +61,7 @@ struct Row {
     movable: bool,
     priority: i32,
     shared_with: Option<Json<Vec<Principal>>>,
+    namespace: Option<NamespaceName>,
     starts_at: Timestamp,
     ends_at: Timestamp,
     recurrence: Option<Json<Box<Recurrence>>>,
@@ -88,7 +89,7 @@ macro_rules! select {
                 ends_at as "ends_at!: _", cancelled as "cancelled!", at_risk as "at_risk!", reason,
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
-                if_full as "if_full!: _", waiting as "waiting!",
+                if_full as "if_full!: _", waiting as "waiting!", namespace as "namespace: _",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
@@ -262,6 +263,7 @@ impl From<Row> for Reservation {
                 recurrence: row.recurrence.map(|json| json.0),
                 if_full: row.if_full,
                 shared_with: row.shared_with.unwrap_or_default().0,
+                namespace: row.namespace,
             },
             allocation,
             series: None,

@@ -10,8 +10,8 @@ use sqlx::{
 };
 
 use crate::model::{
-    Combine, EventId, GroupName, IdempotencyKey, IfFull, Label, NodeName, PlanName, Prefer,
-    QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName,
+    Combine, EventId, GroupName, IdempotencyKey, IfFull, Label, NamespaceName, NodeName, PlanName,
+    Prefer, QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName,
 };
 
 /// Stores a type as another: `to` gives what is written, and `from` takes what is read.
@@ -48,7 +48,7 @@ macro_rules! stored_as {
 stored_as!(
     &str, |word| word.as_str(), |text| text.parse()?;
     PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role,
-    IfFull
+    IfFull, NamespaceName
 );
 stored_as!(i64, |id| id.0, |number| Self(number); EventId, ReservationId, TokenId);
 stored_as!(DateTime<Utc>, |time| DateTime::from(*time), |time| time.into(); Timestamp);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Conditions, Decided, may_ask, may_change, pass_time, record_repairs};
 use crate::{
-    engine::{Conflict, Engine, Error, Planning, Result, Turn, keys},
+    engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
         Caller, Idempotency, Invalid, Request, Reservation, ReservationEvent, ReservationId,
         Resize, Terms, Timestamp, UserName, Window,
@@ -163,7 +163,14 @@ impl Planning {
                 (Updated, plan.update(&old, terms, now))
             }
             Edit::Replace(request) => {
-                let terms = new_terms(plan, &old, *request, now)?;
+                let mut terms = new_terms(plan, &old, *request, now)?;
+                choose_namespace(
+                    caller,
+                    &plan.settings().target,
+                    &self.groups,
+                    &mut terms,
+                    old.terms.namespace.as_ref(),
+                )?;
                 allow(plan, &terms)?;
                 (Updated, plan.update(&old, terms, now))
             }

@@ -6,7 +6,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Engine, Error, Planning, Result, Turn, keys, metrics::METRICS};
+use super::{
+    Engine, Error, Planning, Result, Turn, keys, metrics::METRICS, tenancy::choose_namespace,
+};
 use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
@@ -112,13 +114,14 @@ impl Planning {
     ) -> Result<(&mut Plan, Terms)> {
         let now = turn.now;
         let plan = named(&mut self.plans, &request.plan.clone().unwrap_or_default())?;
-        let terms = request.settle(plan.settings(), &caller.user, now)?;
+        let mut terms = request.settle(plan.settings(), &caller.user, now)?;
         may_ask(
             caller,
             plan.settings().access.rights(caller, &self.groups),
             &terms,
             plan.settings().max_priority,
         )?;
+        choose_namespace(caller, &plan.settings().target, &self.groups, &mut terms, None)?;
         pass_time(plan, turn);
         self.following.respect_grace(plan, &terms, now);
         Ok((plan, terms))
