@@ -15,6 +15,7 @@ pub mod replay;
 pub mod scheduler;
 pub mod server;
 pub mod store;
+mod targets;
 #[cfg(test)]
 mod testing;
 mod text;

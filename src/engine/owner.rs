@@ -59,17 +59,25 @@ pub struct Owner<S> {
     in_flight: Semaphore,
 }
 
-/// Sends commands that need no reply.
+/// The engine's own line to an owner, which is never turned away as busy.
 pub struct Mailer<S>(mpsc::Sender<Command<S>>);
 
 impl<S: State> Mailer<S> {
-    pub fn send_after_commit(
+    pub fn send(&self, command: impl FnOnce(&mut S, &mut Turn) + Send + 'static) {
+        let _ = self.0.send(Box::new(command));
+    }
+
+    /// There is no answer if the term ends first.
+    pub async fn ask<T: Send + 'static>(
         &self,
-        turn: &mut Turn,
-        command: impl FnOnce(&mut S, &mut Turn) + Send + 'static,
-    ) {
-        let commands = self.0.clone();
-        turn.after_commit(move || drop(commands.send(Box::new(command))));
+        command: impl FnOnce(&mut S, &mut Turn) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, replied) = oneshot::channel();
+        self.send(|state, turn| {
+            let answer = command(state, turn);
+            turn.after_commit(move || drop(reply.send(answer)));
+        });
+        replied.await.ok()
     }
 }
 

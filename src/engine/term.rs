@@ -11,10 +11,11 @@ use super::{
     Bootstrap, Engine, Status,
     committer::{self, Failure},
     directory::Directory,
-    following::{Following, Relay},
+    following::Following,
     owner::Owner,
     planning::Planning,
     scheduling::Scheduling,
+    targets::Targets,
 };
 
 use crate::model::EventId;
@@ -25,7 +26,7 @@ const RETRY: Duration = Duration::from_millis(200);
 pub struct Term {
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
-    pub relay: Relay,
+    pub targets: Arc<Targets>,
     pub directory: RwLock<Directory>,
     /// The newest that is committed.
     pub last_event: watch::Sender<EventId>,
@@ -77,14 +78,15 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
     let scheduling = Scheduling::new(&mut loaded, epoch, engine.0.node_timeout, now);
     let (relay, view) = (scheduling.relay.clone(), scheduling.view_for_plans());
     let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
-    let following = Following::new(scheduling.mailer(), view, loaded.last_event_at);
+    let targets = Arc::new(Targets::new(scheduling.mailer(), relay));
+    let following = Following::new(targets.clone(), view, loaded.last_event_at);
     let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
     let term = Arc::new(Term {
         planning,
         scheduling,
-        relay,
+        targets,
         directory,
         last_event: watch::Sender::new(EventId(writer.last_event())),
         series_changed: Notify::new(),
@@ -100,8 +102,7 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<(), Failure> {
             engine.0.status.send_replace(Status::Leading(term.clone()));
         }
         tokio::join!(
-            term.keep_nodes_in_sync(),
-            term.keep_releasing_idle(),
+            term.keep_following(engine),
             term.keep_series_written_out(engine),
             term.keep_webhooks_fed(engine)
         );

@@ -31,8 +31,8 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn new(PlanVersion { name, settings, .. }: &PlanVersion) -> Self {
-        let grace = settings.queue(name).map(|_| settings.grace);
+    pub fn new(PlanVersion { settings, .. }: &PlanVersion) -> Self {
+        let grace = settings.target.delivers().then_some(settings.grace);
         Self {
             reservations: HashMap::default(),
             due: BinaryHeap::new(),

@@ -35,7 +35,7 @@ impl Plan {
     /// The soonest start of what the plan places by itself, when nobody has asked whether
     /// borrowers are in the way.
     pub(super) fn soonest(&self, now: Timestamp) -> Timestamp {
-        let is_followed = self.settings().queue(&self.version.name).is_some();
+        let is_followed = self.settings().target.delivers();
         now + if is_followed { self.settings().grace } else { Duration::ZERO }
     }
 

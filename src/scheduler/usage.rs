@@ -91,6 +91,13 @@ impl Scheduler {
             .collect()
     }
 
+    /// What one reservation is owed and wants, but does not hold, if anything.
+    pub fn undelivered_to(&self, id: ReservationId) -> Option<Resources> {
+        let (asked, delivered) = self.slots.get(&id)?.usage.recorded.as_ref()?;
+        let short = asked.above(delivered);
+        short.has_any().then(|| self.columns.resources(&short))
+    }
+
     /// When a slot next needs attention, if that is the next thing to do.
     pub fn next_change_point(&self) -> Timestamp {
         self.timers
