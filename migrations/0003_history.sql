@@ -130,3 +130,30 @@ returns table (starts_at timestamptz, ends_at timestamptz, resource text, amount
     ) then 0 else amount end)
     from by_node n group by 1, 2, 3
 $$;
+
+-- What has run on the nodes of plans that another scheduler delivers.
+create table runs (
+    occupant text,
+    namespace text not null,
+    name text not null,
+    plan text not null,
+    node text not null,
+    reservation bigint,
+    resources jsonb not null,
+    started_at timestamptz,
+    ended_at timestamptz,
+    ending text,
+    primary key (occupant, started_at)
+);
+create index runs_by_length on runs (length_class(ended_at - started_at), started_at);
+create index runs_live on runs (occupant) where ended_at is null;
+
+create function runs_during(since timestamptz, until timestamptz) returns setof runs language sql stable as $$
+    select r.* from length_classes c, lateral (
+        select * from runs
+        where length_class(ended_at - started_at) = c.class
+            and started_at >= greatest(since, '1970-01-01') - c.longest and started_at < until
+            and (ended_at is null or ended_at > since)
+        offset 0
+    ) r
+$$;

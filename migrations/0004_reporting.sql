@@ -54,13 +54,19 @@ comment on column reporting.applications.waited is 'From its submission to its f
 create view reporting.container_runs as
 select c.id as container, c.application, c.attempt, a.owner, c.plan, c.reservation, c.node, c.granted_at, c.started_at, c.ended_at,
     tstzrange(c.granted_at, coalesce(c.ended_at, greatest(c.granted_at, now()))) as during, c.ending, c.exit_code,
-    key as resource, value::numeric as amount
-from containers c join applications a on a.id = c.application, jsonb_each(c.resources);
-comment on view reporting.container_runs is 'What containers held, one row for each resource. One that still runs counts until now.';
+    key as resource, value::numeric as amount, null as pod
+from containers c join applications a on a.id = c.application, jsonb_each(c.resources)
+union all
+select null, null, null, coalesce(r.owner, 'namespace:' || p.namespace), p.plan, p.reservation, p.node, p.started_at, p.started_at, p.ended_at,
+    tstzrange(p.started_at, coalesce(p.ended_at, greatest(p.started_at, now()))), p.ending, null,
+    key, value::numeric, p.namespace || '/' || p.name
+from runs p left join reservations r on (r.id, r.version) = (p.reservation, 1), jsonb_each(p.resources);
+comment on view reporting.container_runs is 'What containers and pods held, one row for each resource. One that still runs counts until now.';
+comment on column reporting.container_runs.pod is 'On Kubernetes, in place of container and application. A pod with no reservation has the owner namespace:NAME.';
 
 create view reporting.preemptions as
 select container, application, owner, plan, node, started_at, ended_at, resource, amount,
-    amount * greatest(extract(epoch from upper(during) - started_at), 0) / 3600 as lost_hours
+    amount * greatest(extract(epoch from upper(during) - started_at), 0) / 3600 as lost_hours, pod
 from reporting.container_runs run
 where ending = 'preempted' or (ending = 'aborted' and exists (
     select from containers cause
@@ -141,6 +147,9 @@ language sql stable security definer set search_path from current set jit = off 
         union all
         select 'used', granted_at, coalesce(ended_at, now()), key, value::numeric
         from containers_during(since, until), jsonb_each(resources) where plan = of_plan
+        union all
+        select 'used', started_at, coalesce(ended_at, now()), key, value::numeric
+        from runs_during(since, until), jsonb_each(resources) where plan = of_plan
     ), sums as (
         select slot, resource, kind, sum(amount * hours(greatest(starts_at, edges[slot]), least(ends_at, edges[slot + 1]))) as total
         from pieces, edges, generate_series(greatest(width_bucket(starts_at, edges), 1), least(width_bucket(ends_at, edges), cardinality(edges) - 1)) slot

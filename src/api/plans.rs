@@ -11,7 +11,9 @@ use super::{
 };
 use crate::{
     engine::{self, Conditions, Engine, Error, Manner},
-    model::{Caller, Configuration, Duration, Interval, Outcome, PlanName, PlanSettings},
+    model::{
+        Caller, Configuration, Duration, Interval, Outcome, PlanName, PlanSettings, TargetHealth,
+    },
     wire::{Applied, ApplyOptions, Availability, Force, Items, Plan, Reservation, TimeRange},
 };
 
@@ -20,6 +22,7 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(list_plans))
         .routes(routes!(get_plan, set_plan, remove_plan))
         .routes(routes!(get_availability))
+        .routes(routes!(get_target))
         .routes(routes!(apply))
 }
 
@@ -117,6 +120,17 @@ async fn get_availability(
             Availability { start, end, capacity: step.capacity, reserved, free: step.free }
         });
     Ok(Json(steps.collect()))
+}
+
+/// Read how a plan's delivery is going
+#[utoipa::path(get, path = "/v1/plans/{name}/target", tag = "plans", params(("name" = PlanName, Path)),
+    responses((status = OK, description = "As of the follower's last pass", body = TargetHealth)))]
+async fn get_target(
+    State(engine): State<Engine>,
+    caller: Caller,
+    name: Named,
+) -> Reply<Json<TargetHealth>> {
+    Ok(Json(engine.target_health(caller, name.existing()?).await?))
 }
 
 /// Add or replace groups, queues and plans in one step

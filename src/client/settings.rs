@@ -6,7 +6,7 @@ use super::{Client, Result, fetch, fetch_items, if_match, send};
 use crate::{
     model::{
         Caller, Configuration, GroupName, Members, PlanName, PlanSettings, QueuePath,
-        QueueSettings, Token, TokenId, TokenRequest,
+        QueueSettings, TargetHealth, Token, TokenId, TokenRequest,
     },
     wire::{
         Applied, ApplyOptions, Availability, Force, Group, GroupRequest, NewToken, Plan, Queue,
@@ -49,6 +49,10 @@ impl Client {
         range: &TimeRange,
     ) -> Result<Vec<Availability>> {
         fetch_items(self.call(Method::GET, &[&"plans", plan, &"availability"]).query(range)).await
+    }
+
+    pub async fn target(&self, plan: &PlanName) -> Result<TargetHealth> {
+        fetch(self.call(Method::GET, &[&"plans", plan, &"target"])).await
     }
 
     pub async fn apply(

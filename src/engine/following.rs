@@ -1,32 +1,29 @@
-//! The plans' side of delivery: it hands the scheduler what is owed, and learns of nodes and borrowers.
+//! The plans' side of delivery: it hands each target what is owed, and learns of nodes and borrowers.
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
-use foldhash::HashMap;
 use tokio::sync::Notify;
 
 use super::{
-    Manner, Planning, Turn, booking::record_repairs, owner::Mailer, reminders::Reminders,
-    scheduling::Scheduling, term::Term,
+    Manner, Planning, Turn, booking::record_repairs, reminders::Reminders, targets::Targets,
 };
+pub use crate::targets::Borrowed;
 use crate::{
     follower::{Awaited, Settings, Snapshot},
     model::{
-        Caller, Configuration, Interval, NodeName, NodeSettings, Placement, PlanName, PlanSettings,
-        ReservationEvent, ReservationId, Resources, Subject, Terms, Timestamp, UserName,
-        has_labels,
+        Caller, Configuration, Interval, NodeSettings, Placement, PlanName, PlanSettings,
+        ReservationEvent, ReservationId, Resources, Subject, TargetKind, Terms, Timestamp,
+        UserName, has_labels,
     },
     plan::Plan,
+    targets::{Nodes, Observed, Target},
 };
 
-/// What is borrowed of each node that has borrowers.
-pub type Borrowed = Arc<Mutex<HashMap<NodeName, Resources>>>;
-
-/// What the plans know of the scheduler.
+/// What the plans know of the scheduler at the start.
 pub struct SchedulerView {
     /// In order of name.
     pub nodes: Vec<NodeSettings>,
@@ -35,49 +32,60 @@ pub struct SchedulerView {
 }
 
 pub struct Following {
-    snapshot: Snapshot,
-    scheduler: Mailer<Scheduling>,
-    view: SchedulerView,
+    targets: Arc<Targets>,
+    builtin: Followed,
+    kubernetes: Followed,
+    awaited: Awaited,
     reminders: Reminders,
     /// How far the last term got with reminders.
     reminded_until: Timestamp,
 }
 
-impl Following {
-    pub fn new(
-        scheduler: Mailer<Scheduling>,
-        view: SchedulerView,
-        reminded_until: Timestamp,
-    ) -> Self {
-        Self {
-            snapshot: Snapshot::default(),
-            scheduler,
-            view,
-            reminders: Reminders::default(),
-            reminded_until,
-        }
+/// What one target was last told, and what it last said.
+struct Followed {
+    snapshot: Snapshot,
+    /// `None` until it has been heard from, which is not the same as having no nodes.
+    nodes: Option<Nodes>,
+    borrowed: Borrowed,
+}
+
+impl Followed {
+    fn new(target: TargetKind, nodes: Option<Nodes>, borrowed: Borrowed) -> Self {
+        Self { snapshot: Snapshot { target, ..Snapshot::default() }, nodes, borrowed }
     }
 
-    /// The scheduler will be told when this reservation is over.
-    pub fn await_end(&mut self, id: ReservationId) {
-        self.view.awaited.add(id);
-    }
-
-    /// Gives each plan that follows labels its nodes. A node goes to the plan that lists it, or
-    /// else to the one that asks for the most of its labels.
-    pub fn deal_nodes(&self, plans: &mut BTreeMap<PlanName, Arc<PlanSettings>>) {
+    /// A node goes to the plan that lists it, or else to the one that asks for the most of its labels.
+    fn deal_nodes(
+        &self,
+        wanted: &mut BTreeMap<PlanName, Arc<PlanSettings>>,
+        current: &BTreeMap<PlanName, Plan>,
+    ) {
+        let is_own = |plan: &PlanSettings| plan.target.kind() == self.snapshot.target;
         let (mut following, listing): (Vec<_>, Vec<_>) =
-            plans.values_mut().partition(|plan| plan.follow.is_some());
+            wanted.values_mut().partition(|plan| plan.follow.is_some());
+        following.retain(|plan| is_own(plan));
         let listed: BTreeSet<_> =
             listing.iter().flat_map(|plan| &plan.nodes).map(|node| &node.name).collect();
-        let mut left: Vec<_> =
-            self.view.nodes.iter().filter(|node| !listed.contains(&node.name)).collect();
+        let mut left: Vec<_> = match &self.nodes {
+            Some(nodes) => nodes.all.iter().collect(),
+            None => {
+                let own = current.values().map(Plan::settings).filter(|plan| is_own(plan));
+                own.flat_map(|plan| &plan.nodes).collect()
+            }
+        };
+        left.retain(|node| !listed.contains(&node.name));
         following.sort_by_key(|plan| Reverse(plan.follow.as_ref().map(BTreeMap::len)));
         for plan in following {
             let claimed = left.extract_if(.., |node| {
                 plan.follow.iter().all(|wanted| has_labels(&node.labels, wanted))
             });
-            let nodes: Vec<_> = claimed.cloned().collect();
+            let mut nodes: Vec<_> = claimed.cloned().collect();
+            for node in &mut nodes {
+                let taints = self.nodes.iter().filter_map(|nodes| nodes.taints.get(&node.name));
+                if taints.flatten().any(|taint| !plan.target.tolerates(taint)) {
+                    node.capacity.add_times(&node.capacity.clone(), -1);
+                }
+            }
             if nodes != plan.nodes {
                 let plan = Arc::make_mut(plan);
                 plan.capacity_changes.retain(|change| {
@@ -90,16 +98,57 @@ impl Following {
             }
         }
     }
+}
+
+impl Following {
+    pub fn new(targets: Arc<Targets>, view: SchedulerView, reminded_until: Timestamp) -> Self {
+        Self {
+            builtin: Followed::new(TargetKind::Builtin, Some(view.nodes.into()), view.borrowed),
+            kubernetes: Followed::new(
+                TargetKind::Kubernetes,
+                None,
+                targets.kubernetes.borrowed.clone(),
+            ),
+            targets,
+            awaited: view.awaited,
+            reminders: Reminders::default(),
+            reminded_until,
+        }
+    }
+
+    fn of(&mut self, kind: TargetKind) -> Option<&mut Followed> {
+        [&mut self.builtin, &mut self.kubernetes]
+            .into_iter()
+            .find(|one| one.snapshot.target == kind)
+    }
+
+    /// The scheduler will be told when this reservation is over.
+    pub fn await_end(&mut self, id: ReservationId) {
+        self.awaited.add(id);
+    }
+
+    /// Gives each plan that follows labels its nodes.
+    pub fn deal_nodes(
+        &self,
+        wanted: &mut BTreeMap<PlanName, Arc<PlanSettings>>,
+        current: &BTreeMap<PlanName, Plan>,
+    ) {
+        self.builtin.deal_nodes(wanted, current);
+        self.kubernetes.deal_nodes(wanted, current);
+    }
 
     /// Where borrowers would have to leave, the earliest start is now plus their grace period.
     pub fn respect_grace(&self, plan: &mut Plan, terms: &Terms, now: Timestamp) {
         plan.hold_back(Timestamp::MIN);
         let soon = Interval::starting(now, plan.settings().grace);
-        let borrowed = || self.view.borrowed.lock().expect("nothing panics with this lock");
-        if terms.earliest_start >= soon.end
-            || !self.snapshot.plans.contains_key(&terms.plan)
-            || borrowed().is_empty()
-        {
+        let mut followed = [&self.builtin, &self.kubernetes].into_iter();
+        let Some(Followed { nodes: Some(nodes), borrowed, .. }) =
+            followed.find(|one| one.snapshot.target == plan.settings().target.kind())
+        else {
+            return;
+        };
+        let borrowed = || borrowed.lock().expect("nothing panics with this lock");
+        if terms.earliest_start >= soon.end || borrowed().is_empty() {
             return;
         }
         let Some(offer) = plan.offers(terms, now).into_iter().flatten().next() else { return };
@@ -115,7 +164,7 @@ impl Following {
         plan.near().for_each(|near| {
             near.owed_during(soon).for_each(|placement| take(&placement, &near.terms))
         });
-        let (nodes, borrowed) = (&self.view.nodes, borrowed());
+        let (nodes, borrowed) = (&nodes.all, borrowed());
         for (name, left) in &mut left {
             let one = |name| {
                 nodes
@@ -142,6 +191,27 @@ impl Following {
 }
 
 impl Planning {
+    /// Takes in what a target has seen. A change of its nodes repairs the plans.
+    pub(super) fn learn(&mut self, kind: TargetKind, observed: Observed, turn: &mut Turn) {
+        let Observed { nodes, entries } = observed;
+        if let Some((nodes, followed)) = nodes.zip(self.following.of(kind)) {
+            followed.nodes = Some(nodes);
+            let manner = Manner { force: true, ..Manner::default() };
+            if let Err(error) =
+                self.apply(&Caller::SERVER, Configuration::default(), manner, &[], turn)
+            {
+                tracing::error!("the plans cannot take in a change of nodes: {error}");
+            }
+        }
+        turn.rows().append(entries.rows);
+        for warning in entries.warnings {
+            turn.record(&UserName::SERVER, Subject::Happening(warning.into()));
+        }
+        for id in entries.idle {
+            self.release_idle(id, turn);
+        }
+    }
+
     fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) -> Option<()> {
         let (old, plan) =
             self.plans.values_mut().find_map(|plan| Some((plan.reservation(id)?.clone(), plan)))?;
@@ -158,16 +228,16 @@ impl Planning {
 
     /// Returns when the next pass is due.
     pub(super) fn follow(&mut self, turn: &mut Turn) -> Timestamp {
-        let Following { snapshot, scheduler, view, reminders, reminded_until } =
+        let Following { targets, builtin, kubernetes, awaited, reminders, reminded_until } =
             &mut self.following;
-        let before = snapshot.version;
+        let before = builtin.snapshot.version;
         for name in self.plans.keys().filter(|_| before == 0) {
             reminders.renew(&self.plans, name, *reminded_until);
         }
         let mut is_reconfigured = before == 0;
         for change in turn.recorded() {
             match &change.subject {
-                Subject::Reservation(_, changed, _) => view.awaited.changed(changed.id),
+                Subject::Reservation(_, changed, _) => awaited.changed(changed.id),
                 Subject::Plan(_)
                 | Subject::PlanRemoved(_)
                 | Subject::Queue(..)
@@ -176,17 +246,24 @@ impl Planning {
             }
         }
         if is_reconfigured {
-            snapshot
+            builtin
+                .snapshot
                 .configure(Settings { queues: self.queues.clone(), groups: self.groups.clone() });
         }
         self.plans.values_mut().for_each(|plan| plan.hold_back(Timestamp::MIN));
-        let due = snapshot.follow(&mut self.plans, turn.now);
-        let over = view.awaited.take_over(&self.plans, turn.now);
-        if snapshot.version != before || !over.is_empty() {
-            let snapshot = snapshot.clone();
-            scheduler.send_after_commit(turn, |scheduling, _| scheduling.receive(snapshot, over));
+        let mut due = builtin.snapshot.follow(&mut self.plans, turn.now);
+        let over = awaited.take_over(&self.plans, turn.now);
+        if builtin.snapshot.version != before || !over.is_empty() {
+            let (targets, owed) = (targets.clone(), builtin.snapshot.clone());
+            turn.after_commit(move || targets.builtin.deliver(owed, over));
         }
-        due.min(view.awaited.next_due()).min(reminders.tell(&self.plans, turn))
+        let before = kubernetes.snapshot.version;
+        due = due.min(kubernetes.snapshot.follow(&mut self.plans, turn.now));
+        if kubernetes.snapshot.version != before {
+            let (targets, owed) = (targets.clone(), kubernetes.snapshot.clone());
+            turn.after_commit(move || targets.kubernetes.deliver(owed, Vec::new()));
+        }
+        due.min(awaited.next_due()).min(reminders.tell(&self.plans, turn))
     }
 }
 
@@ -195,63 +272,4 @@ impl Planning {
 pub struct Relay {
     pub nodes_changed: Arc<Notify>,
     pub has_idle: Arc<Notify>,
-    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
-}
-
-impl Term {
-    /// Returns how long to pause before the next. Each writes its plans anew with all of their
-    /// nodes, so the pause grows with the cluster.
-    pub async fn sync_nodes(&self) -> std::time::Duration {
-        let _turn = self.relay.one_at_a_time.lock().await;
-        let syncing = async {
-            let nodes =
-                self.scheduling.call(|scheduling, _| Ok(scheduling.nodes_for_plans())).await?;
-            let pause = std::time::Duration::from_micros(500 * nodes.len() as u64);
-            let applying = self.planning.call(move |planning, turn| {
-                planning.following.view.nodes = nodes;
-                planning.apply(
-                    &Caller::SERVER,
-                    Configuration::default(),
-                    Manner { force: true, ..Manner::default() },
-                    &[],
-                    turn,
-                )
-            });
-            applying.await.map(|_| pause)
-        };
-        syncing.await.unwrap_or_else(|error| {
-            tracing::warn!("the plans have not yet learnt of a change of nodes: {error}");
-            self.relay.nodes_changed.notify_one();
-            std::time::Duration::from_secs(1)
-        })
-    }
-
-    pub async fn keep_releasing_idle(&self) {
-        loop {
-            self.relay.has_idle.notified().await;
-            let releasing = async {
-                let idle =
-                    self.scheduling.call(|scheduling, _| Ok(scheduling.scheduler.idle())).await?;
-                self.planning
-                    .call(move |planning, turn| {
-                        for id in idle {
-                            planning.release_idle(id, turn);
-                        }
-                        Ok(())
-                    })
-                    .await
-            };
-            if releasing.await.is_err() {
-                self.relay.has_idle.notify_one();
-                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            }
-        }
-    }
-
-    pub async fn keep_nodes_in_sync(&self) {
-        loop {
-            self.relay.nodes_changed.notified().await;
-            tokio::time::sleep(self.sync_nodes().await).await;
-        }
-    }
 }

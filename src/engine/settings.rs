@@ -135,7 +135,7 @@ impl Planning {
         wanted.extend(
             configuration.plans.into_iter().map(|(name, settings)| (name, settings.into())),
         );
-        self.following.deal_nodes(&mut wanted);
+        self.following.deal_nodes(&mut wanted, &self.plans);
         let (mut versions, mut aside) = (BTreeMap::new(), Vec::new());
         for (name, settings) in wanted {
             let current = self.plans.get(&name).map(Plan::version);
@@ -277,18 +277,18 @@ fn check_nodes(changed: &[PlanVersion], all: &BTreeMap<PlanName, PlanVersion>) -
 
 /// A rule on a misspelt group would bind nobody, and nobody would notice.
 pub fn check_groups(plan: &PlanVersion, groups: &Groups) -> std::result::Result<(), Invalid> {
-    let PlanSettings { rules, access, .. } = &*plan.settings;
+    let PlanSettings { rules, access, target, .. } = &*plan.settings;
     let ruled = rules
         .iter()
         .enumerate()
         .filter_map(|(index, rule)| Some((format!("rules[{index}].group"), rule.group.as_ref()?)));
-    let listed =
-        access.see.iter().chain(access.bookers()).chain(&access.administer).filter_map(|entry| {
-            match entry {
-                Principal::Group(group) => Some(("access".into(), group)),
-                _ => None,
-            }
-        });
+    let with_access = access.see.iter().chain(access.bookers()).chain(&access.administer);
+    let tenants = target.namespaces().values().flatten().map(|entry| ("target.namespaces", entry));
+    let entries = with_access.map(|entry| ("access", entry)).chain(tenants);
+    let listed = entries.filter_map(|(field, entry)| match entry {
+        Principal::Group(group) => Some((field.into(), group)),
+        _ => None,
+    });
     match ruled.chain(listed).find(|(_, group)| !groups.contains_key(group)) {
         Some((field, group)) => Err(Invalid::new(
             format!("plans.{}.{field}", plan.name),

@@ -22,6 +22,7 @@ mod resources;
 mod schedule;
 mod series;
 mod share;
+mod target;
 mod text;
 mod time;
 mod token;
@@ -35,10 +36,10 @@ pub use history::{
 };
 pub use invalid::{Invalid, ParseError};
 pub use name::{
-    AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NodeName, PlanName, RackName,
-    ResourceName, Tag, UserName, has_labels,
+    AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NamespaceName, NodeName,
+    PlanName, RackName, ResourceName, Tag, UserName, has_labels,
 };
-pub use plan::{AtEnd, CapacityChange, NodeSettings, PlanSettings, PlanVersion, Target};
+pub use plan::{AtEnd, CapacityChange, NodeSettings, PlanSettings, PlanVersion};
 pub use policy::Rule;
 pub use quantity::{Amount, MAX_AMOUNT};
 pub use queue::{Policy, QueuePath, QueueSettings, QueueState, Queues};
@@ -51,5 +52,6 @@ pub use resources::Resources;
 pub use schedule::{MAX_OCCURRENCES, Schedule};
 pub use series::{Occurrence, Series};
 pub use share::{Percent, Share};
+pub use target::{Namespaces, Target, TargetHealth, TargetKind, Undelivered, is_system_namespace};
 pub use time::{Duration, Interval, Timestamp};
 pub use token::{Token, TokenHash, TokenId, TokenRequest};

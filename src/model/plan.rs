@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{
     Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
-    ResourceName, Resources, Rule, Timestamp, text::words,
+    ResourceName, Resources, Rule, Target, TargetKind, Timestamp, text::words,
 };
 
 const MAX_NODES: usize = 20_000;
@@ -141,20 +141,6 @@ impl CapacityChange {
     }
 }
 
-/// The scheduler that delivers a plan.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Target {
-    /// A plain calendar.
-    None {},
-    /// earmark's own queue tree.
-    Builtin {
-        /// Where the plan hangs in the tree. Default: `root.NAME`.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        queue: Option<QueuePath>,
-    },
-}
-
 /// A plan's settings from one change to the next.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PlanVersion {
@@ -173,7 +159,7 @@ impl PlanSettings {
     /// The queue at which a plan of this name hangs, if the built-in scheduler delivers it.
     pub fn queue(&self, name: &PlanName) -> Option<QueuePath> {
         match &self.target {
-            Target::None {} => None,
+            Target::None {} | Target::Kubernetes { .. } => None,
             Target::Builtin { queue } => {
                 Some(queue.clone().unwrap_or_else(|| QueuePath::root().child(name)))
             }
@@ -241,6 +227,7 @@ impl PlanSettings {
         if self.max_priority < 0 {
             return Err(Invalid::new("max_priority", "must not be negative"));
         }
+        self.target.check()?;
         let known = self.check_capacity()?;
         check_known("container_defaults", &self.container_defaults, &known)?;
         if let Some(quota) = &self.quota {
@@ -259,10 +246,16 @@ impl PlanSettings {
 
     /// Returns the most that the plan could ever have.
     fn check_capacity(&self) -> Result<Resources, Invalid> {
+        if self.follow.is_none() && self.target.kind() == TargetKind::Kubernetes {
+            return Err(Invalid::new(
+                "follow",
+                "Kubernetes needs it: give the labels of the plan's nodes, or {} for all",
+            ));
+        }
         if self.capacity.is_some() == (self.follow.is_some() || !self.nodes.is_empty()) {
             return Err(Invalid::new("capacity", "give one of `capacity`, `nodes` and `follow`"));
         }
-        if self.follow.is_some() && self.target == (Target::None {}) {
+        if self.follow.is_some() && !self.target.delivers() {
             return Err(Invalid::new(
                 "follow",
                 "needs a target whose nodes to follow, such as builtin",

@@ -166,6 +166,13 @@ impl Reservation {
         owed
     }
 
+    /// In words, if what it should have at this instant is at risk.
+    pub fn risk(&self, at: Timestamp) -> Option<String> {
+        let mut running = self.occurrences(Interval::starting(at, Duration::TICK));
+        let reason = self.reason.as_deref().unwrap_or("the plan has no room for it");
+        running.any(|one| one.at_risk).then(|| format!("it is at risk: {reason}"))
+    }
+
     /// The version after this one, so far with nothing else changed.
     pub fn next_version(&self, now: Timestamp) -> Self {
         Self { version: self.version + 1, reason: None, updated_at: now, ..self.clone() }

@@ -43,6 +43,11 @@ impl Resources {
         self.iter().all(|(_, amount)| amount == 0)
     }
 
+    /// Whether there is as much of each resource as `other` asks for.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.iter().all(|(resource, amount)| amount <= self.get(resource).max(0))
+    }
+
     /// Adds to one resource, naming it if need be.
     pub fn add(&mut self, resource: &ResourceName, amount: Amount) {
         match self.0.binary_search_by(|(name, _)| name.cmp(resource)) {

@@ -6,6 +6,7 @@ mod constraint;
 mod container;
 mod messages;
 mod node;
+mod run;
 
 pub use application::{
     Account, Application, ApplicationId, ApplicationRequest, ApplicationState, AskProgress,
@@ -19,10 +20,11 @@ pub use messages::{
     Verdict,
 };
 pub use node::{Node, NodeSpec, NodeState};
+pub use run::Run;
 
 use super::{NodeName, ReservationId, Resources, Timestamp, UserName};
 
-/// The rows that the scheduler has changed, as they now are. Of two for one thing, the later counts.
+/// The rows that a target has changed, as they now are. Of two for one thing, the later counts.
 #[derive(Debug, Default)]
 pub struct Rows {
     pub nodes: Vec<Node>,
@@ -31,6 +33,7 @@ pub struct Rows {
     pub attempts: Vec<Attempt>,
     pub containers: Vec<Container>,
     pub deliveries: Vec<Delivery>,
+    pub runs: Vec<Run>,
     pub output: Vec<(ApplicationId, Chunk)>,
     pub accounts: Vec<(UserName, Option<super::AccountName>)>,
 }
@@ -43,6 +46,7 @@ impl Rows {
             + self.attempts.len()
             + self.containers.len()
             + self.deliveries.len()
+            + self.runs.len()
             + self.output.len()
             + self.accounts.len()
             == 0
@@ -56,6 +60,7 @@ impl Rows {
         self.attempts.extend(later.attempts);
         self.containers.extend(later.containers);
         self.deliveries.extend(later.deliveries);
+        self.runs.extend(later.runs);
         self.output.extend(later.output);
         self.accounts.extend(later.accounts);
     }

@@ -10,7 +10,7 @@ use crate::{
         UserName,
         cluster::{
             Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Attempt,
-            Chunk, Container, ContainerId, Node, NodeSpec, Progress, Shape, Stored,
+            Chunk, Container, ContainerId, Node, NodeSpec, Progress, Run, Shape, Stored,
         },
     },
     store::{Result, Store},
@@ -122,6 +122,15 @@ pub async fn accounts(connection: &mut PgConnection) -> Result<BTreeMap<UserName
 }
 
 impl Store {
+    /// What was running on other targets when they were last seen.
+    pub async fn open_runs(&self) -> Result<Vec<Run>> {
+        let open = query!(
+            r#"select to_jsonb(runs) || jsonb_build_object('reservation', reservation::text) as "run!: Json<Run>"
+            from runs where ended_at is null"#
+        );
+        Ok(open.map(|row| row.run.0).fetch_all(&self.readers).await?)
+    }
+
     pub async fn application(&self, id: ApplicationId) -> Result<Option<Application>> {
         Ok(applications!("where id = $1", id.0).fetch_optional(&self.readers).await?)
     }

@@ -96,6 +96,7 @@ pub async fn write(
         column(&output, |(_, chunk)| chunk.data.bytes()) as _,
         column(&containers, |one| one.plan.as_ref()) as _,
         Json(latest(&rows.deliveries, |one| (one.reservation, one.at))) as _,
+        Json(latest(&rows.runs, |run| (&run.occupant, run.started_at))) as _,
     );
     Ok(writing.fetch_one(connection).await?)
 }

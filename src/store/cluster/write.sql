@@ -41,6 +41,10 @@ with leader as (
     insert into deliveries
     select delivery.* from leader, jsonb_populate_recordset(null::deliveries, $29) delivery
     on conflict (reservation, at) do update set (asked, delivered) = (excluded.asked, excluded.delivered)
+), new_runs as (
+    insert into runs
+    select run.* from leader, jsonb_populate_recordset(null::runs, $30) run
+    on conflict (occupant, started_at) do update set (ended_at, ending) = (excluded.ended_at, excluded.ending)
 ), new_output as (
     insert into output (container, position, application, stream, data)
     select unnest($23::bigint[]), unnest($24::integer[]), unnest($25::bigint[]), unnest($26::text[]),

@@ -18,6 +18,7 @@ with old_reservations as (
     where at < $1 and id < (select max(id) from events) and id <= all (select delivered_until from webhooks)
     returning id
 ),
+old_runs as (delete from runs where ended_at < $1 returning occupant),
 old_refusals as (delete from refusals where at < $1 returning event),
 versions as (delete from reservations where id in (select id from old_reservations)),
 their_stages as (delete from stages where reservation in (select id from old_reservations)),
@@ -29,6 +30,6 @@ their_attempts as (delete from attempts where application in (select id from old
 their_output as (delete from output where application in (select id from old_applications))
 select (select count(*) from old_reservations) as "reservations!",
     (select count(*) from old_applications) as "applications!",
-    (select count(*) from old_containers) as "containers!",
+    (select count(*) from old_containers) + (select count(*) from old_runs) as "containers!",
     (select count(*) from old_refusals) as "refusals!",
     (select count(*) from old_events) as "events!"

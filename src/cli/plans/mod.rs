@@ -1,7 +1,10 @@
-//! `plan list`, `show`, `set` and `remove`.
+//! `plan list`, `show`, `target`, `set` and `remove`.
+
+mod target;
 
 use anyhow::Result;
 
+use self::target::TargetFlags;
 use super::{
     Output, chart,
     output::{cell, facts, joined},
@@ -12,7 +15,7 @@ use crate::{
     client::{self, Client},
     model::{
         AtEnd, CapacityChange, Duration, Label, LabelName, PlanName, PlanSettings, Rule, Share,
-        Target, Timestamp,
+        Timestamp,
     },
     wire::{Code, Plan, TimeRange},
 };
@@ -32,6 +35,11 @@ pub enum Command {
         #[arg(long, value_name = "TIME", value_parser = when::parse)]
         from: Option<Timestamp>,
     },
+    /// Show how a plan's delivery is going: health, last pass and shortfall
+    Target {
+        #[arg(default_value = "default", env = "EARMARK_PLAN")]
+        name: PlanName,
+    },
     /// Add a plan, or change what is given of one; `apply` sets everything else
     Set(Box<Set>),
     /// Remove a plan; its history is kept
@@ -48,9 +56,6 @@ pub struct Set {
     name: PlanName,
     #[command(flatten)]
     capacity: Size,
-    /// What delivers it: none, for a plain calendar, or builtin
-    #[arg(long, value_parser = ["none", "builtin"])]
-    target: Option<String>,
     /// Take the nodes with these labels, such as pool=gpu, in place of a capacity
     #[arg(long, value_name = "NAME=VALUE", num_args = 0.., value_parser = super::cluster::label)]
     follow: Option<Vec<(LabelName, Label)>>,
@@ -69,6 +74,8 @@ pub struct Set {
     /// Go ahead even if reservations lose their time
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    target: TargetFlags,
     #[command(flatten)]
     policy: PolicyFlags,
 }
@@ -129,7 +136,7 @@ impl Command {
                         plan.name.to_string(),
                         plan.settings.nominal().to_string(),
                         cell(&nodes),
-                        target(plan),
+                        target::describe(plan),
                     ]
                 },
             ),
@@ -143,8 +150,15 @@ impl Command {
                 let range =
                     TimeRange { from: Some(days.interval().start), to: Some(days.interval().end) };
                 let load = client.availability(&name, &range).await?;
-                output.show(&plan, |plan| format!("{}\n{}", details(plan), days.draw(&load)))
+                let mut shown = settings(&plan);
+                shown.extend(target::health(&client.target(&name).await?));
+                output.show(&plan, |_| format!("{}\n{}", facts(shown), days.draw(&load)))
             }
+            Self::Target { name } => output.show(&client.target(&name).await?, |health| {
+                facts(
+                    [("Target", health.kind.to_string())].into_iter().chain(target::health(health)),
+                )
+            }),
             Self::Set(set) => output.show(&set.run(client).await?, details),
             Self::Remove { name, force } => output
                 .show(&client.remove_plan(&name, force).await?, |_| {
@@ -173,21 +187,12 @@ impl Set {
         }
         settings.idle = self.idle.or(settings.idle);
         settings.at_end = self.at_end.unwrap_or(settings.at_end);
-        let implied = settings.follow.as_ref().map(|_| "builtin");
-        settings.target = match (self.target.as_deref().or(implied), settings.target) {
-            (Some("none"), _) => Target::None {},
-            (Some(_), Target::None {}) => Target::Builtin { queue: None },
-            (_, kept) => kept,
-        };
+        self.target.apply(&mut settings)?;
         settings.horizon = self.horizon.unwrap_or(settings.horizon);
         settings.grace = self.grace.unwrap_or(settings.grace);
         self.policy.apply(&mut settings);
         Ok(client.set_plan(&self.name, &settings, Some(version), self.force).await?)
     }
-}
-
-fn target(plan: &Plan) -> String {
-    plan.settings.queue(&plan.name).map_or("none".into(), |queue| format!("builtin, at {queue}"))
 }
 
 pub fn change(change: &CapacityChange) -> String {
@@ -205,19 +210,24 @@ pub fn change(change: &CapacityChange) -> String {
 }
 
 fn details(plan: &Plan) -> String {
+    facts(settings(plan))
+}
+
+fn settings(plan: &Plan) -> Vec<(&'static str, String)> {
     let settings = &plan.settings;
     let nodes = Some(settings.nodes.len()).filter(|count| *count > 0);
-    facts([
+    vec![
         ("Plan", format!("{}, version {}", plan.name, plan.version)),
         ("Capacity", settings.nominal().to_string()),
         ("Nodes", cell(&nodes)),
         ("Changes", joined(settings.capacity_changes.iter().map(change), "\n")),
-        ("Target", target(plan)),
+        ("Target", target::describe(plan)),
         ("Horizon", settings.horizon.to_string()),
         ("Granularity", cell(&settings.granularity)),
         ("Notice", cell(&settings.notice)),
         ("Longest", cell(&settings.max_length)),
         ("Policy", joined(settings.all_rules(), "\n")),
         ("Who may book", joined(settings.access.bookers(), ", ").replace('*', "everyone")),
-    ])
+        ("Namespaces", target::namespaces(&settings.target)),
+    ]
 }

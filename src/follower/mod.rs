@@ -1,22 +1,39 @@
-//! Turns plans into what the built-in scheduler owes. It keeps no record of what it did, so a
-//! restart is an ordinary pass, and it asks to be woken at the next change point.
+//! Turns plans into what a target owes, and compares that with what runs there. It keeps no record
+//! of what it did, so a restart is an ordinary pass, and it asks to be woken at the next change point.
+//!
+//! The built-in scheduler takes a [`Snapshot`] as it is. Any other scheduler knows nothing of
+//! reservations, so [`compare`] works out what has to change there, in terms that suit them all.
+
+mod clearing;
+mod compare;
+mod ledger;
+mod occupant;
+mod room;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+pub use self::{
+    compare::{Allowance, Comparison, Eviction, Use, compare},
+    ledger::{Entries, Ledger},
+    occupant::{Occupant, Place, Standing},
+};
 use crate::{
     model::{
-        Duration, Groups, PlanName, PlanSettings, QueuePath, Queues, Reservation, ReservationId,
-        Resources, Timestamp,
+        Duration, Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Reservation,
+        ReservationId, Resources, TargetKind, Timestamp,
     },
     plan::Plan,
 };
 
-/// All that is owed now or soon. It is replaced whole, so nobody sees half of a change.
+/// All that one target owes now or soon. It is replaced whole, so nobody sees half of a change.
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
+    pub target: TargetKind,
     pub version: u64,
     /// Replaced whenever a queue, a group or a plan's settings change.
     pub settings: Arc<Settings>,
@@ -29,9 +46,11 @@ pub struct Settings {
     pub groups: Groups,
 }
 
-/// What one plan with the `builtin` target owes.
+/// What one plan owes.
 #[derive(Debug)]
 pub struct Owed {
+    pub name: PlanName,
+    /// Where it hangs in the built-in scheduler's tree. Other targets have only a root.
     pub queue: QueuePath,
     pub settings: Arc<PlanSettings>,
     pub capacity: Resources,
@@ -49,16 +68,15 @@ impl Snapshot {
     /// Returns when the next pass is due.
     pub fn follow(&mut self, plans: &mut BTreeMap<PlanName, Plan>, now: Timestamp) -> Timestamp {
         let before = self.plans.len();
-        self.plans.retain(|name, _| {
-            plans.get(name).is_some_and(|plan| plan.settings().queue(name).is_some())
-        });
+        let is_followed = |plan: &Plan| plan.settings().target.kind() == self.target;
+        self.plans.retain(|name, _| plans.get(name).is_some_and(is_followed));
         let mut changed = self.plans.len() != before;
         let mut due = Timestamp::MAX;
         for (name, plan) in plans {
             plan.advance(now);
             let resized = self.plans.get(name).is_some_and(|owed| owed.capacity_until <= now);
-            if plan.take_stirred() || resized {
-                self.plans.extend(Owed::by(plan, now).map(|owed| (name.clone(), Arc::new(owed))));
+            if is_followed(plan) && (plan.take_stirred() || resized) {
+                self.plans.insert(name.clone(), Owed::by(plan, now).into());
                 changed = true;
             }
             due = due.min(plan.next_due());
@@ -69,17 +87,18 @@ impl Snapshot {
 }
 
 impl Owed {
-    fn by(plan: &Plan, now: Timestamp) -> Option<Self> {
+    fn by(plan: &Plan, now: Timestamp) -> Self {
         let (capacity, capacity_until) = plan.capacity_at(now);
-        let (queue, settings) =
-            (plan.settings().queue(&plan.version().name)?, plan.version().settings.clone());
-        Some(Self {
+        let PlanVersion { name, settings, .. } = plan.version().clone();
+        let queue = settings.queue(&name).unwrap_or_else(QueuePath::root);
+        Self {
+            name,
             queue,
             settings,
             capacity,
             near: plan.near().cloned().collect(),
             capacity_until,
-        })
+        }
     }
 }
 

@@ -1,0 +1,186 @@
+//! Whatever changes or fails, the cluster comes back to what is owed.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{control_plane::ControlPlane, objects::*, support::*};
+
+const GPUS: &str = "requests.nvidia.com/gpu";
+
+fn address(reservation: &Value) -> String {
+    format!("/v1/reservations/{}", reservation["id"].as_str().unwrap())
+}
+
+/// Stands in for the kubelet: removes the pods that have been told to stop.
+async fn reap(cluster: &ControlPlane, namespace: &str) {
+    for pod in cluster.pods(namespace).await.iter().filter(|pod| is_leaving(pod)) {
+        cluster
+            .delete(&format!(
+                "{}/{}",
+                path(namespace, "pods"),
+                pod["metadata"]["name"].as_str().unwrap()
+            ))
+            .await;
+    }
+}
+
+pub async fn changes_to_bookings_and_to_objects_converge(cluster: &mut ControlPlane) {
+    cluster.add_node("n1", "gpu").await;
+    let server = follower("").await;
+    let ada = server.admin.user("ada").await;
+    let booked = ada.book(slot(2, 2, now(), "1h")).await.is(201);
+    let sized = |containers| slot(containers, 2, time(&booked["start"]), "1h");
+    cluster.add_workload("ada", "deployments", 3, tenant(2)).await;
+    cluster.until_bound("ada", &["n1"; 2]).await;
+    let running = cluster.pods("ada").await;
+    ada.put(&address(&booked), sized(3)).await.is(200);
+    cluster.until_bound("ada", &["n1"; 3]).await;
+    let grown = cluster.pods("ada").await;
+    assert!(running.iter().all(|pod| grown.contains(pod)), "growing disturbed a pod");
+    ada.put(&address(&booked), sized(1)).await.is(200);
+    cluster.until_bound("ada", &["n1"]).await;
+    reap(cluster, "ada").await;
+    cluster.until_quota("ada", GPUS, "2").await;
+
+    let quota = cluster.get(&quota_path("ada")).await.is(200)["spec"].clone();
+    let hard = json!({"pods": "1", "requests.cpu": "1", "requests.memory": "0", GPUS: "2", "requests.example.com/fpga": "0"});
+    assert_eq!(quota["hard"], hard);
+    let is_restored = async || cluster.get(&quota_path("ada")).await.body["spec"] == quota;
+    cluster
+        .patch(
+            &quota_path("ada"),
+            json!({"spec": {"hard": {GPUS: "8", "pods": null, "limits.cpu": "1"}}}),
+        )
+        .await;
+    until("an edited quota is put back", is_restored).await;
+    cluster.delete(&quota_path("ada")).await;
+    until("a deleted quota is put back", is_restored).await;
+    assert_eq!(cluster.bound("ada").await, ["n1"]);
+
+    let binding = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
+    let installed = cluster.get(&format!("{binding}/earmark")).await.is(200);
+    cluster.delete(&format!("{binding}/earmark")).await;
+    until("a missing policy is reported", async || {
+        health(&server).await["problem"].to_string().contains("apply deploy/kubernetes")
+    })
+    .await;
+    cluster.create(binding, with(installed, json!({"metadata": {"name": "earmark"}}))).await;
+    until("it is healthy", async || health(&server).await["healthy"] == true).await;
+
+    ada.delete(&address(&booked)).await.is(200);
+    cluster.until_quota("ada", "pods", "0").await;
+    until("a cancelled pod leaves", async || cluster.bound("ada").await.is_empty()).await;
+    server.cli("plan remove gpu").ok();
+    until("the quotas go with the plan", async || {
+        cluster.get("/api/v1/resourcequotas").await.body["items"] == json!([])
+    })
+    .await;
+}
+
+pub async fn a_lost_node_is_repaired(cluster: &mut ControlPlane) {
+    for name in ["n1", "n2", "n3"] {
+        cluster.add_node(name, "gpu").await;
+    }
+    let taint = json!({"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}});
+    cluster.patch("/api/v1/nodes/n3", taint).await;
+    let server = follower("").await;
+    let (ada, bob) = (server.admin.user("ada").await, server.admin.user("bob").await);
+    ada.book(slot(3, 8, now(), "1h")).await.is_problem(409, "exceeds_capacity");
+    server.cli("plan set gpu --tolerate dedicated").ok();
+    let booked = ada.book(slot(1, 8, after("4s"), "1h")).await.is(201);
+    assert_eq!(planned(&booked), ["n1"]);
+    let tolerant = with(tenant(8), json!({"tolerations": [{"key": "dedicated"}]}));
+    cluster.add_workload("ada", "deployments", 1, tolerant.clone()).await;
+    cluster.delete("/api/v1/nodes/n1").await;
+    cluster.until_bound("ada", &["n2"]).await;
+    assert_eq!(planned(&ada.get(&address(&booked)).await.is(200)), ["n2"]);
+
+    let running = bob.book(slot(1, 8, now(), "1h")).await.is(201);
+    cluster.add_workload("bob", "deployments", 1, tolerant).await;
+    cluster.until_bound("bob", &["n3"]).await;
+    let ready = |status| json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
+    cluster.patch("/api/v1/nodes/n3/status", ready("Unknown")).await;
+    until("the risk is shown", async || {
+        health(&server).await["shortfall"][0]["detail"].to_string().contains("at risk")
+    })
+    .await;
+    assert_eq!(bob.get(&address(&running)).await.body["at_risk"], true);
+    cluster.until_quota("bob", GPUS, "0").await;
+    cluster.patch("/api/v1/nodes/n3/status", ready("True")).await;
+    cluster.until_quota("bob", GPUS, "8").await;
+    assert_eq!(cluster.bound("bob").await, ["n3"]);
+    assert_eq!(cluster.pods("bob").await.len(), 1, "a pod was evicted for a node's short absence");
+}
+
+pub async fn restarts_converge_and_then_change_nothing(cluster: &mut ControlPlane) {
+    cluster.add_node("n1", "gpu").await;
+    let mut server = follower("").await;
+    let (ada, bob) = (server.admin.user("ada").await, server.admin.user("bob").await);
+    ada.book(slot(1, 8, now(), "4s")).await.is(201);
+    let next = bob.book(slot(1, 8, now(), "1h")).await.is(201);
+    for name in ["ada", "bob"] {
+        cluster.add_workload(name, "deployments", 1, tenant(8)).await;
+    }
+    cluster.until_bound("ada", &["n1"]).await;
+    let open =
+        "select owner from reporting.container_runs where ended_at is null and resource = 'gpu'";
+    until("the pod is on record", async || server.query(open).await == ["ada"]).await;
+    server.stop(Signal::KILL);
+    wait_for(time(&next["start"])).await;
+    server.resume().await;
+    cluster.until_bound("bob", &["n1"]).await;
+    cluster.until_quota("ada", GPUS, "0").await;
+    until("the record has caught up", async || server.query(open).await == ["bob"]).await;
+
+    let plan = server.admin.get("/v1/plans/gpu").await.is(200);
+    cluster.kill("kube-apiserver");
+    until("the absence is shown", async || health(&server).await["healthy"] == false).await;
+    assert_eq!(health(&server).await["shortfall"][0]["reservation"], next["id"]);
+    server.crash_and_resume().await;
+    until("the cause is shown", async || {
+        health(&server).await["problem"].to_string().contains("refused")
+    })
+    .await;
+    server.cli("plan set gpu --freeze 1m").ok();
+    assert_eq!(server.admin.get("/v1/plans/gpu").await.body["nodes"], plan["nodes"]);
+    assert_eq!(bob.get(&address(&next)).await.body["version"], 1);
+    bob.delete(&address(&next)).await.is(200);
+    ada.book(slot(1, 8, now(), "1h")).await.is(201);
+    cluster.revive("kube-apiserver").await;
+    cluster.until_bound("ada", &["n1"]).await;
+    cluster.until_quota("bob", GPUS, "0").await;
+
+    cluster.until_quota("ada", GPUS, "8").await;
+    until("the hold is gone", async || cluster.pods("earmark").await.is_empty()).await;
+    let before = cluster.writes().len();
+    server.crash_and_resume().await;
+    until("a pass is made", async || health(&server).await["healthy"] == true).await;
+    assert_eq!(cluster.writes()[before..], []);
+}
+
+pub async fn a_hold_outlasts_its_deletion_and_a_restart_of_the_scheduler(
+    cluster: &mut ControlPlane,
+) {
+    cluster.add_node("n1", "gpu").await;
+    let server = follower("").await;
+    server.cli("plan set gpu --grace 1h").ok();
+    server.admin.user("ada").await.book(slot(1, 8, after("30m"), "1h")).await.is(201);
+    cluster.until_held("n1").await;
+    cluster.delete(&path("earmark", "pods")).await;
+    cluster.until_held("n1").await;
+    cluster.kill("kube-scheduler");
+    cluster.revive("kube-scheduler").await;
+    let guest = path("batch", "pods") + "/guest";
+    let is_kept_out = async || {
+        cluster.get(&guest).await.body["status"]["conditions"][0]["reason"] == "Unschedulable"
+    };
+    // The first may get in, which is how the follower learns that the hold was forgotten.
+    cluster.create(&path("batch", "pods"), pod("guest", borrower(1))).await;
+    until("it has no place", async || {
+        is_leaving(&cluster.get(&guest).await.body) || is_kept_out().await
+    })
+    .await;
+    cluster.delete(&guest).await;
+    cluster.create(&path("batch", "pods"), pod("guest", borrower(1))).await;
+    until("the second is kept out", is_kept_out).await;
+}
