@@ -14,3 +14,10 @@ metadata:
 value: 999999999
 preemptionPolicy: Never
 description: Pods that never run, by which earmark keeps cleared room free.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: earmark-server
+value: 999999998
+description: earmark's server, which must find room even on a full cluster.

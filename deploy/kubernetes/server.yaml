@@ -18,6 +18,7 @@ spec:
         app.kubernetes.io/name: earmark
     spec:
       serviceAccountName: earmark
+      priorityClassName: earmark-server
       # The service's links would set variables that begin like earmark's own settings.
       enableServiceLinks: false
       securityContext:
