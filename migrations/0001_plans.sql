@@ -153,6 +153,7 @@ create table reservations (
     pattern_key timestamptz,
     -- The id that a client of YARN's API gave it.
     yarn_id text,
+    namespace text,
     primary key (id, version)
 );
 create index reservations_by_time on reservations (ends_at, starts_at) where superseded_at is null;

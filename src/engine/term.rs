@@ -15,10 +15,11 @@ use super::{
     Bootstrap, Engine, Status,
     committer::{self, Failure},
     directory::Directory,
-    following::{Following, Relay},
+    following::Following,
     owner::Owner,
     planning::Planning,
     scheduling::Scheduling,
+    targets::Targets,
 };
 use crate::{model::EventId, store::Tenure};
 
@@ -30,7 +31,7 @@ pub struct Term {
     pub tenure: Tenure,
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
-    pub relay: Relay,
+    pub targets: Arc<Targets>,
     pub directory: RwLock<Directory>,
     /// The newest that is committed.
     pub last_event: watch::Sender<EventId>,
@@ -100,7 +101,8 @@ async fn lead(
     let scheduling = Scheduling::new(&mut loaded, epoch, engine.0.node_timeout, now);
     let (relay, view) = (scheduling.relay.clone(), scheduling.view_for_plans());
     let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
-    let following = Following::new(scheduling.mailer(), view, loaded.last_event_at);
+    let targets = Arc::new(Targets::new(scheduling.mailer(), relay));
+    let following = Following::new(targets.clone(), view, loaded.last_event_at);
     let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
     let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
@@ -109,7 +111,7 @@ async fn lead(
         tenure,
         planning,
         scheduling,
-        relay,
+        targets,
         directory,
         last_event: watch::Sender::new(EventId(writer.last_event())),
         series_changed: Notify::new(),
@@ -125,8 +127,7 @@ async fn lead(
             engine.0.status.send_replace(Status::Leading(term.clone()));
         }
         tokio::join!(
-            term.keep_nodes_in_sync(),
-            term.keep_releasing_idle(),
+            term.keep_following(engine),
             term.keep_series_written_out(engine),
             term.keep_webhooks_fed(engine)
         );

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use super::{
-    Duration, Interval, Invalid, Label, Labels, PlanName, PlanSettings, Principal, Recurrence,
-    Resources, Timestamp, UserName, YarnId, text::words,
+    Duration, Interval, Invalid, Label, Labels, NamespaceName, PlanName, PlanSettings, Principal,
+    Recurrence, Resources, Timestamp, UserName, YarnId, text::words,
 };
 
 const MAX_STAGES: usize = 100;
@@ -85,6 +85,9 @@ pub struct Request {
     /// Who besides the owner may run work on it: users' names, `group:NAME` or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shared_with: Vec<Principal>,
+    /// On Kubernetes: where its pods run. Default: the owner's namespace, if there is only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<NamespaceName>,
 }
 
 /// So many containers of one size for one duration.
@@ -149,6 +152,9 @@ pub struct Terms {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub yarn_id: Option<YarnId>,
+    /// Only on Kubernetes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<NamespaceName>,
 }
 
 impl Request {
@@ -205,6 +211,7 @@ impl Request {
             if_full: self.if_full,
             shared_with: self.shared_with.clone(),
             yarn_id: None,
+            namespace: self.namespace.clone(),
         })
     }
 }
@@ -292,6 +299,7 @@ impl From<Terms> for Request {
             recurrence: terms.recurrence,
             if_full: terms.if_full,
             shared_with: terms.shared_with,
+            namespace: terms.namespace,
         }
     }
 }

@@ -64,7 +64,8 @@ impl Plan {
 
     fn counts_like(&self, old: &Self, now: Timestamp) -> bool {
         let (new, was) = (self.settings(), old.settings());
-        (&new.target, new.grace, new.horizon) == (&was.target, was.grace, was.horizon)
+        (new.target.delivers(), new.grace, new.horizon)
+            == (was.target.delivers(), was.grace, was.horizon)
             && (&self.columns, self.free.has_nodes()) == (&old.columns, old.free.has_nodes())
             && self.quotas.has_accounts_of(&old.quotas)
             && old.rolling.next_key() >= now + was.horizon

@@ -161,6 +161,7 @@ impl<'a> Batch<'a> {
             column!(placements, |(_, _, one, _)| one.map(|one| one.key)) as _,
             column!(placements, |(_, _, one, _)| one.map(|one| one.at_risk)) as _,
             column!(reservations, |r| r.terms.yarn_id) as _,
+            column!(reservations, |r| r.terms.namespace.as_ref()) as _,
         );
         Ok(writing.fetch_one(connection).await?)
     }

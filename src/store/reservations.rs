@@ -7,9 +7,9 @@ use sqlx::{PgConnection, types::Json};
 
 use super::{Result, Store};
 use crate::model::{
-    Allocation, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels, NodeName,
-    Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationId,
-    Resources, Schedule, Stage, State, Terms, Timestamp, UserName, YarnId,
+    Allocation, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels, NamespaceName,
+    NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation,
+    ReservationId, Resources, Schedule, Stage, State, Terms, Timestamp, UserName, YarnId,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -61,6 +61,7 @@ struct Row {
     movable: bool,
     priority: i32,
     shared_with: Option<Json<Vec<Principal>>>,
+    namespace: Option<NamespaceName>,
     starts_at: Timestamp,
     ends_at: Timestamp,
     recurrence: Option<Json<Box<Recurrence>>>,
@@ -90,6 +91,7 @@ macro_rules! select {
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
                 if_full as "if_full!: _", waiting as "waiting!", yarn_id as "yarn_id: _",
+                namespace as "namespace: _",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
@@ -278,6 +280,7 @@ impl From<Row> for Reservation {
                 if_full: row.if_full,
                 shared_with: row.shared_with.unwrap_or_default().0,
                 yarn_id: row.yarn_id,
+                namespace: row.namespace,
             },
             allocation,
             series: None,

@@ -41,6 +41,7 @@ fn table() -> Vec<(&'static str, &'static str, Value)> {
         ("GET /v1/plans/{name=gpu}", PEOPLE, none()),
         ("GET /v1/plans/{name=gpu}/availability", PEOPLE, none()),
         ("GET /v1/plans/{name=gpu}/calendar", PEOPLE, none()),
+        ("GET /v1/plans/{name=gpu}/target", PEOPLE, none()),
         ("PUT /v1/plans/{name=gpu}", ADMIN, json!({"capacity": {"gpu": 9}})),
         ("DELETE /v1/plans/{name=gpu}", ADMIN, none()),
         ("POST /v1/apply", ADMIN, json!({"groups": {"lab": []}})),

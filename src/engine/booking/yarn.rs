@@ -50,8 +50,8 @@ impl Engine {
             if !old.is_live(turn.now) {
                 return Err(over(&old, turn.now));
             }
-            let Terms { prefer, movable, if_full, shared_with, .. } = old.terms.clone();
-            let request = Request { prefer, movable, if_full, shared_with, ..request };
+            let Terms { prefer, movable, if_full, shared_with, namespace, .. } = old.terms.clone();
+            let request = Request { prefer, movable, if_full, shared_with, namespace, ..request };
             planning.change(&caller, old.id, Edit::Replace(request.into()), None, None, turn)?;
             Ok(())
         })
