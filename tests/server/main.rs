@@ -11,6 +11,7 @@ mod failover;
 mod field_reports;
 mod history;
 mod limits;
+mod manual;
 mod planner;
 mod plans;
 mod protocol;
