@@ -154,9 +154,8 @@ test("a plan on Kubernetes shows how that goes, and offers no run line", async (
   const page = await visit(t, browser, admin, "cluster");
   await page.route("**/v1/plans", async (route) => {
     const { items } = await admin("GET plans");
-    await route.fulfill({
-      json: { items: items.map((plan) => ({ ...plan, target: { kind: "kubernetes" } })) },
-    });
+    const target = { kind: "kubernetes", namespaces: { lab: ["*"], ops: ["*"] } };
+    await route.fulfill({ json: { items: items.map((plan) => ({ ...plan, target })) } });
   });
   const shortfall = [{ reservation: running.id, detail: "2 pods are pending" }];
   let status = {
@@ -176,4 +175,7 @@ test("a plan on Kubernetes shows how that goes, and offers no run line", async (
   await page.getByRole("link", { name: "default" }).click();
   await page.getByText(/Kubernetes is not following this plan.*forbidden/).waitFor();
   await assertAccessible(page);
+  const asked = page.waitForRequest((request) => request.postData()?.includes('"ops"') ?? false);
+  await page.getByLabel("Namespace").selectOption("ops");
+  assert.equal((await asked).postDataJSON().namespace, "ops");
 });

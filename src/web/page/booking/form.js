@@ -52,6 +52,9 @@ export function requestForm(plan, resource, onChange) {
   const rule = h("input", { required: true, placeholder: "FREQ=WEEKLY;BYDAY=MO,WE" });
   const count = h("input", { type: "number", min: 1, placeholder: "until cancelled" });
   const movable = h("input", { type: "checkbox" });
+  const target = plan.target?.kind === "kubernetes" ? plan.target : undefined;
+  const namespaces = Object.keys(target?.namespaces ?? {});
+  const namespace = select([["", "My only one"], ...namespaces.map((one) => [one, one])]);
   const laterStages = h("div", { class: "fields" });
   /** A field cannot tell the two passes of an hour apart when the clocks go back. */
   let dragged = 0;
@@ -66,6 +69,7 @@ export function requestForm(plan, resource, onChange) {
       [count, repeat.value !== ""],
       [prefer, start.value === "window"],
       [movable, start.value !== "at"],
+      [namespace, namespaces.length > 1],
     ];
     for (const [control, isNeeded] of needed) {
       control.disabled = !isNeeded;
@@ -116,6 +120,7 @@ export function requestForm(plan, resource, onChange) {
     field("From", from),
     field("Done by", by),
     field("Name", name),
+    field("Namespace", namespace),
     more,
   );
   more.addEventListener("invalid", () => (more.open = true), { capture: true });
@@ -146,6 +151,7 @@ export function requestForm(plan, resource, onChange) {
       return {
         plan: plan.name,
         name: name.value.trim() || undefined,
+        namespace: namespace.value || undefined,
         stages: stages.map((stage) => stage.request()),
         movable: !movable.disabled && movable.checked,
         ...(!from.disabled && { earliest_start: iso(opens), deadline: iso(closes) }),
