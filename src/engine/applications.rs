@@ -15,6 +15,7 @@ use crate::{
             ContainerId, Trimmed, Waiting,
         },
     },
+    plan,
     scheduler::{Answer, Wishes},
     store::ApplicationFilter,
 };
@@ -141,9 +142,8 @@ impl Engine {
         let field = request.own_field();
         self.plan(move |planning, turn| {
             let wrong = |detail: String| Error::from(Invalid::new("reservation", detail));
-            let found = planning.plans.values().find_map(|plan| {
-                Some((plan, plan.reservation(id).filter(|found| found.is_live(turn.now))?))
-            });
+            let found =
+                plan::find(&planning.plans, id).filter(|(_, found)| found.is_live(turn.now));
             let (plan, reservation) = found.ok_or_else(|| {
                 wrong(format!("there is no reservation {id} that is running or still to come"))
             })?;

@@ -9,7 +9,10 @@ use std::{
 use tokio::sync::Notify;
 
 use super::{
-    Manner, Planning, Turn, booking::record_repairs, reminders::Reminders, targets::Targets,
+    Manner, Planning, Turn,
+    booking::{as_of_now, record_repairs},
+    reminders::Reminders,
+    targets::Targets,
 };
 pub use crate::targets::Borrowed;
 use crate::{
@@ -213,8 +216,7 @@ impl Planning {
     }
 
     fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) -> Option<()> {
-        let (old, plan) =
-            self.plans.values_mut().find_map(|plan| Some((plan.reservation(id)?.clone(), plan)))?;
+        let (old, plan) = as_of_now(&mut self.plans, id, turn)?;
         let reason = format!("nothing ran on it for {}", plan.settings().idle?);
         let released =
             plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now).ok()?;

@@ -46,7 +46,9 @@ impl Planning {
     pub fn new(loaded: Loaded, following: Following, now: Timestamp) -> Self {
         let in_plans = loaded.plans.iter().flat_map(|(_, reservations)| reservations);
         let yarn_ids = YarnIds::of(in_plans.chain(&loaded.ended_with_yarn_ids), now);
-        let plans = loaded.plans.into_iter().map(|(version, reservations)| {
+        let plans = loaded.plans.into_iter().map(|(version, mut reservations)| {
+            // Neighbours in time share what the cache holds of the timelines.
+            reservations.sort_by_cached_key(|reservation| reservation.span.start);
             let mut plan = Plan::new(version, &loaded.groups);
             reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
             plan.advance(now);

@@ -11,7 +11,7 @@ use crate::{
         Duration, Happening, Interval, PlanName, Reservation, ReservationId, Subject, Timestamp,
         UserName,
     },
-    plan::Plan,
+    plan::{self, Plan},
 };
 
 /// An entry for an older version stays until it is due or they pile up, and is then dropped.
@@ -26,8 +26,7 @@ fn current(
     id: ReservationId,
     version: u32,
 ) -> Option<(&Reservation, Duration)> {
-    let found =
-        plans.values().find_map(|plan| Some((&**plan.reservation(id)?, plan.settings().grace)));
+    let found = plan::find(plans, id).map(|(plan, found)| (&**found, plan.settings().grace));
     found.filter(|(reservation, _)| reservation.version == version)
 }
 

@@ -55,8 +55,8 @@ pub use self::{
     tenant::Repair,
 };
 use crate::model::{
-    Allocation, Duration, Groups, Interval, Placement, PlanSettings, PlanVersion, Reservation,
-    ReservationId, Resources, Terms, Timestamp,
+    Allocation, Duration, Groups, Interval, Placement, PlanName, PlanSettings, PlanVersion,
+    Reservation, ReservationId, Resources, Terms, Timestamp,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -276,6 +276,14 @@ impl Plan {
             resources: None,
         }
     }
+}
+
+/// A reservation, and that one of the plans which has it.
+pub fn find(
+    plans: &BTreeMap<PlanName, Plan>,
+    id: ReservationId,
+) -> Option<(&Plan, &Arc<Reservation>)> {
+    plans.values().find_map(|plan| Some((plan, plan.reservation(id)?)))
 }
 
 /// Puts placements in order of start, and makes one of those that differ only in count.

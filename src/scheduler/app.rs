@@ -14,10 +14,14 @@ use crate::model::{
     cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
 };
 
+/// Stands for an owner's name, which would be slow to look up for each container.
+pub type UserId = usize;
+
 #[derive(Debug)]
 pub struct App {
     pub record: Application,
     pub queue: QueueId,
+    pub user: UserId,
     /// The request's own ask, if it has one, and then the driver's in order of priority.
     pub wants: Vec<Want>,
     pub containers: BTreeSet<ContainerId>,

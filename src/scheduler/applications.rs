@@ -162,7 +162,10 @@ impl Scheduler {
         }
         let (containers, usage, mailbox) =
             (BTreeSet::new(), Vector::default(), Mailbox::new(self.now));
+        let unused = self.user_ids.len();
+        let user = *self.user_ids.entry(record.owner.clone()).or_insert(unused);
         let app = App {
+            user,
             record,
             queue,
             wants,
@@ -210,10 +213,10 @@ impl Scheduler {
         self.tree.climb(app.queue, |queue| {
             queue.rank = None;
             change(&mut queue.load);
-            let user = queue.users.entry(app.record.owner.clone()).or_default();
+            let user = queue.users.entry(app.user).or_default();
             change(user);
             if user.applications == 0 {
-                queue.users.remove(&app.record.owner);
+                queue.users.remove(&app.user);
             }
         });
     }

@@ -117,6 +117,8 @@ impl Scheduler {
             acknowledged.or(app.record.progress.told_until).or(Some(app.record.submitted_at));
         (app.record.progress.sequence, app.mailbox.heard_at) = (Some(sequence), now);
         app.mailbox.trimmed.extend(trimmed);
+        app.mailbox.ended.reserve(release.len());
+        self.changes.rows.containers.reserve(release.len());
         asks.into_iter().for_each(|ask| self.set_ask(id, ask));
         let kill_at = now + self.tree.grace(self.apps[&id].queue);
         release.into_iter().for_each(|container| self.stop(container, Ending::Released, kill_at));

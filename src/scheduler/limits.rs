@@ -19,7 +19,7 @@ impl Scheduler {
             if queue.user_limit.is_empty() && app.is_running {
                 continue;
             }
-            let user = &queue.users[&app.record.owner];
+            let user = &queue.users[&app.user];
             if let Some(column) = user.usage.would_pass(&queue.user_limit, size, count) {
                 return Err(Waiting::UserLimit {
                     queue: path(),

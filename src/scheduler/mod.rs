@@ -124,6 +124,7 @@ pub struct Scheduler {
     tags: Tags,
     tree: Tree,
     slots: BTreeMap<ReservationId, Slot>,
+    user_ids: HashMap<UserName, app::UserId>,
     apps: HashMap<ApplicationId, App>,
     containers: HashMap<ContainerId, Held>,
     last_application: ApplicationId,
@@ -150,6 +151,7 @@ impl Scheduler {
             tags: Tags::default(),
             tree: Tree::new(),
             slots: BTreeMap::new(),
+            user_ids: HashMap::default(),
             apps: HashMap::default(),
             containers: HashMap::default(),
             last_application: ApplicationId(0),
@@ -190,7 +192,8 @@ impl Scheduler {
     }
 
     pub fn take_changes(&mut self) -> Changes {
-        for id in std::mem::take(&mut self.touched.containers) {
+        self.changes.rows.containers.reserve(self.touched.containers.len());
+        for id in self.touched.containers.drain(..) {
             if let Some(held) = self.containers.get_mut(&id) {
                 held.is_touched = false;
                 self.changes.rows.containers.push(held.record.clone());

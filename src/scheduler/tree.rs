@@ -13,12 +13,13 @@ use foldhash::HashMap;
 use super::{
     Scheduler,
     amounts::{Columns, Vector},
+    app::UserId,
     line::Line,
 };
 use crate::follower::Owed;
 use crate::model::{
     Amount, AtEnd, Duration, Percent, PlanName, Policy, QueuePath, QueueSettings, Queues,
-    ReservationId, Timestamp, UserName, cluster::ApplicationId,
+    ReservationId, Timestamp, cluster::ApplicationId,
 };
 
 pub type QueueId = usize;
@@ -41,7 +42,7 @@ pub struct Queue {
     pub user_limit: Vec<(usize, Amount)>,
     /// Of it and all below it.
     pub load: Load,
-    pub users: HashMap<UserName, Load>,
+    pub users: HashMap<UserId, Load>,
     /// How many applications in and below it want more.
     pub wanting: usize,
     /// Its own applications, and what their drivers are charged.

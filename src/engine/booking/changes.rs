@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Conditions, Decided, may_ask, may_change, pass_time, record_repairs};
+use super::{Conditions, Decided, as_of_now, may_ask, may_change, record_repairs};
 use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
@@ -131,12 +131,9 @@ impl Planning {
             return Ok(Decided::Before(id, version));
         }
         let now = turn.now;
-        let found = self.plans.values_mut().find(|plan| plan.reservation(id).is_some());
-        let found = found.and_then(|plan| {
-            pass_time(plan, turn);
-            Some((plan.reservation(id)?.clone(), plan))
-        });
-        let Some((old, plan)) = found else { return Ok(Decided::Unknown(id)) };
+        let Some((old, plan)) = as_of_now(&mut self.plans, id, turn) else {
+            return Ok(Decided::Unknown(id));
+        };
         let rights = plan.settings().access.rights(caller, &self.groups);
         may_change(caller, rights.administer, &old)?;
         if !old.is_live(now) {

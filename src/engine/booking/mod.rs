@@ -178,6 +178,17 @@ pub fn pass_time(plan: &mut Plan, turn: &mut Turn) {
     record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
 }
 
+/// A reservation that is about to be changed, and its plan.
+pub fn as_of_now<'a>(
+    plans: &'a mut BTreeMap<PlanName, Plan>,
+    id: ReservationId,
+    turn: &mut Turn,
+) -> Option<(Arc<Reservation>, &'a mut Plan)> {
+    let plan = plans.values_mut().find(|plan| plan.reservation(id).is_some())?;
+    pass_time(plan, turn);
+    Some((plan.reservation(id)?.clone(), plan))
+}
+
 pub fn record_repairs(repairs: &[Repair], by: &UserName, turn: &mut Turn) {
     for repair in repairs {
         turn.record(by, Subject::Reservation(repair.event, repair.reservation.clone(), None));

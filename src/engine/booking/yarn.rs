@@ -12,7 +12,7 @@ use crate::{
         Caller, Duration, Interval, Invalid, PlanName, Request, Reservation, ReservationEvent,
         ReservationId, Rights, Terms, YarnId,
     },
-    plan::Plan,
+    plan::{self, Plan},
 };
 
 impl Engine {
@@ -128,7 +128,7 @@ impl Planning {
     fn holder(&mut self, id: YarnId, turn: &Turn) -> Option<Arc<Reservation>> {
         let holder = self.yarn_ids.holders(turn).get(&id).or_else(|| {
             let own_id = ReservationId(id.serial);
-            let found = self.plans.values().find_map(|plan| plan.reservation(own_id));
+            let found = plan::find(&self.plans, own_id).map(|(_, found)| found);
             found.filter(|one| one.is_live(turn.now) && YarnId::of(one) == id)
         });
         holder.cloned()
