@@ -29,9 +29,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     match PARSER.as_str() {
         "amounts" => {
-            reads_back::<Resources>(&text);
             reads_back::<Duration>(&text);
-            if let Ok(amounts) = serde_json::from_slice::<Resources>(bytes) {
+            // Their text for people is rounded, and their JSON is not.
+            if let Some(amounts) =
+                serde_json::from_slice::<Resources>(bytes).ok().or(text.parse().ok())
+            {
+                amounts.to_string().parse::<Resources>().ok();
                 let json = serde_json::to_string(&amounts).unwrap();
                 assert_eq!(serde_json::from_str::<Resources>(&json).unwrap(), amounts);
             }

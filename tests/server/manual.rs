@@ -93,7 +93,7 @@ async fn site(is_new: bool) -> Server {
         server.cli("plan set gpu --gpu 32 --cpu 256 --memory 2Ti").ok();
         (0..7).for_each(|_| drop(server.cli("book --cpu 1 --for 1h").ok()));
         server.cli("token create bob").ok();
-server.cli("group set ml bob").ok();
+        server.cli("group set ml bob").ok();
     }
     let queues = "<configuration><property><name>yarn.scheduler.capacity.root.queues</name><value>a</value></property>
         <property><name>yarn.scheduler.capacity.root.a.capacity</name><value>100</value></property></configuration>";
@@ -128,6 +128,8 @@ async fn the_examples_run() {
         for document in blocks("json", &text) {
             let mut document: Value = serde_json::from_str(&document).unwrap();
             if document["stages"].is_null() {
+                let node = json!({"capacity": {"cpu": 64}, "labels": document["labels"]});
+                server.admin.put("/v1/nodes/n1", node).await.is(201);
                 server.admin.post("/v1/applications", json!({"job": document})).await.is(201);
             } else {
                 document.as_object_mut().unwrap().retain(|_, time| {
