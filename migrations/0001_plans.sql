@@ -222,7 +222,7 @@ create view reservation_values as
 select r.*,
     array(
         select (
-            resources, containers, gang, extract(epoch from duration) * 1000, labels, same_rack
+            resources, containers, gang, date_part('epoch', duration) * 1000, labels, same_rack
         )::stage_value
         from stages where (reservation, version) = (r.id, r.version) order by stage
     ) as stages,

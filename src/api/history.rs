@@ -22,8 +22,8 @@ use super::{
 use crate::{
     engine::Engine,
     model::{
-        Caller, Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook,
-        WebhookId, WebhookRequest,
+        Caller, Event, EventFilter, EventId, Format, Invalid, ReportName, ReportQuery, Table,
+        Webhook, WebhookId, WebhookRequest,
     },
     wire::{EventQuery, Items, Page, Paging},
 };
@@ -83,7 +83,13 @@ async fn stream_events(
         .get("last-event-id")
         .map(|id| String::from_utf8_lossy(id.as_bytes()).into())
         .or(paging.cursor);
-    let after = paging.bounds()?.0.map_or_else(|| engine.last_event(), Ok)?;
+    let newest = engine.last_event()?;
+    let after = paging.bounds()?.0.unwrap_or(newest);
+    if after > newest {
+        let detail =
+            format!("the newest event is {newest}; was the database restored from a backup?");
+        return Err(Invalid::new("cursor", detail).into());
+    }
     let pages = stream::unfold(
         (engine, filter, subscriber, after),
         async |(engine, filter, subscriber, after)| {

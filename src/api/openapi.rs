@@ -1,9 +1,11 @@
 //! The parts of the OpenAPI document that no single route gives.
 
+use std::collections::BTreeMap;
+
 use utoipa::{
     IntoParams, OpenApi,
     openapi::{
-        Content, Ref, ResponseBuilder,
+        Content, Object, Ref, RefOr, ResponseBuilder, Schema,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
@@ -50,7 +52,10 @@ pub struct IfMatchHeader {
 /// Adds the bearer scheme, and the problem document as every route's way to fail.
 pub fn complete(document: &mut utoipa::openapi::OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", bearer);
+    let named = components.schemas.clone();
+    components.schemas.values_mut().for_each(|schema| join_parts(schema, &named));
     for item in document.paths.paths.values_mut() {
         for operation in
             [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete]
@@ -68,4 +73,23 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
             }
         }
     }
+}
+
+/// Makes one object of a document that has another flattened into it. As `allOf`, it would fail
+/// the part that allows no further fields.
+fn join_parts(schema: &mut RefOr<Schema>, named: &BTreeMap<String, RefOr<Schema>>) {
+    let RefOr::T(Schema::AllOf(parts)) = schema else { return };
+    let mut whole = Object::new();
+    whole.description = parts.description.take();
+    for part in &parts.items {
+        let part = match part {
+            RefOr::Ref(Ref { ref_location: to, .. }) => &named[to.rsplit('/').next().unwrap_or(to)],
+            inline => inline,
+        };
+        if let RefOr::T(Schema::Object(object)) = part {
+            whole.properties.extend(object.properties.clone());
+            whole.required.extend(object.required.clone());
+        }
+    }
+    *schema = whole.into();
 }

@@ -52,17 +52,7 @@ pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
             }
             (code(problem), format!("{}{}", when::localise(&format!("{error:#}")), advice(problem)))
         }
-        Some(client::Error::Transport(cause)) => {
-            let server =
-                cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-            let cause = error.root_cause().to_string();
-            let advice = match cause.contains("UnknownIssuer") {
-                true => "Set SSL_CERT_FILE to the certificate of the authority that signed it.",
-                false if cause.contains("certificate") => "Use the name that its certificate has.",
-                false => "Is `earmark serve` running there?",
-            };
-            (6, format!("no answer from {server}: {cause}\n{advice}"))
-        }
+        Some(unanswered @ client::Error::Transport(_)) => (6, unanswered.to_string()),
         Some(client::Error::Foreign(_) | client::Error::Superseded) => (6, format!("{error:#}")),
         Some(client::Error::Setup(_)) => (2, format!("{error:#}")),
         None if error.is::<Usage>() => (2, format!("{error:#}")),

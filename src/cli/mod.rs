@@ -118,8 +118,11 @@ pub fn main() -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
     let is_server = matches!(command, Command::Serve(_))
         || matches!(&command, Command::Cluster(command) if command.is_daemon());
-    let filter = EnvFilter::try_from_env("EARMARK_LOG")
-        .unwrap_or_else(|_| EnvFilter::new(if is_server { "warn,earmark=info" } else { "warn" }));
+    let filter = EnvFilter::try_from_env("EARMARK_LOG").unwrap_or_else(|_| {
+        // The verifier repeats at each attempt what our own message says once.
+        let own = if is_server { "info" } else { "warn" };
+        EnvFilter::new(format!("warn,rustls_platform_verifier=off,earmark={own}"))
+    });
     let fields = debug_fn(|writer, field, value| match field.name() {
         "message" => write!(writer, "{value:?}"),
         // Under these, sqlx repeats a misspelt parameter or line, which may hold the password.

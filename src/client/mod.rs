@@ -38,7 +38,7 @@ pub enum Error {
     /// The server said no.
     #[error(transparent)]
     Problem(Box<Problem>),
-    #[error("no answer from the server")]
+    #[error("{}", explain(.0))]
     Transport(#[from] reqwest::Error),
     #[error("the answer was {0}, and not from earmark")]
     Foreign(StatusCode),
@@ -57,6 +57,21 @@ impl Error {
             Self::Setup(_) => false,
         }
     }
+}
+
+fn explain(error: &reqwest::Error) -> String {
+    const ADVICE: [(&str, &str); 4] = [
+        ("UnknownIssuer", "Set SSL_CERT_FILE to the certificate of the authority that signed it."),
+        ("CaUsedAsEndEntity", "A self-signed certificate must be made with CA:FALSE."),
+        ("not valid for name", "Use the name that its certificate has."),
+        ("invalid HTTP version", "Should the address begin with https://?"),
+    ];
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |one| one.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    let advice = ADVICE.into_iter().find(|(sign, _)| cause.contains(sign));
+    let advice = advice.map_or("Is `earmark serve` running there?", |(_, advice)| advice);
+    let server = error.url().map_or("the server".into(), |url| url.origin().ascii_serialization());
+    format!("no answer from {server}: {cause}. {advice}")
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

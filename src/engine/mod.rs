@@ -132,7 +132,7 @@ impl Engine {
         match &*self.0.status.borrow() {
             Status::Leading(term) if term.tenure.holds() => Ok(term.clone()),
             Status::Standby => {
-                Err(Error::Unavailable("this server is a standby; another one leads"))
+                Err(Error::Unavailable("this server is a standby, or is still taking over"))
             }
             _ => Err(Error::DATABASE_AWAY),
         }

@@ -42,7 +42,8 @@ const READING: &str = "set plan_cache_mode = force_custom_plan; set statement_ti
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the database failed: {0}")]
+    // sqlx would add the line in PostgreSQL's source, which reads like one in a file of the user's.
+    #[error("the database failed: {}", .0.as_database_error().map_or(.0.to_string(), |error| error.message().into()))]
     Database(#[from] sqlx::Error),
     #[error("the database's schema could not be brought up to date: {0}")]
     Migration(#[from] sqlx::migrate::MigrateError),

@@ -42,6 +42,7 @@ async fn bad_input_is_answered_with_its_cause() {
         .blames("colour");
     admin.put("/v1/plans/a%20b", json!({"capacity": {"gpu": 1}})).await.blames("name");
     admin.put("/v1/plans/gpu", json!({})).await.blames("capacity");
+    admin.get("/v1/events/stream?cursor=9999").await.blames("cursor");
     admin.get("/v2").await.is_problem(404, "not_found");
     admin.delete("/v1/offers").await.is_problem(405, "method_not_allowed");
     assert!(admin.get("/healthz").await.headers.contains_key("x-request-id"));
@@ -63,6 +64,9 @@ async fn the_served_document_is_the_committed_one_and_every_call_in_it_needs_a_t
     let committed: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     assert!(served == committed, "run this test with UPDATE_OPENAPI=1, and review the change");
     assert_eq!(served["openapi"], "3.1.0");
+    let plan = server.admin.get("/v1/plans/default").await.is(200);
+    let described = &served["components"]["schemas"]["Plan"]["properties"];
+    assert!(plan.as_object().unwrap().keys().all(|field| described[field].is_object()));
     for reference in
         served.to_string().split("\"$ref\":\"#").skip(1).filter_map(|rest| rest.split('"').next())
     {

@@ -27,7 +27,7 @@ async fn clients_and_workers_check_the_certificate_and_a_renewed_one_needs_no_re
     list(&url, "ca.crt").ok();
     list(&url.replace("localhost", "127.0.0.1"), "ca.crt")
         .fails(6, "the name that its certificate has");
-    list(&url.replace("https", "http"), "ca.crt").fails(6, "no answer");
+    list(&url.replace("https", "http"), "ca.crt").fails(6, "begin with https://");
 
     let _worker = Worker::join_with(&server, "n1", &[("SSL_CERT_FILE", &path("ca.crt"))]).await;
     let job = server.admin.job("echo ran 1", 1, 1, json!({})).await;

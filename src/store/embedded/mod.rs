@@ -45,8 +45,12 @@ pub struct Socket {
 impl Socket {
     pub fn open(data_dir: &Path) -> Result<Self> {
         let path = data_dir.join("postgres");
-        let folder = File::open(&path)
-            .with_context(|| format!("there is no database in {}", data_dir.display()))?;
+        let folder = File::open(&path).with_context(|| {
+            format!(
+                "there is no database in {}; for an outside one, give --database-url",
+                data_dir.display()
+            )
+        })?;
         Ok(Self { folder, path })
     }
 
