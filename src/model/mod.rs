@@ -8,6 +8,7 @@ mod change;
 pub mod cluster;
 mod configuration;
 mod history;
+mod id_map;
 mod invalid;
 mod name;
 mod plan;
@@ -37,6 +38,7 @@ pub use history::{
     Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook, WebhookId,
     WebhookRequest,
 };
+pub(crate) use id_map::{IdMap, scatter};
 pub use invalid::{Invalid, ParseError};
 pub use name::{
     AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NamespaceName, NodeName,

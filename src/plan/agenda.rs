@@ -2,17 +2,15 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap},
-    hash::{BuildHasherDefault, Hasher},
+    collections::{BTreeMap, BTreeSet, BinaryHeap},
     sync::Arc,
 };
 
-use super::scatter;
-use crate::model::{Duration, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
+use crate::model::{Duration, IdMap, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Agenda {
-    reservations: HashMap<ReservationId, Arc<Reservation>, BuildHasherDefault<InRuns>>,
+    reservations: IdMap<ReservationId, Arc<Reservation>>,
     /// An entry for an older version stays until it is due, and is then ignored.
     due: BinaryHeap<Reverse<(Timestamp, ReservationId, u32)>>,
     retention: Duration,
@@ -34,7 +32,7 @@ impl Agenda {
     pub fn new(PlanVersion { settings, .. }: &PlanVersion) -> Self {
         let grace = settings.target.delivers().then_some(settings.grace);
         Self {
-            reservations: HashMap::default(),
+            reservations: IdMap::default(),
             due: BinaryHeap::new(),
             retention: settings.retention(),
             near: grace.map(|grace| (grace, BTreeSet::new())),
@@ -209,25 +207,5 @@ impl Agenda {
             self.due.push(Reverse((due, reservation.id, reservation.version)));
         }
         due > now
-    }
-}
-
-/// Hashes ids so that runs of eight lie side by side. Ids come in order, so in a large plan most
-/// then go where the cache has just been.
-#[derive(Debug, Default)]
-struct InRuns(u64);
-
-impl Hasher for InRuns {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("an id is one number");
-    }
-
-    fn write_i64(&mut self, id: i64) {
-        self.0 = id as u64;
-    }
-
-    fn finish(&self) -> u64 {
-        // The table finds a bucket by the low bits, and tells neighbours apart by the high ones.
-        (scatter(self.0) as u64) << 32 | u64::from((scatter(self.0 >> 3) as u32) << 3) | self.0 & 7
     }
 }

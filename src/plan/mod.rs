@@ -56,7 +56,7 @@ pub use self::{
 };
 use crate::model::{
     Allocation, Duration, Groups, Interval, Placement, PlanName, PlanSettings, PlanVersion,
-    Reservation, ReservationId, Resources, Terms, Timestamp,
+    Reservation, ReservationId, Resources, Terms, Timestamp, scatter,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -300,9 +300,4 @@ fn tidy(mut allocation: Allocation) -> Allocation {
         });
     }
     allocation
-}
-
-/// Stands in for a random number, so that equal inputs give equal plans.
-fn scatter(seed: u64) -> usize {
-    (seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
 }

@@ -49,7 +49,8 @@ pub use self::{
     view::QueueView,
 };
 use crate::model::{
-    Duration, Happening, Invalid, NodeName, PlanName, RackName, ReservationId, Timestamp, UserName,
+    Duration, Happening, IdMap, Invalid, NodeName, PlanName, RackName, ReservationId, Timestamp,
+    UserName,
     cluster::{ApplicationId, ContainerId, Rows},
 };
 
@@ -126,7 +127,7 @@ pub struct Scheduler {
     slots: BTreeMap<ReservationId, Slot>,
     user_ids: HashMap<UserName, app::UserId>,
     apps: HashMap<ApplicationId, App>,
-    containers: HashMap<ContainerId, Held>,
+    containers: IdMap<ContainerId, Held>,
     last_application: ApplicationId,
     last_container: ContainerId,
     timers: BTreeSet<(Timestamp, Timer)>,
@@ -153,7 +154,7 @@ impl Scheduler {
             slots: BTreeMap::new(),
             user_ids: HashMap::default(),
             apps: HashMap::default(),
-            containers: HashMap::default(),
+            containers: IdMap::default(),
             last_application: ApplicationId(0),
             last_container: ContainerId(0),
             timers: BTreeSet::new(),
