@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use utoipa::{
     IntoParams, OpenApi,
     openapi::{
-        Content, Object, Ref, RefOr, ResponseBuilder, Schema,
+        Array, Content, Object, Ref, RefOr, ResponseBuilder, Schema,
+        schema::ArrayItems,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
@@ -78,7 +79,16 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
 /// Makes one object of a document that has another flattened into it. As `allOf`, it would fail
 /// the part that allows no further fields.
 fn join_parts(schema: &mut RefOr<Schema>, named: &BTreeMap<String, RefOr<Schema>>) {
-    let RefOr::T(Schema::AllOf(parts)) = schema else { return };
+    let parts = match schema {
+        RefOr::T(Schema::AllOf(parts)) => parts,
+        RefOr::T(Schema::Object(object)) => {
+            return object.properties.values_mut().for_each(|field| join_parts(field, named));
+        }
+        RefOr::T(Schema::Array(Array { items: ArrayItems::RefOrSchema(item), .. })) => {
+            return join_parts(item, named);
+        }
+        _ => return,
+    };
     let mut whole = Object::new();
     whole.description = parts.description.take();
     for part in &parts.items {

@@ -64,6 +64,7 @@ async fn the_served_document_is_the_committed_one_and_every_call_in_it_needs_a_t
     let committed: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     assert!(served == committed, "run this test with UPDATE_OPENAPI=1, and review the change");
     assert_eq!(served["openapi"], "3.1.0");
+    assert!(!served.to_string().contains("allOf"), "its parts would refuse each other's fields");
     let plan = server.admin.get("/v1/plans/default").await.is(200);
     let described = &served["components"]["schemas"]["Plan"]["properties"];
     assert!(plan.as_object().unwrap().keys().all(|field| described[field].is_object()));
