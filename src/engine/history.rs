@@ -88,7 +88,7 @@ impl Engine {
                 format!("a report may have at most {MOST_BUCKETS} buckets"),
             )
             .into());
-        } else if time_zone.parse::<chrono_tz::Tz>().is_err() {
+        } else if time_zone.parse::<crate::model::Zone>().is_err() {
             return Err(Invalid::new("time_zone", "is not a zone such as Europe/Berlin").into());
         } else if name == ReportName::Waiting && plan.is_some() {
             return Err(Invalid::new("plan", "this report is by queue, and takes no plan").into());

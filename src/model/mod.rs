@@ -1,9 +1,11 @@
-//! Plain values, checked once when they are made. Nothing here does I/O or reads a clock.
+//! Plain values, checked once when they are made. Nothing here reads a clock, and the only I/O is
+//! looking up a time zone.
 //!
 //! The checks cover whatever PostgreSQL would refuse, so that no single row can fail a batch.
 
 mod access;
 mod calendar;
+mod calendar_rule;
 mod change;
 pub mod cluster;
 mod configuration;
@@ -29,6 +31,7 @@ mod text;
 mod time;
 mod token;
 mod yarn;
+mod zone;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
@@ -63,3 +66,4 @@ pub use target::{Namespaces, Target, TargetHealth, TargetKind, Undelivered, is_s
 pub use time::{Duration, Interval, Timestamp};
 pub use token::{Token, TokenHash, TokenId, TokenRequest};
 pub use yarn::YarnId;
+pub use zone::Zone;

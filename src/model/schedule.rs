@@ -2,11 +2,10 @@
 
 use std::{fmt, sync::Mutex};
 
-use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
-use rrule::{Frequency, RRule, RRuleSetIter, Unvalidated};
-
-use super::{Duration, Interval, Invalid, Recurrence, Timestamp};
+use super::{
+    Duration, Interval, Invalid, Recurrence, Timestamp, Zone,
+    calendar_rule::{CalendarRule, Times, Until},
+};
 
 /// The most that a series may have within a plan's horizon: every five minutes for a year.
 pub const MAX_OCCURRENCES: usize = 110_000;
@@ -25,11 +24,9 @@ enum Keys {
     Rule(Box<Mutex<Yielded>>),
 }
 
-/// The rule runs on wall-clock times, as if they were UTC. Given the zone itself, the library
-/// would drop each day on which the clocks change at midnight.
 struct Yielded {
-    local_times: RRuleSetIter,
-    zone: Tz,
+    local_times: Times,
+    zone: Zone,
     /// Rules count in whole seconds.
     fraction: Duration,
     keys: Vec<Timestamp>,
@@ -49,7 +46,7 @@ impl Schedule {
             }
             (Some(period), None) => Keys::Every(period),
             (None, Some(rule)) => {
-                let zone = time_zone.map_or(Ok(Tz::UTC), |name| name.as_str().parse());
+                let zone = time_zone.map_or(Ok(Zone::UTC), |name| name.as_str().parse());
                 let zone =
                     zone.map_err(|_| wrong(".time_zone", "is not a zone such as Europe/Berlin"))?;
                 let yielded = Yielded::new(rule.as_str(), zone, first, &mut count, &mut until);
@@ -125,8 +122,7 @@ impl Schedule {
         };
         let mut yielded = yielded.lock().expect("following a rule does not panic");
         yielded.go_on(|keys| keys.len() < 16);
-        let local =
-            |key: &Timestamp| DateTime::from(*key).with_timezone(&yielded.zone).naive_local();
+        let local = |key: &Timestamp| yielded.zone.local(*key);
         let gaps = yielded.keys[..yielded.keys.len().min(16)].windows(2);
         let gaps = gaps.map(|pair| (local(&pair[1]) - local(&pair[0])).num_milliseconds());
         gaps.filter(|gap| *gap > 0).min().map(Duration::from_millis)
@@ -137,39 +133,23 @@ impl Yielded {
     /// Takes `COUNT` and `UNTIL` out of the rule.
     fn new(
         text: &str,
-        zone: Tz,
+        zone: Zone,
         first: Timestamp,
         count: &mut Option<usize>,
         until: &mut Option<Timestamp>,
     ) -> Result<Self, String> {
-        let text = text.trim().to_ascii_uppercase();
-        let mut parts = Vec::new();
-        for part in text.trim_start_matches("RRULE:").split(';').filter(|part| !part.is_empty()) {
-            let was_given = match part.split_once('=') {
-                Some(("COUNT", value)) => {
-                    count.replace(value.parse().map_err(|_| "COUNT is not a number")?).is_some()
-                }
-                Some(("UNTIL", value)) => until.replace(last_instant(value, zone)?).is_some(),
-                _ => {
-                    parts.push(part);
-                    false
-                }
-            };
-            if was_given {
-                return Err(format!("{part} is given twice"));
-            }
+        let rule = CalendarRule::parse(text)?;
+        if rule.count.is_some() && count.is_some() || rule.until.is_some() && until.is_some() {
+            return Err("its end is given twice".into());
         }
-        let rule: RRule<Unvalidated> =
-            parts.join(";").parse().map_err(|error| format!("{error}"))?;
-        if matches!(rule.get_freq(), Frequency::Minutely | Frequency::Secondly)
-            || rule.get_by_minute().len().max(rule.get_by_second().len()) > 1
-        {
-            return Err("may repeat at most once an hour; use `every` for shorter periods".into());
-        }
+        let last_second = rule.until.map(|until| match until {
+            Until::Utc(shown) => Zone::UTC.instant(shown),
+            Until::Local(shown) => zone.instant(shown),
+        });
+        *count = count.or(rule.count);
+        *until = until.or(last_second.map(|second| second + Duration::SECOND - Duration::TICK));
         let whole = first.round_down(Duration::SECOND);
-        let local = DateTime::from(whole).with_timezone(&zone).naive_local();
-        let set = rule.build(rrule::Tz::UTC.from_utc_datetime(&local));
-        let local_times = set.map_err(|error| error.to_string())?.limit().into_iter();
+        let local_times = rule.times(zone.local(whole))?;
         let mut yielded = Self { local_times, zone, fraction: first - whole, keys: Vec::new() };
         yielded.go_on(<[_]>::is_empty);
         // `first` may be the second of two instants with the same time by the clock.
@@ -181,31 +161,10 @@ impl Yielded {
         while wants_more(&self.keys)
             && let Some(local) = self.local_times.next()
         {
-            let key = in_zone(local.naive_utc(), self.zone) + self.fraction;
+            let key = self.zone.instant(local) + self.fraction;
             self.keys.extend((self.keys.last() < Some(&key)).then_some(key));
         }
     }
-}
-
-/// As iCalendar has it: the first of a time that comes twice, and for one that the clocks skip,
-/// the offset from before.
-fn in_zone(local: NaiveDateTime, zone: Tz) -> Timestamp {
-    let instant = zone.from_local_datetime(&local).earliest().map(|time| time.to_utc());
-    let skipped = || {
-        let before = zone.offset_from_utc_datetime(&(local - TimeDelta::days(1))).fix();
-        Utc.from_utc_datetime(&(local - before))
-    };
-    instant.unwrap_or_else(skipped).into()
-}
-
-/// Reads the value of `UNTIL`: a time in UTC, or a time or a day in the zone.
-fn last_instant(value: &str, zone: Tz) -> Result<Timestamp, String> {
-    let (time, zone) = value.strip_suffix('Z').map_or((value, zone), |time| (time, Tz::UTC));
-    let time = if time.contains('T') { time.into() } else { format!("{time}T235959") };
-    let local =
-        NaiveDateTime::parse_from_str(&time, "%Y%m%dT%H%M%S").ok().filter(|_| time.len() == 15);
-    let local = local.ok_or("UNTIL is not a time such as 20270301T180000Z")?;
-    Ok(in_zone(local, zone) + Duration::SECOND - Duration::TICK)
 }
 
 /// A schedule follows from the terms, which are compared anyway.
