@@ -24,5 +24,7 @@ mod storm;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;
+#[cfg(not(feature = "testcontainers"))]
+mod upgrade;
 mod web;
 mod yarn;

@@ -85,9 +85,19 @@ impl Server {
     }
 
     pub async fn start_at(address: &str, arguments: &[&str]) -> Self {
+        Self::start_with_settings(address, arguments, &[]).await
+    }
+
+    /// The settings are variables of its environment.
+    pub async fn start_with_settings(
+        address: &str,
+        arguments: &[&str],
+        settings: &[(&str, &str)],
+    ) -> Self {
         let (folder, database) = (TempDir::new().unwrap(), Database::start().await);
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        let process = serve(folder.path(), &database, address, &arguments).spawn().unwrap();
+        let mut command = serve(folder.path(), &database, address, &arguments);
+        let process = command.envs(settings.iter().copied()).spawn().unwrap();
         let mut server =
             Self { admin: User::new("http://127.0.0.1", ""), process, arguments, database, folder };
         server.wait_until_up().await;
