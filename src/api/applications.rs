@@ -3,21 +3,22 @@
 use axum::{
     Json,
     extract::State,
-    http::{HeaderMap, StatusCode, header},
+    http::{StatusCode, header},
     response::IntoResponse,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
-    caller::{Waiter, bearer, check_ready},
+    caller::{AsDriver, Waiter},
     extract::{Body, Named, Query},
 };
 use crate::{
     engine::{ApplicationChange, Described, Engine},
     model::{
         Caller, Invalid,
-        cluster::{ApplicationId, ApplicationRequest},
+        cluster::{ApplicationId, ApplicationRequest, Ask},
+        json_length,
     },
     scheduler::Wishes,
     store::ApplicationFilter,
@@ -91,13 +92,10 @@ async fn list_applications(
         only_live: live == Some(true),
         newest_first: newest_first == Some(true),
         after,
-        limit: limit + 1,
-    };
-    Ok(Page::of(
-        engine.applications(caller, &filter).await?.into_iter().map(render).collect(),
         limit,
-        |one| one.id,
-    ))
+    };
+    let found = engine.applications(caller, &filter).await?;
+    Ok(Page::listing(found.map(render), |one| one.id))
 }
 
 /// Read an application, and why it waits
@@ -183,23 +181,21 @@ async fn get_logs(
     responses((status = OK, description = "The news", body = Allocated)))]
 async fn allocate(
     State(engine): State<Engine>,
-    headers: HeaderMap,
-    id: Named,
+    driver: AsDriver,
     body: Body,
 ) -> Reply<Json<Allocated>> {
-    check_ready(&engine)?;
-    let token = Some(bearer(&headers)?).filter(|token| token.starts_with("ed_"));
-    let token = token
-        .ok_or(crate::engine::Error::Unauthenticated("this call takes the token of a driver"))?;
     let Allocate { sequence, mut asks, spec, each, release, finish, wait } = body.parse()?;
     match (spec, each) {
-        (Some(spec), Some(each)) => asks.extend(spec.asks(&each)),
+        (Some(spec), Some(each)) => {
+            let expansion = spec.asks(&each);
+            Ask::check_total("each", expansion.len() * json_length(&each))?;
+            asks.extend(expansion);
+        }
         (None, None) => {}
         _ => return Err(Invalid::new("each", "give `spec` and `each` together").into()),
     }
-    let answer = engine
-        .allocate(token, id.existing()?, Wishes { sequence, asks, release, finish }, wait)
-        .await?;
+    let wishes = Wishes { sequence, asks, release, finish };
+    let answer = engine.allocate(&driver.token, driver.application, wishes, wait).await?;
     let [granted, stopping, ended] = [&answer.granted, &answer.stopping, &answer.ended]
         .map(|list| list.iter().map(Container::from).collect());
     let (rejected, trimmed) = (answer.rejected.clone(), answer.trimmed.clone());

@@ -26,7 +26,7 @@ use super::{
     yarn::YarnOptions,
 };
 use crate::{
-    engine::Engine,
+    engine::{Engine, Error},
     wire::{Code, Problem},
 };
 
@@ -75,9 +75,8 @@ impl Service {
             true => tokio::spawn(self.route(request)).await.ok(),
             false => AssertUnwindSafe(self.route(request)).catch_unwind().await.ok(),
         };
-        let mut response = outcome.unwrap_or_else(|| {
-            Problem::new(Code::Internal, "a fault in earmark stopped this call").into_response()
-        });
+        let mut response =
+            outcome.unwrap_or_else(|| Box::<Problem>::from(Error::FAULT).into_response());
         if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!(?id, "a call failed");
         } else if let Some((call, began)) = described {
@@ -103,10 +102,11 @@ impl Service {
     /// Completes when a call should wait no longer. A read from a database that is cut off would
     /// itself never fail.
     async fn give_up(&self) -> String {
-        let (began, epoch) = (Instant::now(), self.engine.readiness().ok());
+        let began = Instant::now();
+        let tenure = self.engine.readiness().ok();
         while began.elapsed() < TIME_LIMIT {
             tokio::time::sleep(LOOKOUT).await;
-            if epoch.is_some() && self.engine.readiness().ok() != epoch {
+            if tenure.is_some() && self.engine.readiness().ok() != tenure {
                 return "this server lost the database or the lead".into();
             }
         }

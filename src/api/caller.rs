@@ -11,10 +11,14 @@ use axum::{
 };
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Reply, extract::Named, limits::Visit};
+use super::{
+    Reply,
+    extract::Named,
+    limits::{Holder, Visit},
+};
 use crate::{
     engine::{Engine, Error},
-    model::{Caller, NodeName, Role},
+    model::{Caller, NodeName, Role, cluster::ApplicationId},
     wire::{Code, Problem},
 };
 
@@ -126,6 +130,31 @@ impl FromRequestParts<Engine> for AsNode {
         {
             return Err(Error::Forbidden(format!("this is not a token of node {name}")).into());
         }
+        if !caller.is_admin() {
+            Visit::of(parts).admit_program(Holder::Node(name.clone()));
+        }
         Ok(Self(name))
+    }
+}
+
+/// The application in the path, if the caller is its driver.
+pub struct AsDriver {
+    pub application: ApplicationId,
+    pub token: String,
+}
+
+impl FromRequestParts<Engine> for AsDriver {
+    type Rejection = Box<Problem>;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
+        check_ready(engine)?;
+        let token = bearer(&parts.headers)?.to_owned();
+        if !token.starts_with("ed_") {
+            return Err(Error::Unauthenticated("this call takes the token of a driver").into());
+        }
+        let application = Named::from_request_parts(parts, engine).await?.existing()?;
+        let owner = engine.authenticate_driver(application, &token)?;
+        Visit::of(parts).admit_program(Holder::Drivers(owner));
+        Ok(Self { application, token })
     }
 }

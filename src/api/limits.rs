@@ -14,8 +14,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Reply, proxy::Proxy};
 use crate::{
-    allowance::Allowance,
-    model::{Caller, UserName},
+    allowance::{Allowance, make_room},
+    model::{Caller, NodeName, UserName},
     wire::{Code, Problem},
 };
 
@@ -35,10 +35,18 @@ pub struct Gate {
     proxy: Option<Proxy>,
     rate: NonZeroU32,
     bodies: Arc<Semaphore>,
-    users: Mutex<HashMap<UserName, Arc<Account>>>,
+    accounts: Mutex<HashMap<Holder, Arc<Account>>>,
 }
 
-/// What is left to one user.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Holder {
+    User(UserName),
+    Node(NodeName),
+    /// Those of all of one user's applications.
+    Drivers(UserName),
+}
+
+/// What is left to one holder.
 struct Account {
     allowance: Mutex<Allowance>,
     calls: Arc<Semaphore>,
@@ -66,7 +74,7 @@ fn too_many(limit: String) -> Box<Problem> {
 
 impl Gate {
     pub fn new(proxy: Option<Proxy>, rate: NonZeroU32) -> Self {
-        Self { proxy, rate, bodies: Semaphore::new(BODIES).into(), users: Mutex::default() }
+        Self { proxy, rate, bodies: Semaphore::new(BODIES).into(), accounts: Mutex::default() }
     }
 
     pub fn visit(self: &Arc<Self>) -> Arc<Visit> {
@@ -78,7 +86,7 @@ impl Gate {
         })
     }
 
-    fn account(&self, user: &UserName) -> Arc<Account> {
+    fn account(&self, holder: Holder) -> Arc<Account> {
         let new = || Account {
             allowance: Allowance::new(BURST, Instant::now()).into(),
             calls: Semaphore::new(CALLS_PER_USER).into(),
@@ -86,7 +94,11 @@ impl Gate {
             reads: Semaphore::new(READS_PER_USER).into(),
             bodies: Semaphore::new(BODIES_PER_USER).into(),
         };
-        locked(&self.users).entry(user.clone()).or_insert_with(|| new().into()).clone()
+        let mut accounts = locked(&self.accounts);
+        make_room(&mut accounts, |account| {
+            Arc::strong_count(account) > 1 || !locked(&account.allowance).is_repaid(Instant::now())
+        });
+        accounts.entry(holder).or_insert_with(|| new().into()).clone()
     }
 }
 
@@ -100,7 +112,8 @@ impl Visit {
     }
 
     pub fn admit(&self, caller: &Caller) -> Reply<()> {
-        self.account.get_or_init(|| (self.gate.account(&caller.user), caller.is_admin()));
+        let holder = Holder::User(caller.user.clone());
+        self.account.get_or_init(|| (self.gate.account(holder), caller.is_admin()));
         let Some(account) = self.rationed() else { return Ok(()) };
         let (mut allowance, now, rate) =
             (locked(&account.allowance), Instant::now(), self.gate.rate);
@@ -111,6 +124,11 @@ impl Visit {
         self.take(&account.calls, 1, || {
             format!("a user may have at most {CALLS_PER_USER} calls under way")
         })
+    }
+
+    /// Only its bodies are rationed, since work would stall if its calls were.
+    pub fn admit_program(&self, holder: Holder) {
+        self.account.get_or_init(|| (self.gate.account(holder), false));
     }
 
     pub fn open_stream(&self) -> Reply<()> {
@@ -135,7 +153,10 @@ impl Visit {
         let more = length.next_multiple_of(SMALL_BODY) - *allowed;
         if let Some(account) = self.rationed() {
             self.take(&account.bodies, more, || {
-                format!("a user may have at most {} MiB of bodies under way", BODIES_PER_USER >> 20)
+                format!(
+                    "a caller may have at most {} MiB of bodies under way",
+                    BODIES_PER_USER >> 20
+                )
             })?;
         }
         self.take(&self.gate.bodies, more, || {
@@ -158,4 +179,14 @@ impl Visit {
         self.hold(Some(permit.map_err(|_| too_many(limit()))?));
         Ok(())
     }
+}
+
+#[test]
+fn accounts_that_are_not_in_use_are_forgotten() {
+    let gate = Gate::new(None, NonZeroU32::MIN);
+    let user = |number: u32| Holder::User(format!("u{number}").parse().unwrap());
+    let in_use = gate.account(user(0));
+    (1..10_000).for_each(|number| drop(gate.account(user(number))));
+    assert!(locked(&gate.accounts).len() < 100);
+    assert!(Arc::ptr_eq(&in_use, &gate.account(user(0))));
 }

@@ -77,14 +77,17 @@ pub fn router(engine: Engine, options: &Options) -> Router {
         .with_state(engine)
 }
 
-/// Whether the process is up
-#[utoipa::path(get, path = "/healthz", tag = "health", security(()), responses((status = OK, body = String)))]
-async fn health() -> &'static str {
-    "ok\n"
+/// Whether the process is sound
+#[utoipa::path(get, path = "/healthz", tag = "health", security(()),
+    responses((status = OK, description = "It serves, stands by, or waits for its database", body = String)))]
+async fn health(State(engine): State<Engine>) -> Reply<&'static str> {
+    engine.health()?;
+    Ok("ok\n")
 }
 
 /// Whether calls can be served
-#[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = OK, body = String)))]
+#[utoipa::path(get, path = "/readyz", tag = "health", security(()),
+    responses((status = OK, description = "This server leads", body = String)))]
 async fn readiness(State(engine): State<Engine>) -> Reply<&'static str> {
     caller::check_ready(&engine)?;
     Ok("ok\n")

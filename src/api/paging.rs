@@ -6,6 +6,7 @@ use axum::Json;
 
 use crate::{
     model::Invalid,
+    store::Listed,
     wire::{Page, Paging},
 };
 
@@ -34,9 +35,14 @@ impl<T> Page<T> {
     ) -> Json<Self> {
         let has_more = items.len() > limit as usize;
         items.truncate(limit as usize);
-        Json(Self {
-            next_cursor: items.last().filter(|_| has_more).map(|last| id(last).to_string()),
-            items,
-        })
+        Self::listing(Listed { items, has_more }, id)
+    }
+
+    pub(super) fn listing<Id: ToString>(listed: Listed<T>, id: impl Fn(&T) -> Id) -> Json<Self> {
+        let next_cursor = match listed.items.last() {
+            Some(last) if listed.has_more => Some(id(last).to_string()),
+            _ => None,
+        };
+        Json(Self { items: listed.items, next_cursor })
     }
 }

@@ -78,6 +78,8 @@ impl From<Error> for Box<Problem> {
             }
             Error::Stale(_) => plain(Code::StaleVersion),
             Error::Unavailable(_) => plain(Code::Unavailable),
+            Error::Internal(_) => plain(Code::Internal),
+            Error::TooMany(_) => plain(Code::TooManyCalls),
             Error::Conflict(Conflict::Over, _) => plain(Code::AlreadyOver),
             Error::Conflict(Conflict::OutOfStep, _) => plain(Code::OutOfStep),
             Error::Conflict(Conflict::QueueClosed, _) => plain(Code::QueueClosed),

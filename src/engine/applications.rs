@@ -17,7 +17,7 @@ use crate::{
     },
     plan,
     scheduler::{Answer, Wishes},
-    store::ApplicationFilter,
+    store::{ApplicationFilter, Listed},
 };
 
 /// An application, with what only some callers or some calls get.
@@ -250,7 +250,7 @@ impl Engine {
         &self,
         caller: Caller,
         filter: &ApplicationFilter,
-    ) -> Result<Vec<Described>> {
+    ) -> Result<Listed<Described>> {
         let viewer = caller.clone();
         let shown = self.schedule(move |scheduling, _| {
             Ok(scheduling
@@ -265,10 +265,8 @@ impl Engine {
             .store()
             .applications(filter, (!caller.is_admin()).then_some((&caller.user, &shown[..])))
             .await?;
-        self.schedule(move |scheduling, _| {
-            Ok(found.into_iter().map(|one| scheduling.describe(&caller, one)).collect())
-        })
-        .await
+        self.schedule(move |scheduling, _| Ok(found.map(|one| scheduling.describe(&caller, one))))
+            .await
     }
 
     pub async fn containers(
@@ -293,9 +291,7 @@ impl Engine {
             (TokenHash::of(token), wishes.sequence, wishes.finish.is_some());
         let check = move |scheduling: &Scheduling| match scheduling.scheduler.is_driver(id, token) {
             true => Ok(()),
-            false => Err(Error::Unauthenticated(
-                "this is not the token of a live attempt of that application",
-            )),
+            false => Err(Error::NOT_THE_DRIVER),
         };
         self.poll(
             Topic::Application(id),

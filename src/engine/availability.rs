@@ -3,7 +3,7 @@
 use super::{Engine, Error, Result, booking::pass_time};
 use crate::{
     model::{Caller, Interval, Invalid, PlanName},
-    plan::{Availability, MOST_STEPS, past_availability},
+    plan::{Availability, past_availability},
 };
 
 impl Engine {
@@ -38,11 +38,12 @@ impl Engine {
             steps = counting.await.expect("counting does not panic");
         }
         steps.extend(coming);
-        if let Some(excess) = steps.get(MOST_STEPS) {
-            let detail = format!(
-                "the answer has over {MOST_STEPS} steps; ask up to {}",
-                excess.interval.start
-            );
+        let most = Availability::most_steps(
+            steps.iter().map(|step| step.capacity.iter().len()).max().unwrap_or(0),
+        );
+        if let Some(excess) = steps.get(most) {
+            let detail =
+                format!("the answer has over {most} steps; ask up to {}", excess.interval.start);
             return Err(Invalid::new("to", detail).into());
         }
         steps.dedup_by(|next, kept| {

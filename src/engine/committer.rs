@@ -24,19 +24,17 @@ pub struct Work {
     pub then: Vec<Box<dyn FnOnce() + Send>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are work")]
+enum Message {
+    Work(Work),
+    Reload,
+}
+
 /// An owner's line to the committer. The owners' permits bound what it holds.
 #[derive(Clone)]
-pub struct Committer(mpsc::UnboundedSender<Option<Work>>);
+pub struct Committer(mpsc::UnboundedSender<Message>);
 
-pub struct Inbox(mpsc::UnboundedReceiver<Option<Work>>);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error("a fault in earmark stopped a command half-way")]
-    OwnerGone,
-}
+pub struct Inbox(mpsc::UnboundedReceiver<Message>);
 
 pub fn channel() -> (Committer, Inbox) {
     let (sender, receiver) = mpsc::unbounded_channel();
@@ -47,26 +45,26 @@ impl Committer {
     /// Returns false if the term is over.
     pub fn submit(&self, work: Work) -> bool {
         (work.changes.is_empty() && work.rows.is_empty() && work.then.is_empty())
-            || self.0.send(Some(work)).is_ok()
+            || self.0.send(Message::Work(work)).is_ok()
+    }
+
+    pub fn ask_for_reload(&self) {
+        let _ = self.0.send(Message::Reload);
     }
 }
 
-/// An owner that panics leaves its memory in doubt, which must end the term for all.
+/// An owner may also panic outside of any command.
 impl Drop for Committer {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let _ = self.0.send(None);
+            self.ask_for_reload();
         }
     }
 }
 
 impl Inbox {
-    /// Commits until something fails. Whatever is still waiting is then dropped.
-    pub async fn commit(
-        mut self,
-        mut writer: Writer,
-        term: &Term,
-    ) -> Result<std::convert::Infallible, Failure> {
+    /// Commits until all owners have halted. If it fails, whatever is still waiting is dropped.
+    pub async fn commit(mut self, mut writer: Writer, term: &Term) -> store::Result<()> {
         let mut heartbeat = interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut arrived = Vec::new();
@@ -76,11 +74,14 @@ impl Inbox {
                 biased;
                 _ = heartbeat.tick() => writer.commit(&[], &Rows::default()).await?,
                 count = self.0.recv_many(&mut arrived, usize::MAX) => if count == 0 {
-                    return Err(Failure::OwnerGone);
+                    return Ok(());
                 },
             }
-            for work in arrived.drain(..) {
-                let work = work.ok_or(Failure::OwnerGone)?;
+            for message in arrived.drain(..) {
+                let Message::Work(work) = message else {
+                    term.halt();
+                    continue;
+                };
                 batch.changes.extend(work.changes);
                 batch.rows.append(work.rows);
                 batch.then.extend(work.then);
@@ -88,13 +89,15 @@ impl Inbox {
             let has_writes = !batch.changes.is_empty() || !batch.rows.is_empty();
             if has_writes {
                 let began = Instant::now();
-                writer.commit(&batch.changes, &std::mem::take(&mut batch.rows)).await?;
+                let rows = std::mem::take(&mut batch.rows);
+                writer.commit(&batch.changes, &rows).await?;
                 METRICS.commit_time.observe(began.elapsed().as_secs_f64());
+                Directory::learn_drivers(&term.directory, &rows.applications);
                 publish(term, &mut batch.changes, EventId(writer.last_event()));
             }
             // A commit proves the lead for its own replies, but nothing does for those from memory.
             if !has_writes && !term.tenure.holds() {
-                return Err(store::Error::Deposed.into());
+                return Err(store::Error::Deposed);
             }
             batch.then.drain(..).for_each(|action| action());
         }

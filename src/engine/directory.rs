@@ -1,4 +1,4 @@
-//! A copy of the committed tokens, groups and plan settings. With it, checking a caller and
+//! A copy of the committed tokens, drivers, groups and plan settings. With it, checking a caller and
 //! reading a setting never wait for an owner.
 
 use std::{collections::BTreeMap, sync::RwLock};
@@ -9,13 +9,16 @@ use super::{Engine, Error, Result};
 use crate::{
     model::{
         Caller, Change, GroupName, Groups, Members, PlanName, PlanVersion, Rights, Subject, Token,
-        TokenHash,
+        TokenHash, UserName,
+        cluster::{Application, ApplicationId},
     },
     store::Loaded,
 };
 
 pub struct Directory {
     pub tokens: HashMap<TokenHash, Token>,
+    /// The token and the owner of each live application that has a driver.
+    pub drivers: HashMap<ApplicationId, (TokenHash, UserName)>,
     pub groups: Groups,
     pub plans: BTreeMap<PlanName, PlanVersion>,
 }
@@ -24,6 +27,12 @@ impl Directory {
     pub fn of(loaded: &Loaded) -> Self {
         Self {
             tokens: loaded.tokens.iter().cloned().collect(),
+            drivers: loaded
+                .cluster
+                .applications
+                .iter()
+                .filter_map(|one| Some((one.id, driver_of(one)?)))
+                .collect(),
             groups: loaded.groups.clone(),
             plans: loaded.plans.iter().map(|(plan, _)| (plan.name.clone(), plan.clone())).collect(),
         }
@@ -43,6 +52,16 @@ impl Directory {
         }
     }
 
+    pub fn learn_drivers(directory: &RwLock<Self>, committed: &[Application]) {
+        let write = || directory.write().expect("nothing panics with this lock");
+        for application in committed {
+            match driver_of(application) {
+                Some(driver) => write().drivers.insert(application.id, driver),
+                None => write().drivers.remove(&application.id),
+            };
+        }
+    }
+
     pub fn rights(&self, plan: &PlanVersion, caller: &Caller) -> Rights {
         plan.settings.access.rights(caller, &self.groups)
     }
@@ -51,6 +70,13 @@ impl Directory {
     pub fn shows(&self, plan: &PlanName, caller: &Caller) -> bool {
         caller.is_admin() || self.plans.get(plan).is_some_and(|plan| self.rights(plan, caller).see)
     }
+}
+
+fn driver_of(application: &Application) -> Option<(TokenHash, UserName)> {
+    if application.state.is_over() {
+        return None;
+    }
+    Some((TokenHash::of(&application.driver_token()?), application.owner.clone()))
 }
 
 impl Engine {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::{
-    model::{Invalid, Refusal, ReservationId},
+    model::{Invalid, Refusal, ReservationId, Versions},
     plan::Offer,
     store,
 };
@@ -28,6 +28,10 @@ pub enum Error {
     Conflict(Conflict, String),
     #[error("{0}")]
     Unavailable(&'static str),
+    #[error("{0}")]
+    Internal(&'static str),
+    #[error("{0}; try again shortly")]
+    TooMany(String),
 }
 
 /// Why a sound change does not suit the present state.
@@ -52,6 +56,12 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     pub(super) const DATABASE_AWAY: Self =
         Self::Unavailable("the database is away or cannot write; try again shortly");
+    pub(super) const BROKEN: Self = Self::Unavailable(
+        "a fault in earmark keeps this server from leading; its log has the cause",
+    );
+    pub const NOT_THE_DRIVER: Self =
+        Self::Unauthenticated("this is not the token of a live attempt of that application");
+    pub const FAULT: Self = Self::Internal("a fault in earmark stopped this call");
 
     pub fn not_found(kind: &str, name: impl Display) -> Self {
         Self::NotFound(format!("{kind} {name}"))
@@ -61,7 +71,7 @@ impl Error {
         if allowed { Ok(()) } else { Err(Self::Forbidden(why())) }
     }
 
-    pub(super) fn unless_current(expected: Option<u32>, current: u32) -> Result<()> {
+    pub(super) fn unless_current(expected: Option<Versions>, current: u32) -> Result<()> {
         if expected.is_none_or(|expected| expected == current) {
             Ok(())
         } else {
@@ -72,7 +82,15 @@ impl Error {
 
 impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
+        if error.is_unreadable() || error.is_bad_statement() {
+            tracing::error!("{error}");
+            return Self::FAULT;
+        }
         tracing::warn!("{error}");
-        Self::DATABASE_AWAY
+        if error.is_timeout() {
+            Self::Unavailable("the database is busy or away, or this takes it too long")
+        } else {
+            Self::DATABASE_AWAY
+        }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A command goes to the one thread that owns its state ([`owner`]). That thread decides, changes
 //! its memory and moves on; the reply waits for the [`committer`]. If a commit fails, the whole
-//! [`term`] is dropped and memory is loaded again, so memory never has to be rolled back.
+//! [`term`] is dropped and memory is loaded again, so memory never has to be rolled back. The same
+//! follows a panic, but then only the command at fault fails, and the others wait.
 
 mod accounts;
 mod applications;
@@ -34,6 +35,8 @@ mod sign_ins;
 mod targets;
 mod tenancy;
 mod term;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod webhooks;
 mod yarn_ids;
@@ -56,10 +59,15 @@ pub use self::{
     sign_ins::SignIn,
     tokens::new_secret,
 };
-use self::{clock::Clock, owner::Turn, planning::Planning, term::Term};
+use self::{
+    clock::Clock,
+    owner::{Owner, State, Turn, Unanswered},
+    planning::Planning,
+    term::{Failure, Term},
+};
 use crate::{
     model::{Duration, Timestamp, UserName},
-    store::Store,
+    store::{Store, Tenure},
 };
 
 #[derive(Clone)]
@@ -68,7 +76,7 @@ enum Status {
     Leading(Arc<Term>),
     Standby,
     /// The cause, which is for the operator and not for callers.
-    Failed(Arc<str>),
+    Failed(Arc<Failure>),
 }
 
 /// A handle, cheap to clone.
@@ -123,14 +131,23 @@ impl Engine {
         self.0.is_stopping.send_replace(true);
     }
 
-    /// Whether calls can be served now, and if so under which epoch.
-    pub fn readiness(&self) -> Result<i64> {
-        Ok(self.term()?.epoch)
+    /// Whether calls can be served now, and if so under which hold of the lease.
+    pub fn readiness(&self) -> Result<Tenure> {
+        Ok(self.term()?.tenure.clone())
+    }
+
+    /// Fails if earmark itself, and not the database, is why it cannot serve.
+    pub fn health(&self) -> Result<()> {
+        match &*self.0.status.borrow() {
+            Status::Failed(failure) if failure.is_own_fault() => Err(Error::BROKEN),
+            _ => Ok(()),
+        }
     }
 
     fn term(&self) -> Result<Arc<Term>> {
         match &*self.0.status.borrow() {
             Status::Leading(term) if term.tenure.holds() => Ok(term.clone()),
+            Status::Failed(failure) if failure.is_own_fault() => Err(Error::BROKEN),
             Status::Standby => {
                 Err(Error::Unavailable("this server is a standby, or is still taking over"))
             }
@@ -147,7 +164,7 @@ impl Engine {
         &self,
         command: impl FnOnce(&mut Planning, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.term()?.planning.call(command).await
+        self.call(|term| &term.planning, None, command).await
     }
 
     /// The same, for a command that may take long. Its time is charged to the user.
@@ -156,7 +173,47 @@ impl Engine {
         user: UserName,
         command: impl FnOnce(&mut Planning, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.term()?.planning.call_for(Some(user), command).await
+        self.call(|term| &term.planning, Some(user), command).await
+    }
+
+    /// A command that one term did not get to goes to the next.
+    async fn call<S: State, T: Send + 'static>(
+        &self,
+        owner: fn(&Term) -> &Owner<S>,
+        user: Option<UserName>,
+        mut command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        loop {
+            let term = self.term()?;
+            let unanswered = match owner(&term).call(user.clone(), command).await {
+                Ok(outcome) => return outcome,
+                Err(unanswered) => unanswered,
+            };
+            // The caller at fault waits too, or their next call could get ahead of everyone's.
+            self.outlive(&term).await;
+            match unanswered {
+                Unanswered::NotRun(unrun) => command = unrun,
+                Unanswered::Lost => return Err(self.cause_of_loss(&term)),
+            }
+        }
+    }
+
+    async fn outlive(&self, term: &Arc<Term>) {
+        let is_over =
+            |status: &Status| !matches!(status, Status::Leading(now) if Arc::ptr_eq(now, term));
+        let _ = self.0.status.subscribe().wait_for(is_over).await;
+    }
+
+    /// A term that ends without costing the lease has committed all but what a panic spoiled.
+    fn cause_of_loss(&self, term: &Term) -> Error {
+        if self.health().is_err() || self.readiness().is_ok_and(|tenure| tenure == term.tenure) {
+            Error::FAULT
+        } else {
+            Error::Unavailable(
+                "the database failed during this call, which may or may not have taken effect; \
+                 a repeat with the same Idempotency-Key is safe",
+            )
+        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! A thread that alone holds some state, and runs commands on it one by one.
 
 use std::{
-    sync::mpsc::{self, RecvTimeoutError},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, RecvTimeoutError},
+    },
     time::{Duration, Instant},
 };
 
@@ -32,9 +36,26 @@ pub trait State: Send + 'static {
 pub struct Turn {
     pub now: Timestamp,
     work: Work,
+    is_last: bool,
 }
 
 impl Turn {
+    /// If the command panics, nothing is kept of what it recorded.
+    fn attempt(&mut self, command: impl FnOnce(&mut Self)) -> std::thread::Result<()> {
+        let changes = self.work.changes.len();
+        let actions = self.work.then.len();
+        let mut rows = std::mem::take(&mut self.work.rows);
+        let outcome = catch_unwind(AssertUnwindSafe(|| command(self)));
+        if outcome.is_ok() {
+            rows.append(std::mem::take(&mut self.work.rows));
+        } else {
+            self.work.changes.truncate(changes);
+            self.work.then.truncate(actions);
+        }
+        self.work.rows = rows;
+        outcome
+    }
+
     pub fn record(&mut self, by: &UserName, subject: Subject) {
         self.work.changes.push(Change { at: self.now, by: by.clone(), subject });
     }
@@ -55,7 +76,15 @@ impl Turn {
 
 type Command<S> = Box<dyn FnOnce(&mut S, &mut Turn) + Send>;
 
-/// The thread ends when this is dropped or the committer is gone.
+/// The term ended before a command had its reply.
+pub enum Unanswered<F> {
+    /// It may be sent again.
+    NotRun(F),
+    /// It ran, at least in part.
+    Lost,
+}
+
+/// The thread ends when it is halted, when a command panics, or when the committer is gone.
 pub struct Owner<S> {
     commands: mpsc::Sender<Entry<Command<S>>>,
     in_flight: Semaphore,
@@ -97,35 +126,44 @@ impl<S: State> Owner<S> {
         Mailer(self.commands.clone())
     }
 
-    pub async fn call<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.call_for(None, command).await
+    /// Ends the thread, after the commands that were sent before.
+    pub fn halt(&self) {
+        self.mailer().send(|_, turn| turn.is_last = true);
     }
 
-    pub async fn call_for<T: Send + 'static>(
+    /// Its time is charged to the `user`.
+    pub async fn call<T, F>(
         &self,
         user: Option<UserName>,
-        command: impl FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let busy =
-            |_| Error::Unavailable("the server has too many calls under way; try again shortly");
-        let _permit = self.in_flight.try_acquire().map_err(busy)?;
+        command: F,
+    ) -> std::result::Result<Result<T>, Unanswered<F>>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut S, &mut Turn) -> Result<T> + Send + 'static,
+    {
+        let Ok(_permit) = self.in_flight.try_acquire() else {
+            let busy = "the server has too many calls under way; try again shortly";
+            return Ok(Err(Error::Unavailable(busy)));
+        };
         let (reply, replied) = oneshot::channel();
-        let command: Command<S> = Box::new(move |state, turn| {
+        let unrun = Arc::new(Mutex::new(Some(command)));
+        let to_run = unrun.clone();
+        let errand: Command<S> = Box::new(move |state, turn| {
             // A caller that has left gave its permit back, so its work must not pile up.
-            if !reply.is_closed() {
+            if !reply.is_closed()
+                && let Some(command) = take(&to_run)
+            {
                 let outcome = command(state, turn);
                 turn.after_commit(move || drop(reply.send(outcome)));
             }
         });
-        let _ = self.commands.send((user, command));
-        replied.await.unwrap_or(Err(Error::Unavailable(
-            "the database failed during this call, which may or may not have taken effect; \
-             a repeat with the same Idempotency-Key is safe",
-        )))
+        let _ = self.commands.send((user, errand));
+        replied.await.map_err(|_| take(&unrun).map_or(Unanswered::Lost, Unanswered::NotRun))
     }
+}
+
+fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
+    slot.lock().expect("nothing panics with this lock").take()
 }
 
 fn serve<S: State>(
@@ -143,11 +181,17 @@ fn serve<S: State>(
         };
         let (began, mut cpu_mark) = (Instant::now(), cpu_time());
         first.into_iter().chain(inbox.try_iter()).for_each(|entry| line.push(entry, began));
-        let (mut turn, mut mark) = (Turn { now: clock.now(), work: Work::default() }, began);
+        let mut turn = Turn { now: clock.now(), work: Work::default(), is_last: false };
+        let mut mark = began;
         while mark - began < LONGEST_RUN
             && let Some((user, command)) = line.pop(mark)
         {
-            command(&mut state, &mut turn);
+            if turn.attempt(|turn| command(&mut state, turn)).is_err() {
+                // The state is in doubt and must not be settled. The commands before were sound.
+                committer.ask_for_reload();
+                committer.submit(turn.work);
+                return;
+            }
             turn.now = clock.now();
             let started = std::mem::replace(&mut mark, Instant::now());
             if let Some(user) = user.filter(|_| mark - started > FREE) {
@@ -160,7 +204,7 @@ fn serve<S: State>(
         let replies = std::mem::take(&mut turn.work.then);
         due = state.settle(&mut turn);
         turn.work.then.extend(replies);
-        if !committer.submit(turn.work) {
+        if !committer.submit(turn.work) || turn.is_last {
             return;
         }
     }

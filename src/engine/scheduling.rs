@@ -111,6 +111,27 @@ impl Scheduling {
         self.waiters.remove(topic);
     }
 
+    /// Comes after every command, so that a panic in a later one cannot spoil its changes.
+    fn hand_over(&mut self, turn: &mut Turn) {
+        let changes = self.scheduler.take_changes();
+        let applications =
+            changes.rows.applications.iter().map(|changed| Topic::Application(changed.id));
+        applications
+            .chain(changes.nodes_to_tell.into_iter().map(Topic::Node))
+            .for_each(|topic| self.announce(&topic));
+        self.publish_use(changes.nodes_used);
+        if !changes.rows.nodes.is_empty() || !changes.rows.removed_nodes.is_empty() {
+            self.relay.nodes_changed.notify_one();
+        }
+        if changes.has_idle {
+            self.relay.has_idle.notify_one();
+        }
+        turn.rows().append(changes.rows);
+        for (by, happening) in changes.happenings {
+            turn.record(&by, Subject::Happening(happening.into()));
+        }
+    }
+
     fn publish_use(&self, nodes: Vec<NodeName>) {
         let mut borrowed = self.borrowed.lock().expect("nothing panics with this lock");
         for name in nodes {
@@ -129,23 +150,7 @@ impl State for Scheduling {
             return Timestamp::MAX;
         }
         self.scheduler.schedule();
-        let changes = self.scheduler.take_changes();
-        let applications =
-            changes.rows.applications.iter().map(|changed| Topic::Application(changed.id));
-        applications
-            .chain(changes.nodes_to_tell.into_iter().map(Topic::Node))
-            .for_each(|topic| self.announce(&topic));
-        self.publish_use(changes.nodes_used);
-        if !changes.rows.nodes.is_empty() || !changes.rows.removed_nodes.is_empty() {
-            self.relay.nodes_changed.notify_one();
-        }
-        if changes.has_idle {
-            self.relay.has_idle.notify_one();
-        }
-        turn.rows().append(changes.rows);
-        for (by, happening) in changes.happenings {
-            turn.record(&by, Subject::Happening(happening.into()));
-        }
+        self.hand_over(turn);
         self.scheduler.next_due()
     }
 }
@@ -156,12 +161,13 @@ impl Engine {
         &self,
         command: impl FnOnce(&mut Scheduling, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let term = self.term()?;
-        let call = term.scheduling.call(|scheduling, turn| {
+        let in_step = |scheduling: &mut Scheduling, turn: &mut Turn| {
             scheduling.catch_up(turn.now);
-            command(scheduling, turn)
-        });
-        call.await
+            let outcome = command(scheduling, turn);
+            scheduling.hand_over(turn);
+            outcome
+        };
+        self.call(|term| &term.scheduling, None, in_step).await
     }
 
     /// Asks again whenever there is news on the topic, until there is an answer. Once the time is

@@ -14,6 +14,7 @@ use crate::{
     model::{
         Caller, Configuration, Effect, Groups, Interval, Invalid, NodeName, Outcome, PlanName,
         PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
+        Versions,
     },
     plan::{Plan, Repair},
 };
@@ -25,8 +26,8 @@ pub struct Manner {
     pub dry_run: bool,
     /// Go ahead even if reservations lose their time.
     pub force: bool,
-    /// For a single plan: the version that must still be current.
-    pub version: Option<u32>,
+    /// For a single plan: the versions of which one must still be current.
+    pub version: Option<Versions>,
 }
 
 #[derive(Debug, Default)]

@@ -1,33 +1,50 @@
-//! One stretch of leading: from a load of the state to the first commit or renewal that fails.
+//! One stretch of leading: from a load of the state until that state must be dropped.
 
 use std::{
     convert::Infallible,
+    panic::AssertUnwindSafe,
     sync::{Arc, RwLock, RwLockReadGuard},
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use tokio::{
     sync::{Mutex, Notify, oneshot, watch},
     task::JoinSet,
+    time::{MissedTickBehavior, interval, sleep},
 };
 
 use super::{
-    Bootstrap, Engine, Status,
-    committer::{self, Failure},
-    directory::Directory,
-    following::Following,
-    owner::Owner,
-    planning::Planning,
-    scheduling::Scheduling,
-    targets::Targets,
+    Bootstrap, Engine, Status, committer, directory::Directory, following::Following, owner::Owner,
+    planning::Planning, scheduling::Scheduling, targets::Targets,
 };
-use crate::{model::EventId, store::Tenure};
+use crate::{
+    model::EventId,
+    store::{self, Tenure},
+};
 
 /// How often a server without the lead tries for it.
 const RETRY: Duration = Duration::from_millis(200);
 
+/// Why a server cannot lead.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("a fault in earmark keeps it from leading")]
+    Panic,
+}
+
+impl Failure {
+    pub fn is_own_fault(&self) -> bool {
+        match self {
+            Self::Store(error) => error.is_unreadable(),
+            Self::Panic => true,
+        }
+    }
+}
+
 pub struct Term {
-    pub epoch: i64,
     pub tenure: Tenure,
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
@@ -44,19 +61,52 @@ impl Term {
     pub fn directory(&self) -> RwLockReadGuard<'_, Directory> {
         self.directory.read().expect("nothing panics with this lock")
     }
+
+    /// Ends the term in good order: all that was decided is committed, and the state is loaded again.
+    pub fn halt(&self) {
+        self.planning.halt();
+        self.scheduling.halt();
+    }
+
+    async fn owners_answer(&self) -> bool {
+        self.planning.mailer().ask(|_, _| ()).await.is_some()
+            && self.scheduling.mailer().ask(|_, _| ()).await.is_some()
+    }
+
+    async fn work_in_background(&self, engine: &Engine) {
+        tokio::join!(
+            restarting("following the targets", || self.keep_following(engine)),
+            restarting("writing out series", || self.keep_series_written_out(engine)),
+            restarting("feeding webhooks", || self.keep_webhooks_fed(engine)),
+            async {
+                // Memory has let go of a past that may now be the future.
+                engine.0.clock.was_set_back().await;
+                self.halt();
+            },
+        );
+    }
+}
+
+/// Starts the work again whenever it panics.
+pub async fn restarting<F: Future<Output = ()>>(name: &str, work: impl Fn() -> F) {
+    while AssertUnwindSafe(work()).catch_unwind().await.is_err() {
+        tracing::error!("a fault in earmark stopped {name}, which is started again");
+        sleep(RETRY).await;
+    }
 }
 
 pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::Receiver<()>) {
     let terms = async {
         loop {
-            let Err(failure) = stand_by_then_lead(&engine, &bootstrap).await;
-            let cause = Arc::<str>::from(failure.to_string());
-            match engine.0.status.send_replace(Status::Failed(cause.clone())) {
+            let leading = AssertUnwindSafe(stand_by_then_lead(&engine, &bootstrap));
+            let Err(failure) = leading.catch_unwind().await.unwrap_or(Err(Failure::Panic));
+            let cause = failure.to_string();
+            match engine.0.status.send_replace(Status::Failed(failure.into())) {
                 Status::Starting => {}
-                Status::Failed(before) if before == cause => {}
+                Status::Failed(before) if before.to_string() == cause => {}
                 _ => tracing::error!("{cause}"),
             }
-            tokio::time::sleep(RETRY).await;
+            sleep(RETRY).await;
         }
     };
     tokio::select! {
@@ -76,25 +126,33 @@ async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<In
         if !matches!(engine.0.status.send_replace(Status::Standby), Status::Standby) {
             tracing::info!("another server leads, so this one stands by");
         }
-        tokio::time::sleep(RETRY).await;
+        sleep(RETRY).await;
     };
     // A task of its own, so that a long load or a large batch cannot make it miss a renewal.
     let mut renewing = JoinSet::new();
     renewing.spawn(lease.keep());
+    let terms = async {
+        let mut pace = interval(RETRY);
+        pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            pace.tick().await;
+            lead(engine, bootstrap, tenure.clone()).await?;
+            tracing::warn!("memory can no longer be trusted, and is loaded again; calls wait");
+        }
+    };
     tokio::select! {
         Some(Ok(Err(lost))) = renewing.join_next() => Err(lost.into()),
-        failed = lead(engine, bootstrap, tenure) => failed,
+        failed = terms => failed,
     }
 }
 
-async fn lead(
-    engine: &Engine,
-    bootstrap: &Bootstrap,
-    tenure: Tenure,
-) -> Result<Infallible, Failure> {
-    let (writer, mut loaded) = engine.store().lead(engine.now()).await?;
-    let (epoch, clock) = (writer.epoch(), &engine.0.clock);
-    clock.not_before(loaded.last_event_at);
+/// Returns once the term has been halted. Callers are not told, and so wait for the next.
+async fn lead(engine: &Engine, bootstrap: &Bootstrap, tenure: Tenure) -> Result<(), Failure> {
+    let clock = &engine.0.clock;
+    clock.go_on_from(clock.now());
+    let (writer, mut loaded) = engine.store().lead(clock.now()).await?;
+    let epoch = writer.epoch();
+    clock.go_on_from(loaded.last_event_at);
     let directory = RwLock::new(Directory::of(&loaded));
     let (committer, inbox) = committer::channel();
     let now = clock.now();
@@ -102,12 +160,11 @@ async fn lead(
     let (relay, view) = (scheduling.relay.clone(), scheduling.view_for_plans());
     let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
     let targets = Arc::new(Targets::new(scheduling.mailer(), relay));
-    let following = Following::new(targets.clone(), view, loaded.last_event_at);
+    let following = Following::new(targets.clone(), view, loaded.last_event_at.min(now));
     let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
-    let planning = planning.await.map_err(|_| Failure::OwnerGone)?;
+    let planning = planning.await.map_err(|_| Failure::Panic)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
     let term = Arc::new(Term {
-        epoch,
         tenure,
         planning,
         scheduling,
@@ -119,20 +176,25 @@ async fn lead(
         webhooks_changed: Notify::new(),
     });
 
-    let opening = async {
+    let mut has_opened = false;
+    let serving = async {
         let bootstrap = bootstrap.clone();
-        if term.planning.call(|planning, turn| planning.bootstrap(bootstrap, turn)).await.is_ok() {
+        let starting =
+            term.planning.call(None, |planning, turn| planning.bootstrap(bootstrap, turn));
+        if let Ok(Ok(())) = starting.await {
             term.sync_nodes().await;
+            has_opened = term.owners_answer().await;
+        }
+        if has_opened {
             tracing::info!(epoch, "leading");
             engine.0.status.send_replace(Status::Leading(term.clone()));
+            term.work_in_background(engine).await;
         }
-        tokio::join!(
-            term.keep_following(engine),
-            term.keep_series_written_out(engine),
-            term.keep_webhooks_fed(engine)
-        );
-        Ok(())
+        std::future::pending().await
     };
-    let Err(failure) = tokio::try_join!(inbox.commit(writer, &term), opening);
-    Err(failure)
+    tokio::select! {
+        committed = inbox.commit(writer, &term) => committed?,
+        () = serving => {}
+    }
+    if has_opened { Ok(()) } else { Err(Failure::Panic) }
 }

@@ -2,7 +2,8 @@
 
 use super::{Engine, Error, Planning, Result, Turn};
 use crate::model::{
-    Caller, Duration, Invalid, Role, Subject, Token, TokenHash, TokenId, TokenRequest,
+    Caller, Duration, Invalid, Role, Subject, Token, TokenHash, TokenId, TokenRequest, UserName,
+    cluster::ApplicationId,
 };
 
 /// Every token stays in memory, so a script that makes them in a loop must be stopped.
@@ -22,6 +23,14 @@ impl Engine {
         token
             .caller(self.now())
             .ok_or(Error::Unauthenticated("this token has expired or was revoked"))
+    }
+
+    /// Returns the application's owner.
+    pub fn authenticate_driver(&self, id: ApplicationId, secret: &str) -> Result<UserName> {
+        match self.term()?.directory().drivers.get(&id) {
+            Some((hash, owner)) if *hash == TokenHash::of(secret) => Ok(owner.clone()),
+            _ => Err(Error::NOT_THE_DRIVER),
+        }
     }
 
     /// Returns the token and its secret, which is never seen again.

@@ -9,9 +9,11 @@ mod calendar_rule;
 mod change;
 pub mod cluster;
 mod configuration;
+mod event_kind;
 mod history;
 mod id_map;
 mod invalid;
+mod length;
 mod name;
 mod plan;
 mod policy;
@@ -30,6 +32,7 @@ mod target;
 mod text;
 mod time;
 mod token;
+mod versions;
 mod yarn;
 mod zone;
 
@@ -37,12 +40,14 @@ pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
+pub use event_kind::check_event_kind;
 pub use history::{
     Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook, WebhookId,
     WebhookRequest,
 };
 pub(crate) use id_map::{IdMap, scatter};
 pub use invalid::{Invalid, ParseError};
+pub(crate) use length::json_length;
 pub use name::{
     AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NamespaceName, NodeName,
     PlanName, RackName, ResourceName, Tag, UserName, has_labels,
@@ -65,5 +70,6 @@ pub use share::{Percent, Share};
 pub use target::{Namespaces, Target, TargetHealth, TargetKind, Undelivered, is_system_namespace};
 pub use time::{Duration, Interval, Timestamp};
 pub use token::{Token, TokenHash, TokenId, TokenRequest};
+pub use versions::Versions;
 pub use yarn::YarnId;
 pub use zone::Zone;

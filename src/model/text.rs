@@ -32,6 +32,8 @@ macro_rules! words {
         }
 
         impl $name {
+            pub const WORDS: &[&str] = &[$($word),+];
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+
@@ -52,7 +54,7 @@ macro_rules! words {
                 match text {
                     $($word => Ok(Self::$variant),)+
                     _ => {
-                        let complaint = format!("is not one of {}", [$($word),+].join(", "));
+                        let complaint = format!("is not one of {}", Self::WORDS.join(", "));
                         Err($crate::model::ParseError::new(text, &complaint))
                     }
                 }

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Caller, Duration, Label, Role, Timestamp, UserName, reservation::id};
+use super::{
+    Caller, Duration, Label, Role, Timestamp, UserName, cluster::Application, reservation::id,
+};
 
 id!(
     /// The id of a token, which is no secret.
@@ -57,5 +59,18 @@ impl Token {
             role: self.role,
             expires_at: self.expires_at,
         })
+    }
+}
+
+impl Application {
+    /// That of its present attempt, if it has a driver. It is derived, so that a restart can still
+    /// hand it to a driver that has not started.
+    pub fn driver_token(&self) -> Option<String> {
+        if self.request.job.is_some() {
+            return None;
+        }
+        let digest =
+            Sha256::new().chain_update(self.secret).chain_update(self.attempt.to_be_bytes());
+        Some(format!("ed_{}", hex::encode(digest.finalize())))
     }
 }

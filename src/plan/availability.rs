@@ -16,8 +16,15 @@ pub struct Availability {
     pub free: Resources,
 }
 
+impl Availability {
+    /// With over four resources, an answer has fewer steps in proportion.
+    pub fn most_steps(resources: usize) -> usize {
+        MOST_STEPS * 4 / resources.max(4)
+    }
+}
+
 impl Plan {
-    /// For time that is still to come. It gives up one step after [`MOST_STEPS`].
+    /// For time that is still to come. It gives up one step after [`Availability::most_steps`].
     pub fn availability(&self, interval: Interval) -> Vec<Availability> {
         steps(&self.columns, &self.capacity.total, &self.free.total, interval)
     }
@@ -70,9 +77,10 @@ fn steps(
     if interval.is_empty() {
         return steps;
     }
-    for (stretch, capacity) in capacity.steps(interval, MOST_STEPS + 1) {
+    let most = Availability::most_steps(columns.count());
+    for (stretch, capacity) in capacity.steps(interval, most + 1) {
         let capacity = columns.resources(&capacity);
-        let parts = free.steps(stretch, MOST_STEPS + 1 - steps.len());
+        let parts = free.steps(stretch, most + 1 - steps.len());
         steps.extend(parts.into_iter().map(|(interval, free)| Availability {
             interval,
             capacity: capacity.clone(),

@@ -3,8 +3,6 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use sha2::{Digest, Sha256};
-
 use super::{Error, Result, Scheduler, Timer, app::App};
 use crate::model::{
     Duration, Invalid, Timestamp, TokenHash,
@@ -12,6 +10,7 @@ use crate::model::{
         ApplicationId, ApplicationState, Ask, Container, ContainerId, Ending, Rejected, Trimmed,
         Verdict,
     },
+    json_length,
 };
 
 pub const DRIVER_TIMEOUT: Duration = Duration::MINUTE.times(10);
@@ -58,22 +57,10 @@ impl Mailbox {
     }
 }
 
-impl App {
-    /// Derived, so that a restart can still hand it to a driver that has not started.
-    pub fn token(&self) -> String {
-        let digest = Sha256::new()
-            .chain_update(self.record.secret)
-            .chain_update(self.record.attempt.to_be_bytes());
-        format!("ed_{}", hex::encode(digest.finalize()))
-    }
-}
-
 impl Scheduler {
     /// The token of a live application's present attempt.
     pub fn driver_token(&self, id: ApplicationId) -> Option<String> {
-        self.application(id)
-            .filter(|record| record.request.job.is_none())
-            .map(|_| self.apps[&id].token())
+        self.application(id)?.driver_token()
     }
 
     /// Compares hashes, so that the time taken tells nothing of the token.
@@ -143,6 +130,11 @@ impl Scheduler {
             || app.wants.len() + asks.iter().filter(is_new).count() > MOST_ASKS
         {
             return Err(Invalid::new("asks", format!("an attempt may have at most {MOST_ASKS} asks; raise the count of one in place of adding another")).into());
+        }
+        if !asks.is_empty() {
+            let standing = app.wants.iter().map(|want| &*want.ask);
+            let kept = standing.filter(|old| asks.iter().all(|new| new.name != old.name));
+            Ask::check_total("asks", kept.chain(&*asks).map(json_length).sum())?;
         }
         let leaf = app.record.reservation.is_none().then_some(app.queue);
         let (mut names, mut trimmed) = (BTreeSet::new(), Vec::new());

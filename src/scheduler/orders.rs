@@ -120,8 +120,7 @@ impl Scheduler {
                 .map_or(master.name.to_string(), ToString::to_string),
             reservation: app.record.reservation,
             ends_at,
-            token: (is_new && app.record.request.driver.is_some() && app.is_own(record))
-                .then(|| app.token()),
+            token: (is_new && app.is_own(record)).then(|| app.record.driver_token()).flatten(),
         })
     }
 }

@@ -36,6 +36,12 @@ pub struct Lease {
 #[derive(Debug, Clone)]
 pub struct Tenure(Arc<Mutex<Instant>>);
 
+impl PartialEq for Tenure {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Tenure {
     fn end(&self) -> std::sync::MutexGuard<'_, Instant> {
         self.0.lock().expect("nothing panics with this lock")

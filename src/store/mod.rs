@@ -5,6 +5,7 @@ mod cluster;
 pub mod embedded;
 mod history;
 mod lease;
+mod listed;
 mod load;
 mod reservations;
 mod schema;
@@ -13,7 +14,7 @@ mod sign_ins;
 mod types;
 mod writer;
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use sqlx::{
     ConnectOptions, Connection, Executor, PgPool,
@@ -24,6 +25,7 @@ pub use self::{
     cluster::ApplicationFilter,
     history::{Pruned, ReportScope},
     lease::{Lease, Tenure},
+    listed::Listed,
     load::{Audited, Loaded, StoredKey},
     reservations::Filter,
     writer::Writer,
@@ -55,6 +57,32 @@ pub enum Error {
     NewerSchema { found: i64, known: i64 },
     #[error("this server has lost the lead")]
     Deposed,
+}
+
+impl Error {
+    /// Whether the database gave an answer that earmark cannot read.
+    pub fn is_unreadable(&self) -> bool {
+        use sqlx::Error::{ColumnDecode, ColumnNotFound, Decode};
+        matches!(self, Self::Database(Decode(_) | ColumnDecode { .. } | ColumnNotFound(_)))
+    }
+
+    /// Whether earmark sent a wrong value or statement. A missing right is not its fault.
+    pub fn is_bad_statement(&self) -> bool {
+        self.code().is_some_and(|code| {
+            matches!(code.get(..2), Some("21" | "22" | "23" | "42")) && code != "42501"
+        })
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Database(sqlx::Error::PoolTimedOut))
+            || self.code().is_some_and(|code| code == "57014")
+    }
+
+    /// PostgreSQL's SQLSTATE.
+    fn code(&self) -> Option<Cow<'_, str>> {
+        let Self::Database(error) = self else { return None };
+        error.as_database_error()?.code()
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -9,7 +9,7 @@ use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
         Caller, Idempotency, Invalid, Request, Reservation, ReservationEvent, ReservationId,
-        Resize, Terms, Timestamp, UserName, Window,
+        Resize, Terms, Timestamp, UserName, Versions, Window,
     },
     plan::Plan,
 };
@@ -121,7 +121,7 @@ impl Planning {
         caller: &Caller,
         id: ReservationId,
         edit: Edit,
-        version: Option<u32>,
+        version: Option<Versions>,
         key: Option<Idempotency>,
         turn: &mut Turn,
     ) -> Result<Decided> {

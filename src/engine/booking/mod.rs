@@ -14,7 +14,7 @@ use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
         Request, Reservation, ReservationEvent, ReservationId, Rights, Subject, Terms, Timestamp,
-        UserName, YarnId,
+        UserName, Versions, YarnId,
     },
     plan::{Offer, Plan, Repair},
 };
@@ -26,8 +26,8 @@ const REFUSALS_RECORDED_PER_HOUR: u32 = 1000;
 #[derive(Debug, Clone, Default)]
 pub struct Conditions {
     pub key: Option<IdempotencyKey>,
-    /// The change fails unless this version is still current.
-    pub version: Option<u32>,
+    /// The change fails unless one of these is still current.
+    pub version: Option<Versions>,
 }
 
 enum Decided {

@@ -13,6 +13,7 @@ const MAX_GANG: u32 = 100_000;
 const MAX_PLACES: usize = 1000;
 const MAX_TAGS: usize = 32;
 const MAX_LAUNCH_BYTES: usize = 128 << 10;
+const MAX_TOTAL_BYTES: usize = 4 << 20;
 
 words! {
     /// A signal that a container may ask for.
@@ -108,6 +109,17 @@ impl Ask {
 
     pub fn names_places(&self) -> bool {
         !self.hosts.is_empty() || !self.racks.is_empty()
+    }
+
+    /// Bounds all asks of an attempt together, given their length as JSON.
+    pub fn check_total(field: &str, length: usize) -> Result<(), Invalid> {
+        if length > MAX_TOTAL_BYTES {
+            let most = MAX_TOTAL_BYTES >> 20;
+            let detail =
+                format!("an attempt's asks may have at most {most} MiB, written out as JSON");
+            return Err(Invalid::new(field, detail));
+        }
+        Ok(())
     }
 
     pub fn check(&self) -> Result<(), Invalid> {

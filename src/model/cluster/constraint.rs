@@ -207,7 +207,7 @@ impl utoipa::PartialSchema for Constraint {
 
 impl Spec {
     /// One ask for each entry, named and tagged after it, and otherwise like `each`.
-    pub fn asks(&self, each: &Ask) -> impl Iterator<Item = Ask> {
+    pub fn asks(&self, each: &Ask) -> impl ExactSizeIterator<Item = Ask> {
         self.0.iter().map(|(tag, containers, constraint)| {
             let mut ask = Ask {
                 name: tag.clone(),

@@ -12,8 +12,9 @@ use crate::{
             Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Attempt,
             Chunk, Container, ContainerId, Node, NodeSpec, Progress, Run, Shape, Stored,
         },
+        json_length,
     },
-    store::{Result, Store},
+    store::{Listed, Result, Store},
 };
 
 /// Which applications to list. What is `None` does not narrow the list.
@@ -141,7 +142,7 @@ impl Store {
         &self,
         filter: &ApplicationFilter,
         viewer: Option<(&UserName, &[QueuePath])>,
-    ) -> Result<Vec<Application>> {
+    ) -> Result<Listed<Application>> {
         let query = applications!(
             "where ($1::text is null or owner = $1)
                 and ($2::text is null or queue = $2 or starts_with(queue, $2 || '.'))
@@ -159,10 +160,11 @@ impl Store {
             viewer.map(|(user, _)| user),
             viewer.map(|(_, queues)| queues),
             filter.after.map(|id| id.0),
-            i64::from(filter.limit),
+            i64::from(filter.limit) + 1,
             filter.newest_first,
         );
-        Ok(query.fetch_all(&self.readers).await?)
+        let length = |one: &Application| json_length(&(&one.request, &one.progress));
+        Listed::gather(query.fetch(&self.readers), filter.limit, length).await
     }
 
     /// The last hundred, oldest first.
