@@ -1,5 +1,7 @@
 //! Instants, durations and half-open intervals, all in whole milliseconds.
 
+mod spelling;
+
 use std::{
     fmt,
     ops::{Add, Sub},
@@ -7,7 +9,6 @@ use std::{
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use jiff::{Span, SpanRelativeTo};
 use utoipa::ToSchema;
 
 use super::{ParseError, text::serde_as_text};
@@ -116,6 +117,18 @@ impl Duration {
     pub fn round_up(self, step: Self) -> Self {
         Self(Timestamp(self.0).round_up(step).0)
     }
+
+    /// For people to read. It rounds down, so what fits the exact length fits this too.
+    pub fn rough(self) -> Self {
+        let step = if self >= Self::HOUR {
+            Self::MINUTE
+        } else if self >= Self::SECOND {
+            Self::SECOND
+        } else {
+            Self::TICK
+        };
+        Self(self.0 - self.0 % step.0)
+    }
 }
 
 impl From<Duration> for std::time::Duration {
@@ -124,51 +137,11 @@ impl From<Duration> for std::time::Duration {
     }
 }
 
-impl FromStr for Duration {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let wrong = |complaint| ParseError::new(text, complaint);
-        let exact = text
-            .trim()
-            .parse::<Span>()
-            .map_err(|_| wrong("is not a duration such as 90m, 1h30m, 7d or PT90M"))?
-            .to_duration(SpanRelativeTo::days_are_24_hours())
-            .map_err(|_| wrong("has months or years, whose length varies; give days"))?;
-        if exact.subsec_nanos() % 1_000_000 != 0 {
-            return Err(wrong("is not a whole number of milliseconds"));
-        }
-        match i64::try_from(exact.as_millis()) {
-            Ok(millis) if (0..=Self::LONGEST.0).contains(&millis) => Ok(Self(millis)),
-            _ => Err(wrong("is negative or longer than 100 years")),
-        }
-    }
-}
-
-impl fmt::Display for Duration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 <= 0 {
-            return f.write_str("0s");
-        }
-        let units = [Self::DAY, Self::HOUR, Self::MINUTE, Self::SECOND, Self::TICK];
-        let mut rest = self.0;
-        for (unit, suffix) in units.into_iter().zip(["d", "h", "m", "s", "ms"]) {
-            if rest >= unit.0 {
-                write!(f, "{}{suffix}", rest / unit.0)?;
-                rest %= unit.0;
-            }
-        }
-        Ok(())
-    }
-}
-
 impl fmt::Debug for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}ms", self.0)
     }
 }
-
-serde_as_text!(Duration, "a duration with its unit, such as \"90m\"");
 
 macro_rules! arithmetic {
     ($($left:ident $trait:ident $method:ident $right:ident = $output:ident;)+) => {$(
@@ -271,28 +244,7 @@ impl fmt::Display for Interval {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    #[test]
-    fn durations_are_read_in_every_documented_spelling() {
-        for text in
-            ["90m", "1h30m", "1h 30m", "1.5h", "5400000ms", "PT90M", "pt1h30m", "90 minutes"]
-        {
-            assert_eq!(text.parse(), Ok(Duration::MINUTE.times(90)), "{text}");
-        }
-        for text in ["7d", "1w", "P7D", "P1W", "168h"] {
-            assert_eq!(text.parse(), Ok(Duration::DAY.times(7)), "{text}");
-        }
-    }
-
-    #[test]
-    fn inexact_durations_are_refused() {
-        for text in ["", "90", "-1h", "1h ago", "P1M", "1y", "1us", "40000d", "soon"] {
-            assert!(text.parse::<Duration>().is_err(), "{text}");
-        }
-    }
 
     #[test]
     fn times_come_out_in_utc() {
@@ -302,14 +254,5 @@ mod tests {
         assert_eq!(spell("2027-03-02T08:00:00+0100").unwrap(), "2027-03-02T07:00:00Z");
         assert!(spell("2027-03-02T08:00:00").is_err());
         assert!(spell("1969-12-31T23:59:59Z").is_err());
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(500))]
-
-        #[test]
-        fn a_duration_reads_back_as_written(millis in 0..=Duration::LONGEST.0) {
-            prop_assert_eq!(Duration(millis).to_string().parse(), Ok(Duration(millis)));
-        }
     }
 }
