@@ -11,6 +11,7 @@ pub mod engine;
 pub mod follower;
 mod http;
 pub mod import;
+mod input;
 pub mod model;
 pub mod plan;
 pub mod replay;
@@ -20,7 +21,6 @@ pub mod store;
 mod targets;
 #[cfg(test)]
 mod testing;
-mod text;
 mod web;
 pub mod wire;
 pub mod worker;

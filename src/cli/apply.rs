@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use serde::Deserialize;
 
 use super::{
     Output,
@@ -17,6 +18,7 @@ use super::{
 };
 use crate::{
     client::Client,
+    input::AnyNumbers,
     model::Configuration,
     wire::{Applied, ApplyOptions, Reservation},
 };
@@ -73,7 +75,11 @@ pub fn read_configuration(path: &Path) -> Result<Configuration> {
     let text = read_text(path)?;
     let mut document = toml::Value::Table(text.parse().map_err(wrong)?);
     // Only errors from the text itself can point at a line.
-    let read = if quote_times(&mut document) { document.try_into() } else { toml::from_str(&text) };
+    let read = if quote_times(&mut document) {
+        Configuration::deserialize(AnyNumbers(document))
+    } else {
+        Configuration::deserialize(AnyNumbers(toml::Deserializer::parse(&text).map_err(wrong)?))
+    };
     Ok(read.map_err(wrong)?)
 }
 
@@ -114,6 +120,6 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Usage> {
 }
 
 pub fn read_text(path: &Path) -> Result<String, Usage> {
-    io::read_to_string(crate::text::decoded(&read_bytes(path)?[..]))
+    io::read_to_string(crate::input::decoded(&read_bytes(path)?[..]))
         .map_err(|error| unreadable(path, &error))
 }

@@ -49,7 +49,7 @@ impl Log {
     }
 
     fn parse(input: impl Read) -> Result<Self, Error> {
-        let mut input = io::BufReader::new(crate::text::decoded(input));
+        let mut input = io::BufReader::new(crate::input::decoded(input));
         let (mut log, mut nodes) = (Self::default(), None);
         let mut bytes = Vec::new();
         for number in 1.. {

@@ -11,7 +11,7 @@ use encoding_rs::UTF_8;
 use serde_json::{Map, Value};
 
 use super::{Fault, Format, Reply};
-use crate::{api::extract::read_body, model::Invalid, xml::Element};
+use crate::{api::extract::read_body, input::whole_number, model::Invalid, xml::Element};
 
 /// Ten times a definition with the most stages.
 const MAX_BODY: usize = 1 << 20;
@@ -100,20 +100,12 @@ impl<'a> Fields<'a> {
         self.optional(name)?.ok_or_else(|| self.wrong(name, "is required"))
     }
 
-    pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<Option<T>, Invalid> {
+    pub fn number<T: TryFrom<i128>>(&self, name: &str) -> Result<Option<T>, Invalid> {
         let Some(text) = self.optional::<String>(name)? else { return Ok(None) };
-        let whole = text.parse().ok().or_else(|| {
-            let float = text.parse::<f64>().ok();
-            float.filter(|float| float.fract() == 0.0).map(|float| float as i64)
-        });
-        let whole =
-            whole.ok_or_else(|| self.wrong(name, format!("{text:.64} is no whole number")))?;
-        T::try_from(whole)
-            .map(Some)
-            .map_err(|_| self.wrong(name, format!("{whole} is out of range")))
+        whole_number(&text).map(Some).map_err(|error| self.wrong(name, error))
     }
 
-    pub fn required_number<T: TryFrom<i64>>(&self, name: &str) -> Result<T, Invalid> {
+    pub fn required_number<T: TryFrom<i128>>(&self, name: &str) -> Result<T, Invalid> {
         self.number(name)?.ok_or_else(|| self.wrong(name, "is required"))
     }
 
