@@ -38,15 +38,18 @@ impl ResourceName {
         let ((value, divisor), (times, over)) = decimal(number)
             .zip(multiplier(suffix.trim_start()))
             .ok_or_else(|| wrong("is not an amount such as 8, 0.5, 500m or 64Gi"))?;
+        if let Some(complaint) = self.slip(suffix.trim_start()) {
+            return Err(wrong(complaint));
+        }
         let units = value
             .checked_mul(times * i128::from(self.units_per_whole()))
             .ok_or_else(|| wrong("is too large"))?;
         let divisor = divisor * over;
-        // 0.1Gi is no whole number of bytes but is plainly meant; 500m of memory is a slip.
+        // 0.1Gi is no whole number of bytes but is plainly meant.
         if units % divisor != 0 && !(*self == Self::MEMORY && times > 1) {
             return Err(wrong(match self.as_str() {
                 "cpu" => "is finer than a thousandth of a core",
-                "memory" => "is not a whole number of bytes; mebibytes are Mi",
+                "memory" => "is not a whole number of bytes; give a unit, such as Gi",
                 _ => "is not a whole number",
             }));
         }
@@ -54,6 +57,32 @@ impl ResourceName {
             .ok()
             .filter(|amount| *amount <= self.most())
             .ok_or_else(|| wrong("is too large"))
+    }
+
+    /// Reads an amount on the command line, where memory of `64` is hardly ever 64 bytes.
+    pub fn parse_typed_amount(&self, text: &str) -> Result<Amount, ParseError> {
+        if *self == Self::MEMORY
+            && let Ok(number @ 1.0..1e6) = text.trim().parse::<f64>()
+        {
+            return Err(ParseError(format!(
+                "give memory a unit, such as {number}Mi or {number}Gi"
+            )));
+        }
+        self.parse_amount(text)
+    }
+
+    /// Why a suffix that Kubernetes would take for this resource is not what anyone means.
+    fn slip(&self, suffix: &str) -> Option<&'static str> {
+        let is_counted = *self == Self::CPU || *self == Self::GPU;
+        if suffix == "m" && !is_counted {
+            Some("is in thousandths; mebibytes are Mi, and megabytes M")
+        } else if suffix == "M" && *self == Self::CPU {
+            Some("is in millions; thousandths of a core are m")
+        } else if suffix.ends_with(['i', 'I', 'b', 'B']) && is_counted {
+            Some("is a size in bytes, not a count")
+        } else {
+            None
+        }
     }
 
     /// The amount as the API gives it: cores, bytes or a count.
@@ -146,7 +175,12 @@ mod tests {
             (CPU, "1,5"),
             (CPU, "1.2.3"),
             (CPU, ""),
+            (CPU, "500M"),
+            (GPU, "16GB"),
             (MEMORY, "512m"),
+            (MEMORY, "4000m"),
+            (MEMORY, "4000 m"),
+            ("ephemeral-storage".parse().unwrap(), "2000m"),
             (MEMORY, "2Ei"),
             (MEMORY, "Gi"),
             (GPU, "0.5"),

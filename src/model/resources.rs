@@ -95,7 +95,7 @@ impl FromStr for Resources {
                 .split_once('=')
                 .ok_or_else(|| ParseError::new(pair, "is not NAME=AMOUNT, such as gpu=2"))?;
             let resource: ResourceName = name.trim().parse()?;
-            resources.declare(&resource, resource.parse_amount(amount)?)?;
+            resources.declare(&resource, resource.parse_typed_amount(amount)?)?;
         }
         Ok(resources)
     }
