@@ -22,22 +22,41 @@ pub enum Portion {
 pub fn of_capacity(setting: &Setting, settings: &mut Settings) -> Result<Portion> {
     let text = setting.text();
     match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        Some(list) => of_list(&list.to_lowercase(), setting, settings),
+        Some(list) => of_list(list, setting, settings),
         None => relative(text).map_or_else(|| setting.percentage().map(Portion::Fraction), Ok),
     }
 }
 
 /// The Fair Scheduler's `50%`, `1024 mb, 2 vcores`, `40% memory, 60% cpu` and `vcores=2, ...`.
 pub fn of_fair(setting: &Setting, settings: &mut Settings) -> Result<Portion> {
+    let text = setting.text();
+    if let Some(portion) = relative(text) {
+        return Ok(portion);
+    }
+    if text.contains('=') {
+        return of_list(text, setting, settings);
+    }
+    let list = named_first(&text.to_lowercase(), setting, settings);
+    of_list(&list, setting, settings)
+}
+
+/// Turns `1024 mb, 2 vcores` into `memory=1024,vcores=2`. YARN looks for these two, and passes over
+/// any other amount, such as the `0 disks` of some distributions.
+fn named_first(text: &str, setting: &Setting, settings: &mut Settings) -> String {
     static AMOUNT_FIRST: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"([\d.]+)\s*(?:(%)\s*(memory|cpu)|(mb|vcores))").expect("the pattern is sound")
     });
-    let text = setting.text().to_lowercase();
-    let list = match text.contains('=') {
-        true => text.clone(),
-        false => AMOUNT_FIRST.replace_all(&text, "$3$4=$1$2,").replace("mb=", "memory="),
-    };
-    relative(&text).map_or_else(|| of_list(&list, setting, settings), Ok)
+    let list = AMOUNT_FIRST.replace_all(text, ",$3$4=$1$2,").replace("mb=", "memory=");
+    let has_both = list.matches('=').count() >= 2;
+    let mut kept = Vec::new();
+    for part in list.split([',', ';']).map(str::trim) {
+        if has_both && !part.contains('=') && part.ends_with(char::is_alphabetic) {
+            settings.note(setting.remark(format!("{part:.80} is not carried over")));
+        } else {
+            kept.push(part);
+        }
+    }
+    kept.join(",")
 }
 
 fn relative(text: &str) -> Option<Portion> {
@@ -52,7 +71,8 @@ fn of_list(list: &str, setting: &Setting, settings: &mut Settings) -> Result<Por
     let (mut amounts, mut fractions, mut weights) = (Resources::default(), vec![], vec![]);
     for pair in list.split(',').filter(|pair| !pair.trim().is_empty()) {
         let (name, value) = pair.split_once('=').ok_or_else(no_amount)?;
-        let resource = ResourceName::from_yarn(name.trim()).map_err(|_| no_amount())?;
+        let resource =
+            ResourceName::from_yarn(&name.trim().to_lowercase()).map_err(|_| no_amount())?;
         match relative(value.trim()) {
             Some(Portion::Fraction(fraction)) => fractions.push(fraction),
             Some(Portion::Weight(weight)) => weights.push(weight),

@@ -64,6 +64,17 @@ fn percentages_weights_and_amounts_become_shares() {
 }
 
 #[test]
+fn amounts_that_yarn_passes_over_are_noted() {
+    for amounts in ["40960 mb,10 vcores,0 disks", "40960mb 0 disks 10vcores"] {
+        let (file, notes) = imported(&fair(&format!(
+            "<queue name='a'><minResources>{amounts}</minResources></queue>"
+        )));
+        assert_eq!(file["queues"]["root.a"]["guarantee"], json!({"cpu": 10, "memory": "40960Mi"}));
+        assert!(format!("{notes:?}").contains("0 disks is not carried over"), "{notes:?}");
+    }
+}
+
+#[test]
 fn fair_shares_of_the_cluster_become_shares_of_the_parent() {
     let (file, notes) = imported(&fair(
         "<queue name='a'><maxResources>50%</maxResources><weight>0.25</weight>
@@ -156,6 +167,8 @@ fn what_has_no_plain_meaning_is_refused_with_its_line() {
         (capacity("root.queues=a b"), 2, "cannot name a queue"),
         (capacity("other=1"), 1, "there are no queues"),
         (of_a("<minResources>10,000 mb, 1 vcores</minResources>"), 3, "is not an amount"),
+        (of_a("<minResources>10 gb, 1 vcores</minResources>"), 3, "is not an amount"),
+        (capacity("root.queues=a\nroot.a.capacity=[memory=4000m,vcores=2]"), 3, "thousandths"),
         (of_a("<weight>NaN</weight>"), 3, "is not a number"),
         (of_a("<reservation/><queue name='b'/>"), 3, "no children"),
         (of_a("<xi:include href='acls.xml'/>"), 3, "other files are not read"),
