@@ -1,6 +1,9 @@
 //! Reads job logs in the Standard Workload Format of the Parallel Workloads Archive.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    collections::BTreeMap,
+    io::{self, BufRead, Read},
+};
 
 use flate2::bufread::MultiGzDecoder;
 
@@ -51,6 +54,8 @@ impl Log {
     fn parse(input: impl Read) -> Result<Self, Error> {
         let mut input = io::BufReader::new(crate::input::decoded(input));
         let (mut log, mut nodes) = (Self::default(), None);
+        let mut split_jobs = BTreeMap::new();
+        let mut has_begun = false;
         let mut bytes = Vec::new();
         for number in 1.. {
             let wrong = |detail| Error::Line(number, detail);
@@ -64,19 +69,42 @@ impl Log {
                 if let Some(comment) = line.strip_prefix([';', '#']) {
                     log.processors = log.processors.or_else(|| header(comment, "MaxProcs"));
                     nodes = nodes.or_else(|| header(comment, "MaxNodes"));
-                } else if !line.is_empty() {
-                    match job(line).map_err(wrong)? {
-                        Some(job) => log.jobs.push(job),
-                        None => log.skipped += 1,
+                } else if !line.is_empty() && (has_begun || !is_heading(line)) {
+                    has_begun = true;
+                    match row(line).map_err(wrong)? {
+                        Row::Whole(job) => log.jobs.push(job),
+                        Row::NotRun => log.skipped += 1,
+                        Row::Part(part) => {
+                            let empty = Job { run_time: Duration::ZERO, ..part };
+                            let job = split_jobs.entry(part.number).or_insert(empty);
+                            job.run_time = (job.run_time + part.run_time).min(Duration::LONGEST);
+                        }
                     }
                 }
             }
-            if log.jobs.len() > MOST_JOBS {
+            if log.jobs.len() + split_jobs.len() > MOST_JOBS {
                 return Err(wrong(format!("a log may have at most {MOST_JOBS} jobs")));
             }
         }
+        log.add_unless_summed_up(split_jobs);
         Ok(Self { processors: log.processors.or(nodes), ..log })
     }
+
+    /// A preempted job has a row for each part, and under `Preemption: Double` one for the whole too.
+    fn add_unless_summed_up(&mut self, mut split_jobs: BTreeMap<i64, Job>) {
+        for job in &self.jobs {
+            split_jobs.remove(&job.number);
+        }
+        if !split_jobs.is_empty() {
+            self.jobs.extend(split_jobs.into_values());
+            self.jobs.sort_by_key(|job| (job.submitted, job.number));
+        }
+    }
+}
+
+/// A title, or the names of the columns. A damaged job is still mostly digits.
+fn is_heading(line: &str) -> bool {
+    line.matches(char::is_alphabetic).count() >= line.matches(char::is_numeric).count()
 }
 
 /// The number in a comment such as `MaxProcs: 128 (of which 4 are spare)`.
@@ -86,7 +114,13 @@ fn header(comment: &str, key: &str) -> Option<u32> {
     value.split_whitespace().next()?.parse().ok().filter(|count| *count > 0)
 }
 
-fn job(line: &str) -> Result<Option<Job>, String> {
+enum Row {
+    Whole(Job),
+    Part(Job),
+    NotRun,
+}
+
+fn row(line: &str) -> Result<Row, String> {
     let fields: Vec<_> = line.split_whitespace().collect();
     if fields.len() < FIELDS {
         return Err(format!(
@@ -110,8 +144,12 @@ fn job(line: &str) -> Result<Option<Job>, String> {
     let (submitted, run_time) = (seconds(2)?, seconds(4)?);
     let processors = if count(5)? > 0 { count(5)? } else { count(8)? };
     let (number, user) = (number(1, 1 << 53)?, count(12)?);
-    let ran = processors > 0 && run_time > Duration::ZERO;
-    Ok(ran.then_some(Job { number, submitted, run_time, processors: processors as u32, user }))
+    if processors <= 0 || run_time <= Duration::ZERO {
+        return Ok(Row::NotRun);
+    }
+    let job = Job { number, submitted, run_time, processors: processors as u32, user };
+    // These are the statuses of a part: to be continued, the last, and the last of a failed job.
+    Ok(if matches!(count(11), Ok(2..=4)) { Row::Part(job) } else { Row::Whole(job) })
 }
 
 #[cfg(test)]
@@ -145,10 +183,28 @@ mod tests {
             format!("\u{feff}{}", LOG.replace('\n', "\r\n\r\n").replace(' ', "\t").to_lowercase())
                 .into_bytes(),
             format!("\u{feff}{LOG}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("Jobs of 2026\nJobID Submit Wait Run Procs\n-----\n{LOG}").into_bytes(),
             [b"; caf\xe9\n", LOG.as_bytes()].concat(),
         ] {
             assert_eq!(Log::read(&saved[..]).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_preempted_job_counts_once() {
+        let row = |number, submitted, run_time, status| {
+            format!(
+                "{number} {submitted} 0 {run_time} 2 -1 -1 2 -1 -1 {status} 7 -1 -1 -1 -1 -1 -1\n"
+            )
+        };
+        let whole = row(1, 10, 100, 1);
+        let parts = row(1, 10, 60, 2) + &row(1, -1, 40, 3);
+        let other = row(2, 20, 50, 1);
+        let read = |text: String| Log::read(text.as_bytes()).unwrap();
+        let expected = read(format!("{whole}{other}"));
+        assert_eq!(expected.jobs.len(), 2);
+        assert_eq!(read(format!("; Preemption: Double\n{whole}{parts}{other}")), expected);
+        assert_eq!(read(format!("; Preemption: Yes\n{parts}{other}")), expected);
     }
 
     #[test]
@@ -158,5 +214,6 @@ mod tests {
             complaint(format!("{LOG}4 70 5")).starts_with("line 6: has 3 of a job's 18 fields")
         );
         assert!(complaint(LOG.replace("100", "NaN")).starts_with("line 3: field 4 is NaN"));
+        assert!(complaint(format!("{LOG}JobID Submit")).starts_with("line 6"));
     }
 }
