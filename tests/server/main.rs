@@ -2,6 +2,7 @@
 
 mod access;
 mod booking;
+mod calendar_rules;
 mod cli;
 mod cluster;
 #[cfg(not(feature = "testcontainers"))]

@@ -19,6 +19,32 @@ const AS_IF_JUST_MADE: &str = "
     update public.sign_ins set expires_at = now() + '1 hour';
     update public.reservations set recorded_at = now() where idempotency_key = 'booking';";
 
+/// The rules that the released program misread, and the valid ones that say what it booked.
+const REWRITTEN: [(&str, &str); 13] = [
+    ("FREQ=WEEKLY;BYDAY=MO-FR", "FREQ=WEEKLY;BYDAY=FR"),
+    ("FREQ=WEEKLY;BYDAY=MO TU", "FREQ=WEEKLY;BYDAY=TU"),
+    ("FREQ=WEEKLY;BYDAY=2MO", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU"),
+    ("FREQ=WEEKLY;BYDAY=2MO,WE", "FREQ=WEEKLY;BYDAY=WE"),
+    ("FREQ=DAILY;BYDAY=-1FR", "FREQ=DAILY"),
+    ("FREQ=MONTHLY;BYDAY=FR,1FR,1MO", "FREQ=MONTHLY;BYDAY=1FR"),
+    ("rrule:freq=weekly;byweekday=mo, we,0fr;", "FREQ=WEEKLY;BYDAY=MO,WE,FR"),
+    (
+        "EXRULE:FREQ=DAILY;INTERVAL=+02;BYMONTH=;BYMONTHDAY=0;BYHOUR=009",
+        "FREQ=DAILY;INTERVAL=+02;BYHOUR=009",
+    ),
+    ("FREQ=WEEKLY;BYSETPOS=1", "FREQ=WEEKLY"),
+    ("FREQ=DAILY;COUNT=3;UNTIL=20800401", "FREQ=DAILY;UNTIL=20800401"),
+    ("FREQ=DAILY;COUNT=30;UNTIL=20800327", "FREQ=DAILY;UNTIL=20800327"),
+    (
+        "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=1",
+        "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=1;X-EARMARK=0.1",
+    ),
+    (
+        "FREQ=YEARLY;BYWEEKNO=20,21;BYDAY=20MO",
+        "FREQ=YEARLY;BYWEEKNO=20,21;BYDAY=20MO;X-EARMARK=0.1",
+    ),
+];
+
 struct Upgraded {
     server: Server,
     database: Postgres,
@@ -136,7 +162,11 @@ async fn every_answer_of_the_released_program_is_given_again() {
     let upgraded = Upgraded::start("").await;
     let admin = upgraded.user("admin");
     let mut found = Vec::new();
-    for line in read("answers.jsonl", &upgraded.receiver).lines() {
+    let mut answers = read("answers.jsonl", &upgraded.receiver);
+    for (old, new) in REWRITTEN {
+        answers = answers.replace(&format!("\"{old}\""), &format!("\"{new}\""));
+    }
+    for line in answers.lines() {
         let recorded: Value = serde_json::from_str(line).unwrap();
         let old = &recorded["answer"];
         if let Some(path) = recorded["path"].as_str() {
