@@ -10,6 +10,7 @@ use std::{
 };
 
 use earmark::{
+    cli::when::{Clock, When, show_in},
     model::{
         Duration, PlanName, Resources, Timestamp,
         cluster::{Constraint, Spec},
@@ -22,6 +23,18 @@ static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("EARMARK_FUZZ")
 fn reads_back<T: FromStr<Err: Debug> + Display + Debug + PartialEq>(text: &str) {
     if let Ok(value) = text.parse::<T>() {
         assert_eq!(value.to_string().parse::<T>().unwrap(), value, "{value}");
+    }
+}
+
+fn is_shown_as_it_was_read(when: &When) {
+    let zone: earmark::model::Zone = "Europe/Berlin".parse().unwrap();
+    let clock = Clock { now: "2027-10-30T22:30:00Z".parse().unwrap(), zone: Some(zone.clone()) };
+    let start = clock.exact_start(when, clock.now);
+    let end = clock.end(when, clock.now);
+    let past = clock.past_span(when).map(|span| span.start);
+    for instant in [start, end, past].into_iter().flatten() {
+        let shown = show_in(&zone, instant);
+        assert_eq!(clock.end(&shown.parse().unwrap(), clock.now).unwrap(), instant, "{shown}");
     }
 }
 
@@ -48,6 +61,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 let start = Timestamp::from_millis(0);
                 job.request(&PlanName::default(), start);
                 assert!(job.window(start).length() > job.duration());
+            }
+        }
+        "times" => {
+            reads_back::<Duration>(&text);
+            reads_back::<Timestamp>(&text);
+            if let Ok(when) = text.parse() {
+                is_shown_as_it_was_read(&when);
             }
         }
         other => panic!("there is no parser {other}"),

@@ -1,12 +1,16 @@
 //! `extend`, `shrink` and `release`, and the commands for single occurrences.
 
 use anyhow::Result;
-use chrono::NaiveTime;
 
-use super::{Output, exit::Usage, reservations::summary, when};
+use super::{
+    Output,
+    exit::Usage,
+    reservations::summary,
+    when::{self, Bounds, Clock, When},
+};
 use crate::{
     client::Client,
-    model::{Duration, ReservationId, Resize, Timestamp},
+    model::{Duration, Interval, ReservationId, Resize, Timestamp},
     wire::{MoveRequest, Occurrence, OccurrenceQuery},
 };
 
@@ -36,11 +40,11 @@ pub enum Command {
     Occurrences {
         id: ReservationId,
         /// Only those that end after this time [default: now]
-        #[arg(long, value_name = "TIME", value_parser = when::parse)]
-        from: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        from: Option<When>,
         /// Only those that start before this time
-        #[arg(long, value_name = "TIME", value_parser = when::parse)]
-        to: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        to: Option<When>,
         /// How many to list
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
@@ -51,12 +55,12 @@ pub enum Command {
     Reschedule {
         #[command(flatten)]
         which: Which,
-        /// Its new earliest start
-        #[arg(long, value_name = "TIME", value_parser = when::parse)]
-        to: Timestamp,
+        /// Its new earliest start; a time alone keeps its day, and a day alone its time
+        #[arg(long, value_name = "TIME")]
+        to: When,
         /// When it must have ended [default: so that it starts exactly then]
-        #[arg(long, value_name = "TIME", value_parser = when::parse)]
-        by: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        by: Option<When>,
     },
 }
 
@@ -64,12 +68,13 @@ pub enum Command {
 pub struct Which {
     id: ReservationId,
     /// A time at which the occurrence runs, or its day, such as friday
-    #[arg(value_name = "TIME", value_parser = when::parse)]
-    occurrence: Timestamp,
+    #[arg(value_name = "TIME")]
+    occurrence: When,
 }
 
 impl Command {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let clock = Clock::read();
         match self {
             Self::Extend { id, by } => {
                 let resize = Resize { extend_by: Some(by), ..Resize::default() };
@@ -83,6 +88,7 @@ impl Command {
                 output.show(&client.release(id).await?, |_| format!("Released reservation {id}."))
             }
             Self::Occurrences { id, from, to, limit } => {
+                let Bounds { from, to } = clock.look_ahead(from.as_ref(), to.as_ref())?;
                 let query = OccurrenceQuery { from, to, limit: Some(limit) };
                 let found = client.occurrences(id, &query).await?;
                 output.list(found, "No occurrences.", ["START", "END", "NOTE"], |one| {
@@ -91,14 +97,15 @@ impl Command {
                 })
             }
             Self::Skip(which) => {
-                let Occurrence { occurrence, start, end, .. } = which.find(client).await?;
+                let Occurrence { occurrence, start, end, .. } = which.find(client, &clock).await?;
                 let skipped =
                     format!("Skipped {} of reservation {}.", when::show_span(start, end), which.id);
                 output.show(&client.skip(which.id, occurrence).await?, |_| skipped)
             }
             Self::Reschedule { which, to, by } => {
-                let Occurrence { occurrence, start, end, .. } = which.find(client).await?;
-                let deadline = by.unwrap_or(to + (end - start));
+                let Occurrence { occurrence, start, end, .. } = which.find(client, &clock).await?;
+                let to = new_start(&clock, &to, start)?;
+                let deadline = by.map_or(Ok(to + (end - start)), |by| clock.end(&by, to))?;
                 let request =
                     MoveRequest { occurrence, earliest_start: to, deadline: Some(deadline) };
                 output.show(&client.move_occurrence(which.id, &request).await?, |_| {
@@ -110,17 +117,57 @@ impl Command {
     }
 }
 
-impl Which {
-    async fn find(&self, client: &Client) -> Result<Occurrence> {
-        let (id, time) = (self.id, self.occurrence);
-        let is_day = when::local(time).time() == NaiveTime::MIN;
-        let to = time + if is_day { Duration::DAY } else { Duration::TICK };
-        let query = OccurrenceQuery { from: Some(time), to: Some(to), limit: Some(3) };
-        let mut found = client.occurrences(id, &query).await?;
-        found.retain(|one| !is_day || one.start >= time);
-        let is_sure = found.len() == 1 || found.first().is_some_and(|first| first.start == time);
-        let what = if found.is_empty() { "no occurrence" } else { "several occurrences" };
-        let unclear = format!("reservation {id} has {what} then; see `earmark occurrences {id}`");
-        Ok(found.into_iter().next().filter(|_| is_sure).ok_or(Usage(unclear))?)
+/// What `to` leaves out is taken from the old start, and a weekday is the nearest one to come.
+fn new_start(clock: &Clock, to: &When, old: Timestamp) -> Result<Timestamp, Usage> {
+    if to.lacks_day() {
+        return clock.exact_start(to, clock.day_of(old)?.start);
     }
+    let since = clock.day_of(old - Duration::DAY.times(3))?.start.max(clock.now);
+    if to.lacks_time() {
+        return clock.exact_start(&to.at(clock.zone()?.local(old).time()), since);
+    }
+    clock.exact_start(to, since)
+}
+
+impl Which {
+    async fn find(&self, client: &Client, clock: &Clock) -> Result<Occurrence> {
+        let id = self.id;
+        let span = clock.span(&self.occurrence, clock.now)?;
+        let mut found = occurrences_in(client, id, span).await?;
+        // On Friday evening, `friday` is next week's.
+        if found.last().is_some_and(|last| last.end <= clock.now) {
+            found = occurrences_in(client, id, clock.span(&self.occurrence, span.end)?).await?;
+        }
+        // Scripts name a day by its first instant.
+        let day = clock.day_of(span.start)?;
+        if found.is_empty() && self.occurrence.has_date() && span.start == day.start {
+            found = occurrences_in(client, id, day).await?;
+        }
+        if found.len() == 1 {
+            return Ok(found.remove(0));
+        }
+        let what = if found.is_empty() { "no occurrence" } else { "several occurrences" };
+        let time = if span.is_empty() {
+            when::show(span.start)
+        } else {
+            when::show_span(span.start, span.end)
+        };
+        let advice = format!("see `earmark occurrences {id}`");
+        Err(Usage(format!("reservation {id} has {what} then ({time}); {advice}")).into())
+    }
+}
+
+/// Those that start in those days, or else that run in the second of that instant.
+async fn occurrences_in(
+    client: &Client,
+    id: ReservationId,
+    span: Interval,
+) -> Result<Vec<Occurrence>> {
+    let asked = span.hull(Interval::starting(span.start, Duration::SECOND));
+    let query = OccurrenceQuery { from: Some(asked.start), to: Some(asked.end), limit: None };
+    let mut found = client.occurrences(id, &query).await?;
+    if !span.is_empty() || found.iter().any(|one| asked.contains(one.start)) {
+        found.retain(|one| asked.contains(one.start));
+    }
+    Ok(found)
 }

@@ -1,10 +1,10 @@
 //! A plan's load, drawn with one line for each day and one character for each half hour.
 
-use chrono::{NaiveDate, NaiveTime, Timelike};
+use chrono::{NaiveDate, TimeDelta, Timelike};
 
 use super::when;
 use crate::{
-    model::{Amount, Duration, Interval, ResourceName, Timestamp},
+    model::{Amount, Duration, Interval, ResourceName, Timestamp, Zone},
     wire::Availability,
 };
 
@@ -14,22 +14,20 @@ const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', 
 const SLICE: Duration = Duration::MINUTE.times(15);
 
 pub struct Days {
+    zone: Zone,
     first: NaiveDate,
     count: u16,
 }
 
 impl Days {
     pub fn starting(instant: Timestamp, count: u16) -> Self {
-        Self { first: when::local(instant).date_naive(), count }
+        let zone = when::shown_zone();
+        Self { first: zone.local(instant).date(), zone, count }
     }
 
-    /// Covers these days in any zone.
     pub fn interval(&self) -> Interval {
-        let midnight = Timestamp::from(self.first.and_time(NaiveTime::MIN).and_utc());
-        Interval::starting(
-            midnight - Duration::HOUR.times(14),
-            Duration::DAY.times(self.count.into()) + Duration::HOUR.times(26),
-        )
+        let after = self.first + TimeDelta::days(self.count.into());
+        Interval::new(self.zone.instant(self.first.into()), self.zone.instant(after.into()))
     }
 
     pub fn draw(&self, load: &[Availability]) -> String {
@@ -48,8 +46,8 @@ impl Days {
             let (reserved, capacity) = (step.reserved.get(resource), step.capacity.get(resource));
             let mut slice = step.start.round_down(SLICE);
             while slice < step.end {
-                let time = when::local(slice);
-                let day = usize::try_from((time.date_naive() - self.first).num_days()).ok();
+                let time = self.zone.local(slice);
+                let day = usize::try_from((time.date() - self.first).num_days()).ok();
                 if let Some((cells, peak)) = day.and_then(|day| days.get_mut(day)) {
                     let cell = &mut cells[(time.hour() * 2 + time.minute() / 30) as usize];
                     *cell = (*cell).max(Some(level(reserved, capacity)));

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::{Output, reservations::describe_refusal, when};
+use super::{Output, offers::describe_refusal, when};
 use crate::{
     client,
     wire::{Code, Problem},

@@ -1,12 +1,22 @@
 //! `maintenance`: changes of a plan's capacity over time.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::{Output, apply::describe_hits, exit::Usage, output::joined, plans::change, when};
+use super::{
+    Output,
+    apply::describe_hits,
+    exit::Usage,
+    output::joined,
+    plans::change,
+    when::{self, Clock, When},
+};
 use crate::{
     client::Client,
     model::{
-        CapacityChange, Configuration, Duration, Label, NodeName, PlanName, Resources, Timestamp,
+        CapacityChange, Configuration, Duration, Interval, Label, NodeName, PlanName, Resources,
+        Timestamp,
     },
     wire::ApplyOptions,
 };
@@ -20,11 +30,11 @@ pub struct Maintenance {
     #[arg(long, default_value = "default", env = "EARMARK_PLAN")]
     plan: PlanName,
     /// When the change begins
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    from: Timestamp,
-    /// When it ends [default: never]
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    to: Option<Timestamp>,
+    #[arg(long, value_name = "TIME")]
+    from: When,
+    /// When it ends; a day counts in full [default: never]
+    #[arg(long, value_name = "TIME")]
+    to: Option<When>,
     /// How long it lasts
     #[arg(long = "for", value_name = "DURATION", conflicts_with = "to")]
     duration: Option<Duration>,
@@ -55,16 +65,16 @@ impl Maintenance {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let plan = client.plan(&self.plan).await?;
         let mut settings = plan.settings;
+        let clock = Clock::read();
         let changes: Vec<_> = if self.undo {
-            settings.capacity_changes.extract_if(.., |known| self.names(known)).collect()
+            let start = self.start_to_undo(&settings.capacity_changes, &clock)?;
+            let is_meant = |known: &mut CapacityChange| known.start == start && self.covers(known);
+            settings.capacity_changes.extract_if(.., is_meant).collect()
         } else {
-            settings.capacity_changes.extend(self.changes());
-            self.changes()
+            let changes = self.changes(&clock)?;
+            settings.capacity_changes.extend(changes.clone());
+            changes
         };
-        if changes.is_empty() {
-            let from = when::show(self.from);
-            return Err(Usage(format!("plan {} has no such change from {from}", self.plan)).into());
-        }
         // Only `apply` says who is hit, and only `set_plan` guards against another's change.
         let plans = [(self.plan.clone(), settings.clone())].into();
         let configuration = Configuration { plans, ..Configuration::default() };
@@ -83,21 +93,49 @@ impl Maintenance {
         })
     }
 
-    fn names(&self, change: &CapacityChange) -> bool {
-        let is_named = change.node.as_ref().is_some_and(|node| self.node.contains(node));
-        change.start == self.from && (self.node.is_empty() || is_named)
+    fn covers(&self, change: &CapacityChange) -> bool {
+        self.node.is_empty() || change.node.as_ref().is_some_and(|node| self.node.contains(node))
     }
 
-    fn changes(&self) -> Vec<CapacityChange> {
+    /// Looks ahead, and then back, since a change may be under way.
+    fn start_to_undo(&self, known: &[CapacityChange], clock: &Clock) -> Result<Timestamp> {
+        let ahead = clock.span(&self.from, clock.now)?;
+        let past = clock.past_span(&self.from)?;
+        for span in [ahead, past] {
+            let named = span.hull(Interval::starting(span.start, Duration::SECOND));
+            let is_meant = |one: &&CapacityChange| {
+                // Only a time that can mean nothing else rewrites the past.
+                let is_over = one.end.is_some_and(|end| end <= clock.now);
+                self.covers(one) && named.contains(one.start) && (span == ahead || !is_over)
+            };
+            let starts: BTreeSet<_> = known.iter().filter(is_meant).map(|one| one.start).collect();
+            match starts.first() {
+                None => {}
+                Some(first) if starts.len() == 1 || (span.is_empty() && *first == span.start) => {
+                    return Ok(*first);
+                }
+                Some(_) => {
+                    let starts = joined(starts.into_iter().map(when::show), ", ");
+                    return Err(Usage(format!("several changes begin then: {starts}")).into());
+                }
+            }
+        }
+        let from = when::show(ahead.start);
+        Err(Usage(format!("plan {} has no such change from {from}", self.plan)).into())
+    }
+
+    fn changes(&self, clock: &Clock) -> Result<Vec<CapacityChange>> {
+        let start = clock.exact_start(&self.from, clock.now)?;
+        let to = self.to.as_ref().map(|to| clock.end(to, start)).transpose()?;
         let nodes = self.node.iter().cloned().map(Some).chain(self.node.is_empty().then_some(None));
         let change = |node| CapacityChange {
-            start: self.from,
-            end: self.to.or(self.duration.map(|duration| self.from + duration)),
+            start,
+            end: to.or(self.duration.map(|duration| start + duration)),
             node,
             add: self.add.clone().unwrap_or_default(),
             remove: self.remove.clone().unwrap_or_default(),
             reason: self.reason.clone(),
         };
-        nodes.map(change).collect()
+        Ok(nodes.map(change).collect())
     }
 }

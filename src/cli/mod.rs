@@ -15,10 +15,11 @@ mod open;
 mod output;
 mod people;
 mod plans;
+mod repeat;
 mod replay;
 mod request;
 mod reservations;
-mod when;
+pub mod when;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -178,12 +179,19 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
     }
 }
 
-/// Needs no token, so that it can serve as a health check.
+/// Needs no token, so that it can serve as a health check. One that is given must be good.
 async fn status(globals: &Globals) -> Result<()> {
     let (url, token) = globals.server();
     let client = Client::new(&url, token.as_deref().unwrap_or_default())?;
     let url = client.ready().await?;
-    let caller = client.whoami().await.ok();
+    let caller = match client.whoami().await {
+        Ok(caller) => Some(caller),
+        Err(error) if globals.token.as_ref().is_some_and(|token| !token.is_empty()) => {
+            return Err(anyhow::Error::from(error)
+                .context(format!("{url} is ready, but your token did not work")));
+        }
+        Err(_) => None,
+    };
     globals.output().show(&serde_json::json!({"url": url, "caller": caller}), |_| match &caller {
         Some(caller) => {
             format!("{url} is ready. You are {}, with the role {}.", caller.user, caller.role)

@@ -40,7 +40,7 @@ fn difference(Offer { kind, request: Request { stages, .. }, .. }: &Offer) -> St
             1_u32 => "with 1 container".into(),
             count => format!("with {count} containers"),
         },
-        (OfferKind::Shorter, [stage]) => format!("for {}", stage.duration),
+        (OfferKind::Shorter, [stage]) => format!("for {}", stage.duration.rough()),
         (OfferKind::Shorter, _) => "with shorter stages".into(),
     }
 }

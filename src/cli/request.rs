@@ -4,11 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{apply::read_text, exit::Usage, when};
-use crate::model::{
-    Amount, Duration, IfFull, Label, LabelName, ParseError, PlanName, Prefer, Principal,
-    Recurrence, Request, ResourceName, Resources, StageRequest, Timestamp, UserName,
+use super::{
+    apply::read_text,
+    exit::Usage,
+    repeat::Repeat,
+    when::{Clock, When},
 };
+use crate::{
+    input::json,
+    model::{
+        Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Request,
+        ResourceName, Resources, StageRequest, State, Timestamp, UserName,
+    },
+    wire::Reservation,
+};
+
+/// How far ahead an exact start of "now" is put, so that it is not past when the server sees it.
+const MOMENT: Duration = Duration::SECOND.times(5);
 
 /// The size of one container.
 #[derive(Debug, clap::Args)]
@@ -17,7 +29,7 @@ pub struct Size {
     #[arg(long, value_name = "N", value_parser = |text: &str| ResourceName::CPU.parse_amount(text))]
     cpu: Option<Amount>,
     /// Memory, such as 64Gi
-    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| ResourceName::MEMORY.parse_typed_amount(text))]
     memory: Option<Amount>,
     /// GPUs
     #[arg(long, value_name = "N", value_parser = |text: &str| ResourceName::GPU.parse_amount(text))]
@@ -25,16 +37,6 @@ pub struct Size {
     /// Any other resource, such as gpu.a100=2; may be repeated
     #[arg(long, value_name = "NAME=N")]
     resource: Vec<Resources>,
-}
-
-/// `--memory 64` is a slip far more often than it means 64 bytes.
-fn memory(text: &str) -> Result<Amount, ParseError> {
-    match text.trim().parse::<u32>() {
-        Ok(1..1_000_000) => {
-            Err(ParseError(format!("give a unit, such as {0}Mi or {0}Gi", text.trim())))
-        }
-        _ => ResourceName::MEMORY.parse_amount(text),
-    }
 }
 
 impl Size {
@@ -74,18 +76,18 @@ pub struct RequestFlags {
     /// Keep each gang within one rack
     #[arg(long)]
     same_rack: bool,
-    /// For how long, such as 90m or 2d
+    /// For how long, such as 90m or 2d [default: all the time between --from and --by]
     #[arg(long = "for", value_name = "DURATION")]
     duration: Option<Duration>,
     /// The earliest start, such as 18:00, "friday 6pm" or "in 2h" [default: now]
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    from: Option<Timestamp>,
-    /// When it must have ended [default: the plan's horizon]
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    by: Option<Timestamp>,
+    #[arg(long, value_name = "TIME")]
+    from: Option<When>,
+    /// When it must have ended; a day counts in full [default: the plan's horizon]
+    #[arg(long, value_name = "TIME")]
+    by: Option<When>,
     /// Start exactly then, or not at all
-    #[arg(long, value_name = "TIME", value_parser = when::parse, conflicts_with_all = ["from", "by"])]
-    at: Option<Timestamp>,
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["from", "by"])]
+    at: Option<When>,
     /// Where in the window to go: earliest, latest or spread [default: earliest]
     #[arg(long, value_name = "WHERE")]
     prefer: Option<Prefer>,
@@ -114,62 +116,101 @@ pub struct RequestFlags {
     repeat: Repeat,
 }
 
-#[derive(Debug, Default, PartialEq, clap::Args)]
-struct Repeat {
-    /// Repeat with this exact period, such as 6h
-    #[arg(long, value_name = "DURATION", conflicts_with = "rule")]
-    every: Option<Duration>,
-    /// Repeat by an iCalendar rule, such as "FREQ=WEEKLY;BYDAY=MO,WE"
-    #[arg(long)]
-    rule: Option<Label>,
-    /// The zone whose clocks the rule follows [default: yours]
-    #[arg(long, value_name = "ZONE")]
-    time_zone: Option<Label>,
-    /// Repeat so many times in all [default: until cancelled]
-    #[arg(long, value_name = "N")]
-    count: Option<u32>,
-    /// Repeat until then
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    until: Option<Timestamp>,
-}
-
-impl Repeat {
-    fn over(self, old: Option<Box<Recurrence>>) -> Result<Option<Box<Recurrence>>> {
-        if self == Self::default() {
-            return Ok(old);
-        }
-        let mut new = old.unwrap_or_default();
-        if self.every.is_some() || self.rule.is_some() {
-            (new.every, new.rule) = (self.every, self.rule);
-        }
-        let kept = new.time_zone.take().filter(|_| new.rule.is_some());
-        new.time_zone = self.time_zone.or(kept);
-        if new.rule.is_some() && new.time_zone.is_none() {
-            let unknown = || Usage("your time zone has no known name; give --time-zone".into());
-            new.time_zone = Some(when::zone().ok_or_else(unknown)?);
-        }
-        (new.count, new.until) = (self.count.or(new.count), self.until.or(new.until));
-        Ok(Some(new))
-    }
-}
-
 impl RequestFlags {
-    pub fn for_booking(self, plan: Option<PlanName>, owner: Option<UserName>) -> Result<Request> {
-        let request = self.over(Request::default())?;
-        Ok(Request { plan: plan.or(request.plan), owner: owner.or(request.owner), ..request })
+    pub fn for_booking(
+        mut self,
+        plan: Option<PlanName>,
+        owner: Option<UserName>,
+    ) -> Result<Request> {
+        let clock = self.clock();
+        let mut request = self.read_file(&[])?.unwrap_or_default();
+        request.plan = plan.or(request.plan);
+        request.owner = owner.or(request.owner);
+        self.set_window(&mut request, &clock, clock.now)?;
+        if request.stages.is_empty()
+            && self.duration.is_none()
+            && let (Some(from), Some(by)) = (request.earliest_start, request.deadline)
+        {
+            let start = if from > clock.now { from } else { soonest(&clock) };
+            if by <= start {
+                return Err(Usage("--by must be after --from, and still to come".into()).into());
+            }
+            request.earliest_start = Some(start);
+            self.duration = Some(by - start);
+        }
+        self.over(request, &clock)
     }
 
-    /// `base` or the file, with the flags laid over it.
-    pub fn over(self, base: Request) -> Result<Request> {
-        let mut request = match &self.file {
-            Some(path) => serde_json::from_str(&read_text(path)?)
-                .map_err(|error| Usage(format!("{}: {error}", path.display())))?,
-            None => base,
-        };
+    /// Changes only what the flags name.
+    pub fn for_update(self, old: &Reservation) -> Result<Request> {
+        let clock = self.clock();
+        let file = self.read_file(Reservation::READ_ONLY)?;
+        let keeps_deadline = file.is_none() && self.by.is_none() && self.at.is_none();
+        let mut request = file.unwrap_or_else(|| old.terms.clone().into());
+        let since = self.start_of_search(old, &clock)?;
+        self.set_window(&mut request, &clock, since)?;
+        let is_moved = self.from.is_some();
+        let mut request = self.over(request, &clock)?;
+        // The deadline of a booking for an exact time follows its length. Only an earlier --from
+        // makes a window of it.
+        if let ([was], [is]) = (&old.terms.stages[..], &request.stages[..])
+            && let Some(start) = request.earliest_start
+            && keeps_deadline
+            && old.terms.window().length() == was.duration
+        {
+            let end = start + is.duration;
+            request.deadline = Some(if is_moved { end.max(old.terms.deadline) } else { end });
+        }
+        Ok(request)
+    }
+
+    fn clock(&self) -> Clock {
+        Clock { zone: self.repeat.time_zone.clone(), ..Clock::read() }
+    }
+
+    fn read_file(&self, ignored: &[&str]) -> Result<Option<Request>> {
+        let Some(path) = &self.file else { return Ok(None) };
+        let request = json::read_ignoring(read_text(path)?.as_bytes(), ignored);
+        Ok(Some(request.map_err(|error| Usage(format!("{}: {error}", path.display())))?))
+    }
+
+    /// A new start with no day stays on the reservation's day, and a series keeps its first day.
+    fn start_of_search(&self, old: &Reservation, clock: &Clock) -> Result<Timestamp> {
+        if !self.at.as_ref().or(self.from.as_ref()).is_some_and(When::lacks_day) {
+            return Ok(clock.now);
+        }
+        let is_series = old.terms.recurrence.is_some();
+        let start =
+            if is_series || self.at.is_none() { old.terms.earliest_start } else { old.start };
+        let morning = clock.day_of(start)?.start;
+        Ok(if is_series && old.state == State::Active { morning } else { morning.max(clock.now) })
+    }
+
+    /// `since` is where the search for a start begins.
+    fn set_window(&self, request: &mut Request, clock: &Clock, since: Timestamp) -> Result<()> {
+        if let Some(at) = &self.at {
+            let start = clock.exact_start(at, since)?;
+            request.earliest_start = Some(if start == clock.now { soonest(clock) } else { start });
+        }
+        if let Some(from) = &self.from {
+            request.earliest_start = Some(clock.span(from, since)?.start);
+        }
+        if let Some(by) = &self.by {
+            let mut start = request.earliest_start.unwrap_or(clock.now);
+            // The first window of a series may be long past, and still stands for all the others.
+            if request.recurrence.is_none() {
+                start = start.max(clock.now);
+            }
+            request.deadline = Some(clock.end(by, start)?);
+        }
+        Ok(())
+    }
+
+    /// Lays the other flags over a request that has its window.
+    fn over(self, mut request: Request, clock: &Clock) -> Result<Request> {
         self.shape(&mut request.stages)?;
-        request.earliest_start = self.at.or(self.from).or(request.earliest_start);
-        request.deadline = self.by.or(request.deadline);
-        if let Some(start) = self.at {
+        let start = request.earliest_start.unwrap_or(clock.now);
+        if self.at.is_some() {
             let [stage] = &request.stages[..] else { return Err(several_stages()) };
             request.deadline = Some(start + stage.duration);
         }
@@ -179,22 +220,19 @@ impl RequestFlags {
         request.shared_with = self.share_with.unwrap_or(request.shared_with);
         request.namespace = self.namespace.or(request.namespace);
         request.if_full = if self.wait { IfFull::Wait } else { request.if_full };
-        request.recurrence = self.repeat.over(request.recurrence)?;
+        request.recurrence = self.repeat.over(request.recurrence, clock, start.max(clock.now))?;
         request.name = self.name.or(request.name);
         Ok(request)
-    }
-
-    pub fn sets_deadline(&self) -> bool {
-        self.by.or(self.at).is_some() || self.file.is_some()
     }
 
     fn shape(&self, stages: &mut Vec<StageRequest>) -> Result<()> {
         let resources = self.size.resources();
         if stages.is_empty() {
-            let duration = self.duration.filter(|_| !resources.is_empty());
-            let duration = duration.ok_or_else(|| {
-                Usage("say what you need and for how long, as in --cpu 4 --for 2h".into())
-            })?;
+            if resources.is_empty() {
+                return Err(Usage("say what you need, as in --cpu 4 --for 2h".into()).into());
+            }
+            let advice = "say for how long, as in --for 2h, or give both --from and --by";
+            let duration = self.duration.ok_or_else(|| Usage(advice.into()))?;
             stages.push(StageRequest {
                 resources,
                 containers: self.containers,
@@ -219,6 +257,10 @@ impl RequestFlags {
         }
         Ok(())
     }
+}
+
+fn soonest(clock: &Clock) -> Timestamp {
+    (clock.now + MOMENT).round_down(Duration::SECOND)
 }
 
 fn several_stages() -> anyhow::Error {

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 
-pub use super::offers::describe_refusal;
 use super::{
     Output,
     cluster::{Launch, run_job},
     exit::Usage,
     output::{cell, facts, joined, table},
     request::RequestFlags,
-    when,
+    when::{self, Bounds, Clock, When},
 };
 use crate::{
     client::Client,
@@ -56,6 +55,7 @@ impl Book {
             reservation: Some(reservation.id),
             ..ApplicationRequest::default()
         };
+        let is_detached = self.launch.detach;
         let outcome = run_job(
             client,
             output,
@@ -71,9 +71,31 @@ impl Book {
         if outcome.as_ref().is_err_and(is_refused) {
             client.cancel(reservation.id).await?;
             eprintln!("Cancelled it again, since the command cannot run.");
+        } else if !is_detached {
+            tell_what_is_held(client, reservation).await;
         }
         outcome
     }
+}
+
+/// A booking outlives its command, however that ends.
+async fn tell_what_is_held(client: &Client, booked: Reservation) {
+    let id = booked.id;
+    // A server that is away must not hold up the exit.
+    let impatient = client.clone().with_patience(std::time::Duration::from_secs(1));
+    let reservation = impatient.reservation(id).await.unwrap_or(booked);
+    let held = match reservation.state {
+        State::Ended | State::Cancelled => return,
+        State::Waiting => "is still on the waitlist".into(),
+        _ if reservation.series.is_some() => "still repeats".into(),
+        _ => format!("is still held until {}", when::show(reservation.end)),
+    };
+    // `release` gives back only what is running.
+    let has_more_to_come = reservation.series.is_some()
+        || reservation.allocation.iter().any(|one| one.start > reservation.start);
+    let verb =
+        if reservation.state == State::Active && !has_more_to_come { "release" } else { "cancel" };
+    eprintln!("earmark: reservation {id} {held}; give it back with `earmark {verb} {id}`");
 }
 
 #[derive(clap::Args)]
@@ -91,11 +113,11 @@ pub struct List {
     #[arg(long)]
     state: Option<State>,
     /// Only those with some allocation after this time
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    from: Option<Timestamp>,
+    #[arg(long, value_name = "TIME")]
+    from: Option<When>,
     /// Only those with some allocation before this time
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    to: Option<Timestamp>,
+    #[arg(long, value_name = "TIME")]
+    to: Option<When>,
     /// Also those that have ended or were cancelled
     #[arg(long, short)]
     all: bool,
@@ -105,8 +127,10 @@ impl List {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { plan, owner, mine, state, from, to, all } = self;
         let owner = if mine { Some(client.whoami().await?.user) } else { owner };
+        let clock = Clock::read();
+        let Bounds { from, to } = clock.look_ahead(from.as_ref(), to.as_ref())?;
         let only_live = !all && state.is_none() && from.or(to).is_none();
-        let from = if only_live { Some(chrono::Utc::now().into()) } else { from };
+        let from = if only_live { Some(clock.now) } else { from };
         let query =
             ReservationQuery { plan, owner, state, from, to, ..ReservationQuery::default() };
         let mut found = client.all_reservations(query).await?;
@@ -154,15 +178,7 @@ pub struct Update {
 impl Update {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let old = client.reservation(self.id).await?;
-        let keeps_deadline = !self.request.sets_deadline();
-        let mut request = self.request.over(old.terms.clone().into())?;
-        // A reservation for an exact time keeps its start when its length changes.
-        if let ([was], [is]) = (&old.terms.stages[..], &request.stages[..])
-            && keeps_deadline
-            && old.terms.deadline - old.terms.earliest_start == was.duration
-        {
-            request.deadline = request.earliest_start.map(|start| start + is.duration);
-        }
+        let request = self.request.for_update(&old)?;
         output.show(&client.update(self.id, &request, Some(old.version)).await?, |new| {
             summary("Updated", new)
         })
@@ -204,7 +220,7 @@ fn repeats(recurrence: &Recurrence) -> String {
         recurrence.rule.as_ref().map(ToString::to_string),
         recurrence.time_zone.as_ref().map(|zone| format!("in {zone}")),
         recurrence.count.map(|count| format!("{count} times")),
-        recurrence.until.map(|last| format!("until {}", when::show(last))),
+        recurrence.until.map(|last| format!("until {}", when::show_last(last))),
     ];
     joined(parts.iter().flatten(), " ")
 }

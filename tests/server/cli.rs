@@ -1,3 +1,7 @@
+mod changes;
+mod input;
+mod times;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -99,4 +103,37 @@ async fn a_log_replays_alike_in_process_and_on_a_server() {
         let expected = json!({"requests": 5, "accepted": accepted, "refused": 5 - accepted, "processor_hours": hours});
         assert_eq!(report, with(report.clone(), expected), "{flags}");
     }
+}
+
+#[tokio::test]
+async fn status_fails_with_a_token_that_no_longer_works() {
+    let server = Server::start().await;
+    let made = server.cli("token create ada --json").json();
+    let status = format!("status --token {}", made["token"].as_str().unwrap());
+    assert!(server.cli(&status).ok().contains("You are ada"));
+    server.cli(&format!("token revoke {}", made["id"].as_str().unwrap())).ok();
+    server.cli(&status).fails(4, "your token did not work");
+    let elsewhere = tempfile::tempdir().unwrap();
+    run(earmark(elsewhere.path()).args(["status", "--url", &server.admin.url])).ok();
+}
+
+#[tokio::test]
+async fn a_booking_that_outlives_its_command_says_how_to_give_it_back() {
+    let server = Server::start().await;
+    let book = "book --cpu 0.1 --for 8h --";
+    server.cli(&format!("{book} no-such-program")).fails(127, "`earmark release 1`");
+    server.cli("release 1").ok();
+
+    let mut later = server.command(&["book", "--cpu=0.1", "--for=8h", "--at=in 1d", "--", "true"]);
+    let waiting = later.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    eventually("the command is submitted", async || {
+        (server.admin.get("/v1/applications/2").await.status == 200).then_some(())
+    })
+    .await;
+    let pid = rustix::process::Pid::from_child(&waiting);
+    rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
+    let stopped = waiting.wait_with_output().unwrap();
+    let said = String::from_utf8(stopped.stderr).unwrap();
+    assert_eq!(stopped.status.code(), Some(130), "{said}");
+    assert!(said.contains("is still held until") && said.contains("`earmark cancel 2`"), "{said}");
 }

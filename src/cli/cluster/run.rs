@@ -70,7 +70,7 @@ pub struct Launch {
     notice_signal: Option<Signal>,
     /// Print the application's id, and do not wait
     #[arg(long, short)]
-    detach: bool,
+    pub detach: bool,
 }
 
 impl Run {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::{
-    cli::{Output, apply::read_text, exit::Usage, output::facts, when},
+    cli::{Output, apply::read_text, exit::Usage, output::facts, when::Clock},
     model::Duration,
     server::{DataDir, Database, DatabaseOptions},
 };
@@ -27,7 +27,13 @@ pub struct Sql {
 impl Sql {
     pub async fn run(self, data_dir: &DataDir, output: Output) -> Result<()> {
         let query = if self.query == "-" { read_text("-".as_ref())? } else { self.query };
-        let zone = when::zone().map_or("UTC".into(), |zone| zone.to_string());
+        let zone = Clock::read().zone_name().map_or_else(
+            |unknown| {
+                eprintln!("earmark: times are in UTC, since {unknown}");
+                "UTC".into()
+            },
+            |zone| zone.to_string(),
+        );
         let table = Database::with(&self.database, data_dir, async |database| {
             database.store().ask(&query, &zone).await
         })

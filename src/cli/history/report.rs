@@ -3,9 +3,12 @@
 use anyhow::Result;
 
 use crate::{
-    cli::{Output, when},
+    cli::{
+        Output,
+        when::{self, Bounds, Clock, When},
+    },
     client::Client,
-    model::{Duration, PlanName, ReportName, ReportQuery, Timestamp},
+    model::{Duration, PlanName, ReportName, ReportQuery},
 };
 
 #[derive(clap::Args)]
@@ -13,12 +16,12 @@ pub struct Report {
     /// reservations, users, groups, plans, load, refusals, waiting or preemptions
     #[arg(default_value = "users")]
     name: ReportName,
-    /// [default: a week ago]
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    from: Option<Timestamp>,
-    /// [default: now]
-    #[arg(long, value_name = "TIME", value_parser = when::parse)]
-    to: Option<Timestamp>,
+    /// Such as thursday, "last month" or 30d [default: a week ago]
+    #[arg(long, value_name = "TIME")]
+    from: Option<When>,
+    /// A day or a month counts in full [default: now]
+    #[arg(long, value_name = "TIME")]
+    to: Option<When>,
     /// Only this plan
     #[arg(long)]
     plan: Option<PlanName>,
@@ -33,7 +36,12 @@ pub struct Report {
 impl Report {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { name, from, to, plan, bucket, csv } = self;
-        let time_zone = when::zone();
+        let clock = Clock::read();
+        let Bounds { from, to } = clock.look_back(from.as_ref(), to.as_ref())?;
+        let mut time_zone = None;
+        if name == ReportName::Load {
+            time_zone = Some(clock.zone_name()?);
+        }
         let table = client
             .report(name, ReportQuery { from, to, plan, bucket, time_zone, format: None })
             .await?;

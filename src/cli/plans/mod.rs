@@ -9,13 +9,12 @@ use super::{
     Output, chart,
     output::{cell, facts, joined},
     request::Size,
-    when,
+    when::{self, Clock, When},
 };
 use crate::{
     client::{self, Client},
     model::{
         AtEnd, CapacityChange, Duration, Label, LabelName, PlanName, PlanSettings, Rule, Share,
-        Timestamp,
     },
     wire::{Code, Plan, TimeRange},
 };
@@ -32,8 +31,8 @@ pub enum Command {
         #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..=366))]
         days: u16,
         /// The first day to draw [default: today]
-        #[arg(long, value_name = "TIME", value_parser = when::parse)]
-        from: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        from: Option<When>,
     },
     /// Show how a plan's delivery is going: health, last pass and shortfall
     Target {
@@ -145,8 +144,9 @@ impl Command {
                 if output.json {
                     return output.show(&plan, details);
                 }
-                let days =
-                    chart::Days::starting(from.unwrap_or_else(|| chrono::Utc::now().into()), days);
+                let clock = Clock::read();
+                let from = clock.look_ahead(from.as_ref(), None)?.from;
+                let days = chart::Days::starting(from.unwrap_or(clock.now), days);
                 let range =
                     TimeRange { from: Some(days.interval().start), to: Some(days.interval().end) };
                 let load = client.availability(&name, &range).await?;
