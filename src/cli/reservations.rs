@@ -261,7 +261,12 @@ fn details(reservation: &Reservation) -> String {
         };
         let labels = stage.labels.iter().map(|(name, value)| format!(", on {name}={value}"));
         let rack = if stage.same_rack { ", in one rack" } else { "" };
-        format!("{} for {}{gangs}{}{rack}", containers(stage), stage.duration, joined(labels, ""))
+        format!(
+            "{} for {}{gangs}{}{rack}",
+            containers(stage),
+            stage.duration.rough(),
+            joined(labels, "")
+        )
     });
     let movable = if terms.movable { ", movable" } else { "" };
     let recurrence = terms.recurrence.clone().unwrap_or_default();

@@ -87,7 +87,7 @@ mod tests {
             ("4.5", "is no whole number"),
             (r#""four""#, "is no whole number"),
             (r#""1,000""#, "is no whole number"),
-            (r#""""#, "is no whole number"),
+            (r#""""#, "is empty"),
             ("true", "expected a whole number"),
             ("-4", "is out of range"),
             ("1e30", "is out of range"),

@@ -9,6 +9,9 @@ use crate::model::ParseError;
 
 pub fn whole_number<T: TryFrom<i128>>(text: &str) -> Result<T, ParseError> {
     let text = text.trim();
+    if text.is_empty() {
+        return Err(ParseError("is empty; give a whole number".into()));
+    }
     let whole = match (text.parse::<i128>(), text.parse::<f64>()) {
         (Ok(whole), _) => whole,
         (_, Ok(float)) if float.fract() == 0.0 => float as i128,
