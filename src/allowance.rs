@@ -2,6 +2,7 @@
 
 use std::{
     hash::Hash,
+    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -30,6 +31,41 @@ impl Allowance {
 
     pub fn is_repaid(&self, now: Instant) -> bool {
         self.repaid_at <= now
+    }
+}
+
+/// An allowance of so many uses for each key.
+pub struct Rations<K> {
+    cost: Duration,
+    burst: Duration,
+    owed: Mutex<HashMap<K, Allowance>>,
+}
+
+impl<K: Eq + Hash> Rations<K> {
+    pub fn new(at_once: u32, each_minute: u32) -> Self {
+        let cost = Duration::from_secs(60) / each_minute;
+        Self { cost, burst: cost * (at_once - 1), owed: Mutex::default() }
+    }
+
+    fn owed(&self) -> MutexGuard<'_, HashMap<K, Allowance>> {
+        self.owed.lock().expect("nothing panics with this lock")
+    }
+
+    pub fn has_left(&self, key: &K) -> bool {
+        self.owed().get(key).is_none_or(|allowance| allowance.wait(Instant::now()).is_zero())
+    }
+
+    /// Returns false if there was none left.
+    pub fn take(&self, key: K) -> bool {
+        let now = Instant::now();
+        let mut owed = self.owed();
+        make_room(&mut owed, |allowance| !allowance.is_repaid(now));
+        let allowance = owed.entry(key).or_insert_with(|| Allowance::new(self.burst, now));
+        let has_left = allowance.wait(now).is_zero();
+        if has_left {
+            allowance.spend(self.cost, now);
+        }
+        has_left
     }
 }
 

@@ -20,6 +20,9 @@ use crate::{
 
 /// Room for a plan of 20,000 nodes.
 const MAX_BODY: usize = 8 << 20;
+/// Once read, the three bytes of `{},` can take hundreds.
+const MAX_COLLECTIONS: usize = 400_000;
+const MAX_VALUES: usize = 1_000_000;
 
 impl<S: Sync> FromRequestParts<S> for Conditions {
     type Rejection = Box<Problem>;
@@ -28,12 +31,11 @@ impl<S: Sync> FromRequestParts<S> for Conditions {
         let text =
             |name| parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let key = text("idempotency-key").map(|key| key.parse()).transpose();
-        // What is no version of ours matches none, and no version is the largest number.
-        let version =
-            |tag: &str| tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(u32::MAX);
+        let tags = text("if-match").filter(|tags| tags != "*");
+        let version = tags.map(|tags| tags.parse()).transpose();
         Ok(Self {
             key: key.map_err(|error| Invalid::new("Idempotency-Key", format!("{error}")))?,
-            version: text("if-match").filter(|tag| tag != "*").map(|tag| version(&tag)),
+            version: version.map_err(|error| Invalid::new("If-Match", format!("{error}")))?,
         })
     }
 }
@@ -106,8 +108,32 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Box<Problem>;
 
     async fn from_request(request: Request, _: &S) -> Reply<Self> {
-        read_body(request, MAX_BODY).await.map(Self)
+        let bytes = read_body(request, MAX_BODY).await?;
+        if is_too_dense(&bytes) {
+            let detail = format!(
+                "a body may have at most {MAX_VALUES} values, {MAX_COLLECTIONS} of them objects or lists"
+            );
+            return Err(Problem::new(Code::TooLarge, detail));
+        }
+        Ok(Self(bytes))
     }
+}
+
+fn is_too_dense(json: &[u8]) -> bool {
+    let mut collections = 0;
+    let mut values = 0;
+    let mut is_in_text = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_text = !is_in_text,
+            b'\\' => _ = bytes.next(),
+            b'{' | b'[' if !is_in_text => collections += 1,
+            b',' if !is_in_text => values += 1,
+            _ => {}
+        }
+    }
+    collections > MAX_COLLECTIONS || values >= MAX_VALUES
 }
 
 impl Body {

@@ -1,9 +1,9 @@
 //! `/v1/events`, `/v1/reports`, `/v1/webhooks` and `/metrics`.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, iter::once, sync::Arc, time::Duration};
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::{HeaderMap, StatusCode, header},
     response::{
@@ -12,19 +12,22 @@ use axum::{
     },
 };
 use futures_util::{StreamExt, stream};
+use serde_json::Value;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
     caller::Subscriber,
     extract::{Body, Named, Query},
+    limits::Visit,
 };
 use crate::{
     engine::Engine,
     model::{
         Caller, Event, EventFilter, EventId, Format, Invalid, ReportName, ReportQuery, Table,
-        Webhook, WebhookId, WebhookRequest,
+        Webhook, WebhookId, WebhookRequest, check_event_kind,
     },
+    store::Report,
     wire::{EventQuery, Items, Page, Paging},
 };
 
@@ -42,13 +45,13 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(metrics))
 }
 
-fn split(
-    EventQuery { kind, plan, reservation, owner, cursor, limit }: EventQuery,
-) -> (EventFilter, Paging) {
-    (
-        EventFilter { kinds: kind.into_iter().collect(), plan, reservation, owner },
-        Paging { limit, cursor },
-    )
+fn split(query: EventQuery) -> Reply<(EventFilter, Paging)> {
+    let EventQuery { kind, plan, reservation, owner, cursor, limit } = query;
+    if let Some(kind) = &kind {
+        check_event_kind("kind", kind.as_str())?;
+    }
+    let filter = EventFilter { kinds: kind.into_iter().collect(), plan, reservation, owner };
+    Ok((filter, Paging { limit, cursor }))
 }
 
 /// List events
@@ -60,7 +63,7 @@ async fn list_events(
     caller: Caller,
     Query(query): Query<EventQuery>,
 ) -> Reply<Json<Page<Event>>> {
-    let (filter, paging) = split(query);
+    let (filter, paging) = split(query)?;
     let (after, limit) = paging.bounds()?;
     let (events, _) =
         engine.events(&caller, &filter, after.unwrap_or(EventId(0)), limit + 1).await?;
@@ -78,7 +81,7 @@ async fn stream_events(
     headers: HeaderMap,
     Query(query): Query<EventQuery>,
 ) -> Reply {
-    let (filter, mut paging) = split(query);
+    let (filter, mut paging) = split(query)?;
     paging.cursor = headers
         .get("last-event-id")
         .map(|id| String::from_utf8_lossy(id.as_bytes()).into())
@@ -112,9 +115,10 @@ async fn stream_events(
     );
     // A client that is cut off before the first event still knows where to go on.
     let start = stream::iter([sse::Event::default().id(after.to_string())]);
-    Ok(Sse::new(start.chain(pages.flatten()).map(Ok::<_, Infallible>))
-        .keep_alive(KeepAlive::default())
-        .into_response())
+    let events = Sse::new(start.chain(pages.flatten()).map(Ok::<_, Infallible>));
+    // Or nginx would hold events back until it has a buffer full.
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((unbuffered, events.keep_alive(KeepAlive::default())).into_response())
 }
 
 /// Read a report
@@ -125,16 +129,37 @@ async fn stream_events(
 async fn get_report(
     State(engine): State<Engine>,
     caller: Caller,
+    Extension(visit): Extension<Arc<Visit>>,
     name: Named,
     Query(query): Query<ReportQuery>,
 ) -> Reply {
-    let table = engine.report(&caller, name.existing()?, &query).await?;
-    Ok(match query.format {
-        Some(Format::Csv) => {
-            ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], table.to_csv()).into_response()
-        }
-        _ => Json(table).into_response(),
-    })
+    let report = engine.report(&caller, name.existing()?, &query).await?;
+    let (media_type, text) = match query.format {
+        Some(Format::Csv) => ("text/csv; charset=utf-8", stream::iter(as_csv(report)).boxed()),
+        _ => ("application/json", stream::iter(as_json(report)).boxed()),
+    };
+    let sending = text.map(move |part| {
+        // The rows stay in memory until they are sent, so the user's turn to read lasts as long.
+        let _turn = &visit;
+        Ok::<_, Infallible>(part)
+    });
+    Ok(([(header::CONTENT_TYPE, media_type)], axum::body::Body::from_stream(sending))
+        .into_response())
+}
+
+fn as_csv(report: Report) -> impl Iterator<Item = String> {
+    once(report.head().to_csv()).chain(report.into_parts().map(|part| part.rows_to_csv()))
+}
+
+/// A [`Table`], a part at a time.
+fn as_json(report: Report) -> impl Iterator<Item = String> {
+    let head = format!(r#"{{"columns":{},"items":["#, Value::from(report.head().columns));
+    let items = report.into_parts().enumerate().map(|(index, part)| {
+        let items: Vec<_> =
+            part.items.into_iter().map(|item| Value::from(item).to_string()).collect();
+        format!("{}{}", if index == 0 { "" } else { "," }, items.join(","))
+    });
+    once(head).chain(items).chain(once("]}".into()))
 }
 
 /// Add a webhook
@@ -169,11 +194,15 @@ async fn remove_webhook(
 }
 
 /// Read the metrics, for Prometheus
-#[utoipa::path(get, path = "/metrics", tag = "history", responses((status = OK, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
-async fn metrics(State(engine): State<Engine>, _: Caller) -> Reply {
-    Ok((
-        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        engine.metrics().await?,
-    )
-        .into_response())
+#[utoipa::path(get, path = "/metrics", tag = "history",
+    responses((status = OK, description = "OpenMetrics text", content((String = "text/plain"), (String = "application/openmetrics-text")))))]
+async fn metrics(State(engine): State<Engine>, _: Caller, headers: HeaderMap) -> Reply {
+    let accepted =
+        headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let media_type = if accepted.contains("text/plain") && !accepted.contains("openmetrics") {
+        "text/plain; charset=utf-8"
+    } else {
+        "application/openmetrics-text; version=1.0.0; charset=utf-8"
+    };
+    Ok(([(header::CONTENT_TYPE, media_type)], engine.metrics().await?).into_response())
 }

@@ -1,8 +1,11 @@
 //! Connections: how many, for how long, and with or without TLS.
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
-use axum::{body::Body, extract::Request};
+use axum::{
+    body::Body,
+    extract::{ConnectInfo, Request},
+};
 use futures_util::{FutureExt, future::join_all};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -62,7 +65,7 @@ fn most_connections() -> usize {
 impl Listener {
     async fn accept(self, service: &Arc<Service>, open: &watch::Sender<()>, room: &Arc<Semaphore>) {
         while let Ok(place) = room.clone().acquire_owned().await {
-            let Ok((stream, _)) = self.socket.accept().await else {
+            let Ok((stream, peer)) = self.socket.accept().await else {
                 sleep(Duration::from_millis(10)).await;
                 continue;
             };
@@ -71,11 +74,11 @@ impl Listener {
             let (service, stop) = (service.clone(), open.subscribe());
             tokio::spawn(async move {
                 let _place = place;
-                let Some(tls) = tls else { return converse(stream, service, stop).await };
+                let Some(tls) = tls else { return converse(stream, peer, service, stop).await };
                 // Boxed, so that plain connections do not carry its size.
                 let securing = Box::pin(timeout(HANDSHAKE_LIMIT, tls.accept(stream)));
                 if let Ok(Ok(stream)) = securing.await {
-                    converse(Box::new(stream), service, stop).await;
+                    converse(Box::new(stream), peer, service, stop).await;
                 }
             });
         }
@@ -84,10 +87,12 @@ impl Listener {
 
 async fn converse(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: SocketAddr,
     service: Arc<Service>,
     mut stop: watch::Receiver<()>,
 ) {
-    let answer = service_fn(move |request: Request<_>| {
+    let answer = service_fn(move |mut request: Request<_>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
         service.clone().answer(request.map(Body::new)).map(Ok::<_, Infallible>)
     });
     {

@@ -6,7 +6,7 @@ use utoipa::{
     IntoParams, OpenApi,
     openapi::{
         Array, Content, Object, Ref, RefOr, ResponseBuilder, Schema,
-        schema::ArrayItems,
+        schema::{ArrayItems, Discriminator},
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
@@ -45,7 +45,7 @@ pub struct KeyHeader {
 #[into_params(parameter_in = Header)]
 #[expect(dead_code, reason = "it only describes what `Conditions` reads")]
 pub struct IfMatchHeader {
-    /// The ETag last seen. If it is stale, the answer is 412 and nothing changes.
+    /// The ETag last seen, or a list of them. If it is stale, the answer is 412 and nothing changes.
     #[param(rename = "If-Match", nullable = false)]
     tag: Option<String>,
 }
@@ -55,6 +55,13 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("token", bearer);
+    components.schemas.iter_mut().for_each(|(name, schema)| refer_to_items(name, schema));
+    let variants: Vec<_> = components
+        .schemas
+        .iter_mut()
+        .flat_map(|(name, schema)| name_variants(name, schema))
+        .collect();
+    components.schemas.extend(variants);
     let named = components.schemas.clone();
     components.schemas.values_mut().for_each(|schema| join_parts(schema, &named));
     for item in document.paths.paths.values_mut() {
@@ -74,6 +81,43 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
             }
         }
     }
+}
+
+/// A `Page_Reservation` has a copy of `Reservation`, of which a generated client makes a second type.
+fn refer_to_items(name: &str, schema: &mut RefOr<Schema>) {
+    if let Some(("Items" | "Page", item)) = name.split_once('_')
+        && let RefOr::T(Schema::Object(list)) = schema
+    {
+        list.properties.insert("items".into(), Array::new(Ref::from_schema_name(item)).into());
+    }
+}
+
+/// Takes the variants out of a tagged enum, as schemas with names such as `TargetBuiltin`.
+fn name_variants(name: &str, schema: &mut RefOr<Schema>) -> Vec<(String, RefOr<Schema>)> {
+    let RefOr::T(Schema::OneOf(choice)) = schema else { return Vec::new() };
+    let Some(tags) = choice.items.iter().map(tag_of).collect::<Option<Vec<_>>>() else {
+        return Vec::new();
+    };
+    let mut variants = Vec::new();
+    for (variant, (field, tag)) in choice.items.iter_mut().zip(tags) {
+        let words = tag.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
+        let variant_name = format!("{name}{}", words.collect::<String>());
+        let reference = Ref::from_schema_name(&variant_name);
+        let discriminator = choice.discriminator.get_or_insert_with(|| Discriminator::new(field));
+        discriminator.mapping.insert(tag, reference.ref_location.clone());
+        variants.push((variant_name, std::mem::replace(variant, reference.into())));
+    }
+    variants
+}
+
+/// The field that can have only one value, and that value.
+fn tag_of(variant: &RefOr<Schema>) -> Option<(String, String)> {
+    let RefOr::T(Schema::Object(object)) = variant else { return None };
+    object.properties.iter().find_map(|(field, schema)| {
+        let RefOr::T(Schema::Object(schema)) = schema else { return None };
+        let [only] = &schema.enum_values.as_ref()?[..] else { return None };
+        Some((field.clone(), only.as_str()?.into()))
+    })
 }
 
 /// Makes one object of a document that has another flattened into it. As `allOf`, it would fail

@@ -50,12 +50,14 @@ async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) 
 }
 
 /// List tokens: everyone's for an administrator, else the caller's
+///
+/// Of those that have expired or were revoked, it has the newest 1,000.
 #[utoipa::path(get, path = "/v1/tokens", tag = "people", responses((status = OK, description = "Oldest first", body = Items<Token>)))]
 async fn list_tokens(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Token>>> {
-    Ok(Json(Items { items: engine.tokens(&caller)? }))
+    Ok(Json(Items { items: engine.tokens(&caller).await? }))
 }
 
-/// Revoke a token
+/// Revoke a token, and those that it made for the same user
 #[utoipa::path(delete, path = "/v1/tokens/{id}", tag = "people", params(("id" = TokenId, Path)),
     responses((status = OK, description = "Revoked", body = Token)))]
 async fn revoke_token(

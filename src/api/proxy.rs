@@ -2,7 +2,7 @@
 //!
 //! The proxy is known by a secret and not by its address, which every job on its machine shares.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use axum::http::{HeaderName, request::Parts};
@@ -15,6 +15,10 @@ use crate::{
 };
 
 const SECRET_HEADER: &str = "earmark-proxy-secret";
+const USER_HEADER: HeaderName = HeaderName::from_static("x-forwarded-user");
+/// Where oauth2-proxy puts names that people know. They are not believed unasked, since a proxy
+/// that does not set them lets a client's own through.
+const BETTER_HEADERS: [&str; 2] = ["X-Forwarded-Email", "X-Forwarded-Preferred-Username"];
 const SHORTEST_SECRET: usize = 32;
 /// The tokens that such a user makes last no longer, so access ends soon after the provider's.
 const LIFETIME: Duration = Duration::DAY.times(30);
@@ -25,10 +29,9 @@ pub struct ProxyOptions {
     /// Believe the user named by a proxy that sends this file's secret as Earmark-Proxy-Secret
     #[arg(long, env = "EARMARK_PROXY_SECRET_FILE", value_name = "FILE")]
     proxy_secret_file: Option<PathBuf>,
-    /// The header that names the user
+    /// The header that names the user [default: X-Forwarded-User]
     #[arg(long, env = "EARMARK_PROXY_USER_HEADER", value_name = "NAME")]
-    #[arg(default_value = "X-Forwarded-User")]
-    proxy_user_header: HeaderName,
+    proxy_user_header: Option<HeaderName>,
     /// The header that lists the user's groups, with commas between [default: none is read]
     #[arg(long, env = "EARMARK_PROXY_GROUPS_HEADER", value_name = "NAME")]
     #[arg(requires = "proxy_secret_file")]
@@ -42,6 +45,7 @@ pub struct ProxyOptions {
 pub struct Proxy {
     secret: TokenHash,
     user_header: HeaderName,
+    is_user_header_chosen: bool,
     groups_header: Option<HeaderName>,
     admin_group: Option<String>,
 }
@@ -58,7 +62,8 @@ impl Proxy {
         );
         Ok(Some(Self {
             secret: TokenHash::of(secret.trim()),
-            user_header: options.proxy_user_header.clone(),
+            user_header: options.proxy_user_header.clone().unwrap_or(USER_HEADER),
+            is_user_header_chosen: options.proxy_user_header.is_some(),
             groups_header: options.proxy_groups_header.clone(),
             admin_group: options.proxy_admin_group.clone(),
         }))
@@ -81,6 +86,16 @@ impl Proxy {
         let refuse = |why: String| Error::Forbidden(format!("{}: {why}", self.user_header));
         // A proxy that adds to a client's own header has not checked the first value.
         let [user] = &users[..] else { return Err(refuse("it is given twice".into()).into()) };
+        if !self.is_user_header_chosen
+            && is_opaque(user)
+            && let Some(better) =
+                BETTER_HEADERS.iter().find(|name| values(name).iter().any(|other| other != user))
+        {
+            return Err(refuse(format!(
+                "it holds the provider's id and no name; start the server with --proxy-user-header {better}, or with --proxy-user-header X-Forwarded-User to book under such ids"
+            ))
+            .into());
+        }
         let user = user.parse::<UserName>().map_err(|error| refuse(error.to_string()))?;
         if [UserName::ADMIN, UserName::SERVER].contains(&user) {
             return Err(refuse(format!("the name {user} is the server's own")).into());
@@ -88,12 +103,32 @@ impl Proxy {
         let mut role = Role::User;
         if let Some(header) = &self.groups_header {
             let listed = values(header.as_str()).join(",");
-            let groups: BTreeSet<_> = listed.split(',').map(|name| name.trim().into()).collect();
-            if self.admin_group.iter().any(|group| !group.is_empty() && groups.contains(group)) {
+            let groups = listed.split(',').map(without_root).filter(|group| !group.is_empty());
+            let admin_group = self.admin_group.as_deref().map(without_root);
+            if groups.clone().any(|group| Some(group) == admin_group) {
                 role = Role::Admin;
             }
-            engine.adopt_groups(&user, groups).await?;
+            engine.adopt_groups(&user, groups.map(as_group_name).collect()).await?;
         }
-        Ok(Some(Caller { user, role, expires_at: Some(engine.now() + LIFETIME) }))
+        Ok(Some(Caller { user, role, expires_at: Some(engine.now() + LIFETIME), token: None }))
     }
+}
+
+/// Whether it looks like the `sub` of OpenID Connect: a number, a UUID, or other random text.
+fn is_opaque(user: &str) -> bool {
+    user.parse::<UserName>().is_err()
+        || user.chars().all(|c| c.is_ascii_digit())
+        || (user.len() >= 20
+            && !user.contains(['@', '.'])
+            && user.contains(|c: char| c.is_ascii_digit()))
+}
+
+/// Keycloak gives a group as a path, such as `/lab`.
+fn without_root(group: &str) -> &str {
+    group.trim().trim_start_matches('/')
+}
+
+/// `org:team` and `lab/vision` hold characters that a name here cannot.
+fn as_group_name(group: &str) -> String {
+    group.replace([':', '/', ' '], ".")
 }

@@ -27,11 +27,8 @@ impl Engine {
         let (coming, past) = coming.await?;
         let mut steps = Vec::new();
         if !past.is_empty() {
-            let store = self.store();
-            let (versions, reservations) = tokio::try_join!(
-                store.plan_versions(&name, past),
-                store.reservations_during(&name, past)
-            )?;
+            let versions = self.capacity_during(&name, past).await?;
+            let reservations = self.past_reservations(&name, past, &versions).await?;
             let counting = tokio::task::spawn_blocking(move || {
                 past_availability(&versions, &reservations, past)
             });

@@ -29,7 +29,7 @@ impl Engine {
         }
         // The owner only hands out references; the drawing holds up no booking.
         let asked = name.clone();
-        let live = self.plan(move |planning, turn| {
+        let live = self.plan_for(caller.user.clone(), move |planning, turn| {
             let plan =
                 planning.plans.get_mut(&asked).ok_or_else(|| Error::not_found("plan", &asked))?;
             pass_time(plan, turn);
@@ -37,11 +37,8 @@ impl Engine {
             Ok((found.cloned().collect::<Vec<_>>(), turn.now))
         });
         let (mut reservations, now) = live.await?;
-        let versions = self.store().plan_versions(&name, interval).await?;
-        let past = match interval.until(now) {
-            past if past.is_empty() => Vec::new(),
-            past => self.store().reservations_during(&name, past).await?,
-        };
+        let versions = self.capacity_during(&name, interval).await?;
+        let past = self.past_reservations(&name, interval.until(now), &versions).await?;
         let drawing = tokio::task::spawn_blocking(move || {
             let begun = reservations.iter().filter(|one| one.span.start < now);
             let known: HashSet<_> = begun.map(|one| one.id).collect();

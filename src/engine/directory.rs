@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::{Engine, Error, Result};
 use crate::{
+    allowance::make_room,
     model::{
         Caller, Change, GroupName, Groups, Members, PlanName, PlanVersion, Rights, Subject, Token,
         TokenHash, UserName,
@@ -42,7 +43,11 @@ impl Directory {
         let write = || directory.write().expect("nothing panics with this lock");
         for change in committed {
             match change.subject {
-                Subject::Token(token, hash) => drop(write().tokens.insert(hash, token)),
+                Subject::Token(token, hash) => {
+                    let tokens = &mut write().tokens;
+                    make_room(tokens, |token| token.is_good(change.at));
+                    tokens.insert(hash, token);
+                }
                 Subject::Group(name, Some(members)) => drop(write().groups.insert(name, members)),
                 Subject::Group(name, None) => drop(write().groups.remove(&name)),
                 Subject::Plan(plan) => drop(write().plans.insert(plan.name.clone(), plan)),

@@ -72,7 +72,7 @@ impl Error {
     }
 
     pub(super) fn unless_current(expected: Option<Versions>, current: u32) -> Result<()> {
-        if expected.is_none_or(|expected| expected == current) {
+        if expected.is_none_or(|expected| expected.contains(current)) {
             Ok(())
         } else {
             Err(Self::Stale(current))

@@ -6,13 +6,12 @@ use super::{Engine, Error, Result, term::Term};
 use crate::{
     model::{
         Caller, Duration, Event, EventFilter, EventId, Interval, Invalid, PlanName, ReportName,
-        ReportQuery, Table,
+        ReportQuery,
     },
-    store::ReportScope,
+    store::{Report, ReportScope},
 };
 
 const WEEK: Duration = Duration::DAY.times(7);
-const MOST_ROWS: usize = 1_000_000;
 const MOST_BUCKETS: i64 = 10_000;
 /// How often series are written out further as their horizons move on.
 const EXPANSION_PAUSE: Wait = Wait::from_secs(3600);
@@ -67,7 +66,7 @@ impl Engine {
         caller: &Caller,
         name: ReportName,
         query: &ReportQuery,
-    ) -> Result<Table> {
+    ) -> Result<Report> {
         let now = self.now();
         let to = query
             .to
@@ -98,23 +97,11 @@ impl Engine {
         let shown = self.shown_plans(caller)?;
         let viewer = (!caller.is_admin()).then_some((&caller.user, &shown[..]));
         self.term()?.write_out_series(self).await?;
-        let scope = ReportScope {
-            interval,
-            plan: plan.as_ref(),
-            viewer,
-            bucket,
-            time_zone,
-            limit: MOST_ROWS + 1,
-        };
-        let table = self.store().report(name, &scope).await?;
-        if table.items.len() > MOST_ROWS {
-            return Err(Invalid::new(
-                "to",
-                format!("the report has over {MOST_ROWS} rows; ask for less time"),
-            )
-            .into());
-        }
-        Ok(table)
+        let scope = ReportScope { interval, plan: plan.as_ref(), viewer, bucket, time_zone };
+        self.store().report(name, &scope).await?.ok_or_else(|| {
+            let most = format!("{} rows or {} MiB", Report::MOST_ROWS, Report::MOST_BYTES >> 20);
+            Invalid::new("to", format!("the report has over {most}; ask for less time")).into()
+        })
     }
 }
 

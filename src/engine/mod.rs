@@ -25,6 +25,7 @@ mod metrics;
 mod nodes;
 mod output;
 mod owner;
+mod past;
 mod planning;
 mod queues;
 mod reminders;
@@ -66,6 +67,7 @@ use self::{
     term::{Failure, Term},
 };
 use crate::{
+    allowance::Rations,
     model::{Duration, Timestamp, UserName},
     store::{Store, Tenure},
 };
@@ -87,6 +89,7 @@ struct Shared {
     store: Store,
     clock: Clock,
     node_timeout: Duration,
+    sign_ins: Rations<UserName>,
     status: watch::Sender<Status>,
     is_stopping: watch::Sender<bool>,
 }
@@ -110,6 +113,7 @@ impl Engine {
             store,
             clock: Clock::default(),
             node_timeout,
+            sign_ins: sign_ins::rations(),
             status,
             is_stopping: watch::Sender::new(false),
         }));

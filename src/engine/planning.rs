@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::{
     Manner, Result,
     booking::{RefusalCap, pass_time},
@@ -34,7 +36,9 @@ pub struct Planning {
     pub removed_plans: BTreeMap<PlanName, u32>,
     pub groups: Groups,
     pub queues: Queues,
-    pub tokens: BTreeMap<TokenId, (TokenHash, Token)>,
+    /// At least those that [matter](Token::matters).
+    pub tokens: HashMap<TokenId, (TokenHash, Token)>,
+    pub last_token: TokenId,
     pub keys: Keys,
     pub yarn_ids: YarnIds,
     pub refusals: RefusalCap,
@@ -64,6 +68,7 @@ impl Planning {
                 .into_iter()
                 .map(|(hash, token)| (token.id, (hash, token)))
                 .collect(),
+            last_token: loaded.last_token,
             keys: Keys::of(loaded.keys),
             yarn_ids,
             refusals: RefusalCap::default(),

@@ -7,10 +7,21 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use sha2::{Digest, Sha256};
 
 use super::{Engine, Error, Result, new_secret};
-use crate::model::{Duration, Interval, Role, Timestamp, TokenHash};
+use crate::{
+    allowance::Rations,
+    model::{Duration, Interval, Role, Timestamp, TokenHash, UserName},
+};
 
 const LINK_LIFE: Duration = Duration::MINUTE.times(5);
 const SESSION_LIFE: Duration = Duration::DAY.times(14);
+
+/// Each link and each session is a row.
+const AT_ONCE: u32 = 100;
+const EACH_MINUTE: u32 = 10;
+
+pub fn rations() -> Rations<UserName> {
+    Rations::new(AT_ONCE, EACH_MINUTE)
+}
 
 pub struct SignIn {
     pub secret: String,
@@ -36,26 +47,32 @@ impl Engine {
     pub async fn follow_link(&self, secret: &str) -> Result<SignIn> {
         // A server that could not start the session must not use up the link.
         self.readiness()?;
-        let sealed = self.store().take_sign_in(TokenHash::of(secret), true, self.now()).await?;
+        let sealed = self.store().take_link(TokenHash::of(secret), self.now()).await?;
         let token = sealed
             .and_then(|sealed| unseal(secret, sealed))
             .ok_or(Error::Unauthenticated("this link has expired, or was used before"))?;
         self.start_session(&token).await
     }
 
-    /// The token that a session stands for, which may since have been revoked.
-    pub async fn session_token(&self, secret: &str) -> Result<Option<String>> {
-        let sealed = self.store().session(TokenHash::of(secret), self.now()).await?;
-        Ok(sealed.and_then(|sealed| unseal(secret, sealed)))
+    /// The token that the first of these sessions stands for, which may since have been revoked.
+    pub async fn session_token(&self, secrets: &[String]) -> Result<Option<String>> {
+        let found = self.store().first_session(&hashes(secrets), self.now()).await?;
+        Ok(found.and_then(|(index, sealed)| unseal(&secrets[index], sealed)))
     }
 
-    pub async fn end_session(&self, secret: &str) -> Result<()> {
-        Ok(self.store().take_sign_in(TokenHash::of(secret), false, self.now()).await.map(drop)?)
+    pub async fn end_sessions(&self, secrets: &[String]) -> Result<()> {
+        Ok(self.store().end_sessions(&hashes(secrets)).await?)
     }
 
     async fn stand_in_for(&self, token: &str, is_link: bool, life: Duration) -> Result<SignIn> {
         let caller = self.authenticate(token)?;
         Error::unless(caller.role != Role::Node, || "a node's token cannot sign in".into())?;
+        if !self.0.sign_ins.take(caller.user) {
+            let limit = format!(
+                "a user may sign in {AT_ONCE} times at once, and then {EACH_MINUTE} times a minute"
+            );
+            return Err(Error::TooMany(limit));
+        }
         let life =
             Interval::starting(self.now(), life).until(caller.expires_at.unwrap_or(Timestamp::MAX));
         let secret = new_secret().replace("em_", "es_");
@@ -64,6 +81,10 @@ impl Engine {
         self.store().add_sign_in(TokenHash::of(&secret), is_link, &sealed, life).await?;
         Ok(SignIn { secret, expires_at: life.end })
     }
+}
+
+fn hashes(secrets: &[String]) -> Vec<Vec<u8>> {
+    secrets.iter().map(|secret| TokenHash::of(secret).0.into()).collect()
 }
 
 /// A secret seals one message only, so its nonce can be fixed.

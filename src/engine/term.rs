@@ -153,6 +153,8 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap, tenure: Tenure) -> Result<
     let (writer, mut loaded) = engine.store().lead(clock.now()).await?;
     let epoch = writer.epoch();
     clock.go_on_from(loaded.last_event_at);
+    // Be it long revoked, it must not be taken for a new one.
+    loaded.tokens.extend(engine.store().token_with(bootstrap.admin_token).await?);
     let directory = RwLock::new(Directory::of(&loaded));
     let (committer, inbox) = committer::channel();
     let now = clock.now();

@@ -1,13 +1,17 @@
 //! Making, checking and revoking tokens.
 
 use super::{Engine, Error, Planning, Result, Turn};
+use crate::allowance::make_room;
 use crate::model::{
-    Caller, Duration, Invalid, Role, Subject, Token, TokenHash, TokenId, TokenRequest, UserName,
+    Caller, Invalid, Role, Subject, Timestamp, Token, TokenHash, TokenId, TokenRequest, UserName,
     cluster::ApplicationId,
 };
 
-/// Every token stays in memory, so a script that makes them in a loop must be stopped.
+/// A script that makes them in a loop must fill neither the disk nor the memory.
 const MOST_TOKENS_A_DAY: usize = 1000;
+const MOST_GOOD_TOKENS: usize = 10_000;
+const NOT_GOOD: Error =
+    Error::Unauthenticated("this token is not known here, has expired or was revoked");
 
 /// The prefix lets secret scanners and people know it for what it is.
 pub fn new_secret() -> String {
@@ -19,10 +23,7 @@ impl Engine {
         let term = self.term()?;
         let directory = term.directory();
         let token = directory.tokens.get(&TokenHash::of(secret));
-        let token = token.ok_or(Error::Unauthenticated("this token is not known here"))?;
-        token
-            .caller(self.now())
-            .ok_or(Error::Unauthenticated("this token has expired or was revoked"))
+        token.and_then(|token| token.caller(self.now())).ok_or(NOT_GOOD)
     }
 
     /// Returns the application's owner.
@@ -41,37 +42,24 @@ impl Engine {
     ) -> Result<(Token, String)> {
         let secret = new_secret();
         let hash = TokenHash::of(&secret);
-        let token =
-            self.plan(move |planning, turn| planning.create_token(&caller, request, hash, turn));
+        let token = self.plan_for(caller.user.clone(), move |planning, turn| {
+            planning.create_token(&caller, request, hash, turn)
+        });
         Ok((token.await?, secret))
     }
 
     /// Everyone's for an administrator, and for others their own.
-    pub fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
-        let term = self.term()?;
-        let mut tokens: Vec<_> = term
-            .directory()
-            .tokens
-            .values()
-            .filter(|token| controls(caller, token))
-            .cloned()
-            .collect();
-        tokens.sort_by_key(|token| token.id);
-        Ok(tokens)
+    pub async fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
+        let user = (!caller.is_admin()).then_some(&caller.user);
+        Ok(self.store().tokens(user, self.now()).await?)
     }
 
     pub async fn revoke_token(&self, caller: Caller, id: TokenId) -> Result<Token> {
-        self.plan(move |planning, turn| {
-            let (hash, token) =
-                planning.tokens.get_mut(&id).ok_or_else(|| Error::not_found("token", id))?;
-            Error::unless(controls(&caller, token), || {
-                format!("token {id} is not yours to revoke")
-            })?;
-            if token.revoked_at.is_none() {
-                token.revoked_at = Some(turn.now);
-                turn.record(&caller.user, Subject::Token(token.clone(), *hash));
-            }
-            Ok(token.clone())
+        let stored = self.store().token(id).await?.ok_or_else(|| Error::not_found("token", id))?;
+        Error::unless(controls(&caller, &stored), || format!("token {id} is not yours to revoke"))?;
+        self.plan_for(caller.user.clone(), move |planning, turn| {
+            planning.revoke_with_offspring(id, &caller.user, turn);
+            Ok(planning.tokens.get(&id).map_or(stored, |(_, token)| token.clone()))
         })
         .await
     }
@@ -99,14 +87,23 @@ impl Planning {
             (None, Some(lifetime)) => ("expires_in", Some(turn.now + lifetime)),
             (instant, None) => ("expires_at", instant),
         };
+        // It may have been revoked while this call waited.
+        let is_good = |id| self.tokens.get(&id).is_some_and(|(_, token)| token.is_good(turn.now));
+        if !caller.token.is_none_or(is_good) {
+            return Err(NOT_GOOD);
+        }
+        let user = request.user.unwrap_or_else(|| caller.user.clone());
+        let is_own = user == caller.user && request.role != Role::Node;
         let token = Token {
-            id: TokenId(self.tokens.last_key_value().map_or(1, |(id, _)| id.0 + 1)),
-            user: request.user.unwrap_or_else(|| caller.user.clone()),
+            id: TokenId(self.last_token.0 + 1),
+            user,
             role: request.role,
             name: request.name,
             created_at: turn.now,
             expires_at: asked.or(caller.expires_at),
             revoked_at: None,
+            made_by: if is_own { caller.token } else { None },
+            is_maker_unknown: false,
         };
         Error::unless(controls(caller, &token), || {
             "only an administrator may make tokens for others, or with another role".into()
@@ -121,14 +118,42 @@ impl Planning {
             )
             .into());
         }
-        let newest_first = self.tokens.values().rev().map(|(_, token)| token);
-        let today = newest_first.take_while(|made| turn.now < made.created_at + Duration::DAY);
-        let own = today.filter(|made| made.user == caller.user);
-        Error::unless(caller.is_admin() || own.count() < MOST_TOKENS_A_DAY, || {
-            format!("a user may make at most {MOST_TOKENS_A_DAY} tokens a day")
-        })?;
+        if !caller.is_admin() {
+            self.check_token_limits(&caller.user, turn.now)?;
+        }
+        make_room(&mut self.tokens, |(_, token)| token.matters(turn.now));
         self.tokens.insert(token.id, (hash, token.clone()));
+        self.last_token = token.id;
         turn.record(&caller.user, Subject::Token(token.clone(), hash));
         Ok(token)
+    }
+
+    fn check_token_limits(&self, user: &UserName, now: Timestamp) -> Result<()> {
+        let own =
+            || self.tokens.values().map(|(_, token)| token).filter(|token| token.user == *user);
+        Error::unless(own().filter(|token| token.is_new(now)).count() < MOST_TOKENS_A_DAY, || {
+            format!("a user may make at most {MOST_TOKENS_A_DAY} tokens a day")
+        })?;
+        Error::unless(own().filter(|token| token.is_good(now)).count() < MOST_GOOD_TOKENS, || {
+            format!("a user may have at most {MOST_GOOD_TOKENS} tokens; revoke some")
+        })
+    }
+
+    /// Whoever stole a token must not keep access through those that they made with it.
+    fn revoke_with_offspring(&mut self, id: TokenId, by: &UserName, turn: &mut Turn) {
+        let Some((_, first)) = self.tokens.get(&id) else { return };
+        let user = first.user.clone();
+        let good = self.tokens.values_mut().filter(|(_, token)| token.is_good(turn.now));
+        let mut own: Vec<_> = good.filter(|(_, token)| token.user == user).collect();
+        // A maker comes before what it made.
+        own.sort_by_key(|(_, token)| token.id);
+        let mut revoked: Vec<&Token> = Vec::new();
+        for (hash, token) in own {
+            if token.id == id || revoked.iter().any(|maker| maker.may_have_made(token)) {
+                token.revoked_at = Some(turn.now);
+                turn.record(by, Subject::Token(token.clone(), *hash));
+                revoked.push(token);
+            }
+        }
     }
 }

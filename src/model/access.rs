@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    GroupName, ParseError, Timestamp, UserName,
+    GroupName, ParseError, Timestamp, TokenId, UserName,
     text::{serde_as_text, words},
 };
 
@@ -32,11 +32,15 @@ pub struct Caller {
     pub user: UserName,
     pub role: Role,
     pub expires_at: Option<Timestamp>,
+    /// Unless it is a proxy that vouches for them.
+    #[serde(skip)]
+    pub token: Option<TokenId>,
 }
 
 impl Caller {
     /// The server, acting by itself.
-    pub const SERVER: Self = Self { user: UserName::SERVER, role: Role::Admin, expires_at: None };
+    pub const SERVER: Self =
+        Self { user: UserName::SERVER, role: Role::Admin, expires_at: None, token: None };
 
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin

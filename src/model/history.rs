@@ -63,6 +63,9 @@ pub struct Webhook {
     pub delivered_until: EventId,
     /// Why the next one has not been.
     pub last_error: Option<String>,
+    /// Its receiver has answered 410, and is sent nothing more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disabled: bool,
     /// Only in the reply that makes it: the key of its signatures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
@@ -141,33 +144,32 @@ impl Table {
             .map(|item| self.columns.iter().map(|column| item.get(column).unwrap_or(&Value::Null)))
     }
 
-    /// Text that a spreadsheet would run as a formula gets an apostrophe before it.
     pub fn to_csv(&self) -> String {
-        let harmless = |text: &str| {
-            format!(
-                "{}{text}",
-                if text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-                {
-                    "'"
-                } else {
-                    ""
-                }
-            )
-        };
+        csv([self.columns.iter().map(|name| harmless(name))]) + &self.rows_to_csv()
+    }
+
+    pub fn rows_to_csv(&self) -> String {
         let cell = |value: &Value| match value {
             Value::Null => String::new(),
             Value::String(text) => harmless(text),
             other => other.to_string(),
         };
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        let header = self.columns.iter().map(|name| harmless(name)).collect::<Vec<_>>();
-        let written = std::iter::once(header)
-            .chain(self.rows().map(|row| row.map(cell).collect()))
-            .try_for_each(|row| csv.write_record(row));
-        written
-            .ok()
-            .and(csv.into_inner().ok())
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .expect("equal rows of text can be written to memory")
+        csv(self.rows().map(|row| row.map(cell)))
     }
+}
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe before it.
+fn harmless(text: &str) -> String {
+    let is_formula =
+        text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
+fn csv(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row).expect("equal rows can be written to memory");
+    }
+    let bytes = writer.into_inner().expect("memory can be flushed");
+    String::from_utf8(bytes).expect("only text was written")
 }

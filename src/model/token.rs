@@ -48,17 +48,51 @@ pub struct Token {
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
+    /// The token of the same user that made it. Revoking that one revokes this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub made_by: Option<TokenId>,
+    /// Its user made it, before makers were recorded.
+    #[serde(skip)]
+    pub is_maker_unknown: bool,
 }
 
 impl Token {
+    /// For so long a token counts against its user's limit on making them.
+    pub const NEW_FOR: Duration = Duration::DAY;
+
+    pub fn is_good(&self, now: Timestamp) -> bool {
+        self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end)
+    }
+
+    pub fn is_new(&self, now: Timestamp) -> bool {
+        now < self.created_at + Self::NEW_FOR
+    }
+
+    /// Whether memory must hold it.
+    pub fn matters(&self, now: Timestamp) -> bool {
+        self.is_good(now) || self.is_new(now)
+    }
+
     /// Who holds this token, if it is still good.
     pub fn caller(&self, now: Timestamp) -> Option<Caller> {
-        let good = self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end);
-        good.then(|| Caller {
+        self.is_good(now).then(|| Caller {
             user: self.user.clone(),
             role: self.role,
             expires_at: self.expires_at,
+            token: Some(self.id),
         })
+    }
+
+    /// Where the maker is not on record, it is safer to suspect every token that had the power.
+    pub fn may_have_made(&self, later: &Self) -> bool {
+        if !later.is_maker_unknown {
+            return later.made_by == Some(self.id);
+        }
+        let end = |token: &Self| token.expires_at.unwrap_or(Timestamp::MAX);
+        self.user == later.user
+            && self.id < later.id
+            && (self.role == Role::Admin || self.role == later.role)
+            && end(later) <= end(self)
     }
 }
 

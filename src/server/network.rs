@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     net::{TcpListener, TcpSocket},
-    signal::unix::{SignalKind, signal},
+    signal::unix::{Signal, SignalKind, signal},
     sync::watch,
 };
 use tokio_rustls::TlsAcceptor;
@@ -49,11 +49,13 @@ pub struct Listening {
 
 impl Network {
     pub(super) async fn listen(&self) -> Result<Listening> {
+        // Even with nothing to read again, a reload must not end the process.
+        let hangups = signal(SignalKind::hangup())?;
         let context = || format!("cannot listen on {}", self.listen);
         let found = tokio::net::lookup_host(&self.listen).await.with_context(context)?;
         let address = found.min_by_key(SocketAddr::is_ipv6).with_context(context)?;
         let files = self.tls_cert.clone().zip(self.tls_key.clone());
-        let tls = files.map(|(chain, key)| keep_loaded(chain, key)).transpose()?;
+        let tls = files.map(|(chain, key)| keep_loaded(chain, key, hangups)).transpose()?;
         ensure!(
             tls.is_some() || self.trusted_network || address.ip().is_loopback(),
             "{} is not a loopback address, and plain HTTP shows tokens to the network; give --tls-cert and --tls-key, or add --trusted-network if that is safe",
@@ -97,9 +99,12 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 /// Reads the files now, and again at each SIGHUP.
-fn keep_loaded(chain: PathBuf, key: PathBuf) -> Result<watch::Receiver<TlsAcceptor>> {
+fn keep_loaded(
+    chain: PathBuf,
+    key: PathBuf,
+    mut hangups: Signal,
+) -> Result<watch::Receiver<TlsAcceptor>> {
     let (renew, current) = watch::channel(load(&chain, &key)?);
-    let mut hangups = signal(SignalKind::hangup())?;
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {
             match load(&chain, &key).map(|renewed| renew.send_replace(renewed)) {

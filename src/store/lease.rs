@@ -12,7 +12,7 @@ use std::{
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use tokio::time::{sleep, timeout};
 
-use super::{Result, Store, schema};
+use super::{Error, Result, Store, schema};
 
 /// The first half of the names of our advisory locks: "earm" in ASCII.
 pub(super) const LOCKS: i32 = 0x65_61_72_6d;
@@ -28,6 +28,8 @@ const RENEWAL: Duration = Duration::from_millis(250);
 
 pub struct Lease {
     connection: PgConnection,
+    /// The database's process at the other end, which holds the lock.
+    process: i32,
     tenure: Tenure,
 }
 
@@ -56,12 +58,22 @@ impl Store {
     /// A lease that has yet to be taken.
     pub async fn lease(&self) -> Result<Lease> {
         let mut connection = self.connect().await?;
+        let process = process_of(&mut connection).await?;
+        if process == process_of(&mut self.connect().await?).await? {
+            return Err(Error::SharedConnection);
+        }
         timeout(TRUSTED_FOR, schema::check(&mut connection)).await??;
-        let mut lease = Lease { connection, tenure: Tenure(Mutex::new(Instant::now()).into()) };
+        let mut lease =
+            Lease { connection, process, tenure: Tenure(Mutex::new(Instant::now()).into()) };
         let length = LENGTH.as_millis();
         lease.ask(format!("set idle_session_timeout = {length}; select true")).await?;
         Ok(lease)
     }
+}
+
+async fn process_of(connection: &mut PgConnection) -> Result<i32> {
+    let row = timeout(TRUSTED_FOR, connection.fetch_one("select pg_backend_pid()")).await??;
+    Ok(row.try_get(0)?)
 }
 
 impl Lease {
@@ -84,7 +96,9 @@ impl Lease {
     pub async fn keep(mut self) -> Result<Infallible> {
         loop {
             sleep(RENEWAL).await;
-            self.ask("select true".into()).await?;
+            if !self.ask(format!("select pg_backend_pid() = {}", self.process)).await? {
+                return Err(Error::SharedConnection);
+            }
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use sqlx::{Connection, PgConnection, query, query_as, query_scalar, types::Json};
+use futures_util::TryStreamExt;
+use sqlx::{Connection, PgConnection, query, query_scalar, types::Json};
 
 use super::{
     Result, Store, cluster,
     reservations::{during, ended_with_yarn_ids},
-    schema,
+    schema, tokens,
 };
 use crate::model::{
     AccountName, GroupName, Groups, Idempotency, IdempotencyKey, Interval, PlanName, PlanSettings,
@@ -30,6 +31,7 @@ pub struct Loaded {
     pub cluster: Stored,
     pub accounts: BTreeMap<UserName, AccountName>,
     pub last_reservation: ReservationId,
+    pub last_token: TokenId,
     pub last_event: i64,
     pub last_event_at: Timestamp,
 }
@@ -84,6 +86,7 @@ pub(super) async fn everything_live(
     .await?;
     let last = query!(
         r#"select (select coalesce(max(id), 0) from reservations) as "reservation!: ReservationId",
+            (select coalesce(max(id), 0) from tokens) as "token!: TokenId",
             coalesce(max(id), 0) as "event!",
             (select at from events order by id desc limit 1) as "at: Timestamp"
         from events"#
@@ -95,12 +98,13 @@ pub(super) async fn everything_live(
         removed_plans: removed_plans.into_iter().collect(),
         groups: groups(connection).await?,
         queues: queues.into_iter().collect(),
-        tokens: tokens(connection).await?,
+        tokens: tokens::current(connection, now).await?,
         keys: keys(connection, now - Idempotency::LIFETIME).await?,
         ended_with_yarn_ids: ended_with_yarn_ids(connection, now).await?,
         cluster: cluster::stored(connection).await?,
         accounts: cluster::accounts(connection).await?,
         last_reservation: last.reservation,
+        last_token: last.token,
         last_event: last.event,
         last_event_at: last.at.unwrap_or(now),
     })
@@ -113,6 +117,17 @@ pub(super) async fn plan_versions(
     name: Option<&PlanName>,
     interval: Interval,
 ) -> Result<Vec<PlanVersion>> {
+    let mut versions = Vec::new();
+    each_plan_version(connection, name, interval, |version| versions.push(version)).await?;
+    Ok(versions)
+}
+
+pub(super) async fn each_plan_version(
+    connection: &mut PgConnection,
+    name: Option<&PlanName>,
+    interval: Interval,
+    mut each: impl FnMut(PlanVersion),
+) -> Result<()> {
     let query = query!(
         r#"select name as "name!: PlanName", version as "version!",
             recorded_at as "recorded_at!: Timestamp", settings as "settings!: Json<Arc<PlanSettings>>"
@@ -130,7 +145,11 @@ pub(super) async fn plan_versions(
         updated_at: row.recorded_at,
         settings: row.settings.0,
     });
-    Ok(versions.fetch_all(connection).await?)
+    let mut versions = versions.fetch(connection);
+    while let Some(version) = versions.try_next().await? {
+        each(version);
+    }
+    Ok(())
 }
 
 async fn groups(connection: &mut PgConnection) -> Result<Groups> {
@@ -140,18 +159,6 @@ async fn groups(connection: &mut PgConnection) -> Result<Groups> {
     );
     let rows = query.fetch_all(connection).await?.into_iter();
     Ok(rows.map(|row| (row.name, row.members.into_iter().collect())).collect())
-}
-
-async fn tokens(connection: &mut PgConnection) -> Result<Vec<(TokenHash, Token)>> {
-    let hashes = query_scalar!(r#"select hash as "hash: [u8; 32]" from tokens order by id"#);
-    let hashes = hashes.fetch_all(&mut *connection).await?;
-    let tokens = query_as!(
-        Token,
-        r#"select id as "id: TokenId", user_name as "user: _", role as "role: _", name as "name: _",
-            created_at as "created_at: _", expires_at as "expires_at: _", revoked_at as "revoked_at: _"
-        from tokens order by id"#
-    );
-    Ok(hashes.into_iter().map(TokenHash).zip(tokens.fetch_all(connection).await?).collect())
 }
 
 async fn keys(connection: &mut PgConnection, since: Timestamp) -> Result<Vec<StoredKey>> {
@@ -172,14 +179,6 @@ async fn keys(connection: &mut PgConnection, since: Timestamp) -> Result<Vec<Sto
 }
 
 impl Store {
-    pub async fn plan_versions(
-        &self,
-        name: &PlanName,
-        interval: Interval,
-    ) -> Result<Vec<PlanVersion>> {
-        plan_versions(&mut *self.readers.acquire().await?, Some(name), interval).await
-    }
-
     /// Every plan as of one instant, while a server may go on writing.
     pub async fn audited(&self) -> Result<Vec<Audited>> {
         let mut connection = self.connect().await?;

@@ -11,19 +11,21 @@ mod reservations;
 mod schema;
 mod settings;
 mod sign_ins;
+mod tokens;
 mod types;
 mod writer;
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use sqlx::{
     ConnectOptions, Connection, Executor, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
+use tokio::sync::Semaphore;
 
 pub use self::{
     cluster::ApplicationFilter,
-    history::{Pruned, ReportScope},
+    history::{Pruned, Report, ReportScope},
     lease::{Lease, Tenure},
     listed::Listed,
     load::{Audited, Loaded, StoredKey},
@@ -34,9 +36,14 @@ pub use self::{
 /// Longer than this, and a caller is better served by an error.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const READERS: u32 = 8;
+/// How many of them may be finding out who a caller is.
+const READERS_FOR_STRANGERS: usize = 2;
 
 /// Times and intervals pass through JSON, so their spelling must not depend on the database's.
-const SESSION: &str = "set intervalstyle = iso_8601; set timezone = 'UTC'; set jit = off;";
+/// The tables may have moved to a schema of their own, or may yet do so; see `own_schema.sql`.
+const SESSION: &str = "set intervalstyle = iso_8601; set timezone = 'UTC'; set jit = off;
+    select set_config('search_path', case when to_regclass('earmark.epoch') is null
+        then 'earmark, ' || current_setting('search_path') else 'earmark' end, false);";
 
 /// Listings have optional filters, and only their values show the best index. No caller waits
 /// longer than the timeout.
@@ -57,6 +64,10 @@ pub enum Error {
     NewerSchema { found: i64, known: i64 },
     #[error("this server has lost the lead")]
     Deposed,
+    #[error(
+        "a pooler shares the database's connections between clients, so none could hold the lead; connect directly, or set its pool mode to session"
+    )]
+    SharedConnection,
 }
 
 impl Error {
@@ -91,11 +102,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Store {
     options: PgConnectOptions,
     readers: PgPool,
+    turns_of_strangers: Arc<Semaphore>,
 }
 
 impl Store {
     /// Connects when first used.
     pub fn new(options: PgConnectOptions) -> Self {
+        // PgBouncer refuses that setting, and PostgreSQL's default for it is exact.
+        let options = options.extra_float_digits(None);
         let options = options.application_name("earmark").disable_statement_logging();
         let readers = PgPoolOptions::new()
             .max_connections(READERS)
@@ -107,7 +121,7 @@ impl Store {
                 })
             })
             .connect_lazy_with(options.clone());
-        Self { options, readers }
+        Self { options, readers, turns_of_strangers: Semaphore::new(READERS_FOR_STRANGERS).into() }
     }
 
     async fn connect(&self) -> Result<sqlx::PgConnection> {

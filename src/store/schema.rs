@@ -19,6 +19,8 @@ pub(super) async fn check(connection: &mut PgConnection) -> Result<()> {
 }
 
 pub(super) async fn migrate(connection: &mut PgConnection) -> Result<()> {
-    connection.execute("set client_min_messages = warning").await?;
-    Ok(MIGRATIONS.run_direct(None, connection, false).await?)
+    connection.execute("set client_min_messages = error").await?;
+    MIGRATIONS.run_direct(None, &mut *connection, false).await?;
+    connection.execute(include_str!("own_schema.sql")).await?;
+    Ok(())
 }

@@ -45,7 +45,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
         }
         Subject::Group(name, members) => {
             query!(
-                "update groups set superseded_at = $2 where name = $1 and superseded_at is null",
+                "update groups set superseded_at = $2 where name = $1 and (superseded_at is null or $2 < superseded_at)",
                 name as _,
                 at as _,
             )
@@ -64,7 +64,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
         }
         Subject::Token(token, hash) => {
             query!(
-                "insert into tokens values ($1, $2, $3, $4, $5, $6, $7, $8)
+                "insert into tokens values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
                 on conflict (id) do update set revoked_at = excluded.revoked_at",
                 token.id as _,
                 &hash.0[..],
@@ -74,6 +74,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
                 token.created_at as _,
                 token.expires_at as _,
                 token.revoked_at as _,
+                token.made_by as _,
             )
             .execute(connection)
             .await?;
@@ -82,13 +83,14 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
     Ok(())
 }
 
+/// After a clock is set back, older versions too may be in force until later than `at`.
 async fn supersede_plan(
     connection: &mut PgConnection,
     name: &PlanName,
     at: Timestamp,
 ) -> Result<()> {
     query!(
-        "update plans set superseded_at = $2 where name = $1 and superseded_at is null",
+        "update plans set superseded_at = $2 where name = $1 and (superseded_at is null or $2 < superseded_at)",
         name as _,
         at as _,
     )

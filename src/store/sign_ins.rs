@@ -26,29 +26,37 @@ impl Store {
         Ok(adding.execute(&self.readers).await.map(drop)?)
     }
 
-    /// Its sealed token.
-    pub async fn session(&self, hash: TokenHash, now: Timestamp) -> Result<Option<Vec<u8>>> {
-        let query = query_scalar!(
-            "select sealed_token from sign_ins where hash = $1 and not is_link and $2 < expires_at",
-            &hash.0,
+    /// The index and the sealed token of the first of these that is a session.
+    pub async fn first_session(
+        &self,
+        hashes: &[Vec<u8>],
+        now: Timestamp,
+    ) -> Result<Option<(usize, Vec<u8>)>> {
+        let query = query!(
+            r#"select array_position($1, hash) - 1 as "index!", sealed_token from sign_ins
+            where hash = any($1) and not is_link and $2 < expires_at order by 1 limit 1"#,
+            hashes,
             now as _,
         );
-        Ok(query.fetch_optional(&self.readers).await?)
+        let _turn = self.turns_of_strangers.acquire().await;
+        let found = query.fetch_optional(&self.readers).await?;
+        Ok(found.map(|row| (row.index as usize, row.sealed_token)))
+    }
+
+    pub async fn end_sessions(&self, hashes: &[Vec<u8>]) -> Result<()> {
+        let ending = query!("delete from sign_ins where hash = any($1) and not is_link", hashes);
+        let _turn = self.turns_of_strangers.acquire().await;
+        Ok(ending.execute(&self.readers).await.map(drop)?)
     }
 
     /// Of several callers at once, only one gets the sealed token.
-    pub async fn take_sign_in(
-        &self,
-        hash: TokenHash,
-        is_link: bool,
-        now: Timestamp,
-    ) -> Result<Option<Vec<u8>>> {
+    pub async fn take_link(&self, hash: TokenHash, now: Timestamp) -> Result<Option<Vec<u8>>> {
         let query = query_scalar!(
-            "delete from sign_ins where hash = $1 and is_link = $2 and $3 < expires_at returning sealed_token",
+            "delete from sign_ins where hash = $1 and is_link and $2 < expires_at returning sealed_token",
             &hash.0,
-            is_link,
             now as _,
         );
+        let _turn = self.turns_of_strangers.acquire().await;
         Ok(query.fetch_optional(&self.readers).await?)
     }
 }

@@ -8,14 +8,14 @@ mod session;
 
 use std::io::IsTerminal;
 
-use axum::{Router, middleware, routing::post};
+use axum::{Router, middleware};
 
 use crate::engine::Engine;
 
 /// Adds the page to the API, and lets a session's cookie stand for a token in its calls.
 pub fn around(api: Router, engine: Engine) -> Router {
     files::routes()
-        .route("/session", post(session::sign_in).delete(session::sign_out))
+        .merge(session::routes())
         .with_state(engine.clone())
         .merge(api)
         .layer(middleware::from_fn_with_state(engine, session::admit))

@@ -1,16 +1,23 @@
 //! Signing a browser in and out, and keeping other sites from calling in its name.
 
+use std::{
+    net::{IpAddr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
+
 use axum::{
-    Json,
-    extract::{Request, State, rejection::JsonRejection},
+    Extension, Json, Router,
+    extract::{ConnectInfo, DefaultBodyLimit, Request, State, rejection::JsonRejection},
     http::{HeaderMap, HeaderValue, StatusCode, Uri, header},
     middleware::Next,
     response::{AppendHeaders, IntoResponse, Response},
+    routing::post,
 };
 use cookie::{Cookie, SameSite, time};
 use serde::Deserialize;
 
 use crate::{
+    allowance::Rations,
     engine::{Engine, Error},
     http::may_be_forged,
     wire::{Code, Problem},
@@ -20,20 +27,33 @@ use crate::{
 const SECURE_NAME: &str = "__Host-earmark";
 /// Ports share their cookies, so the port follows this, or two servers would sign each other out.
 const PLAIN_NAME: &str = "earmark-";
-/// Each costs a query.
 const MOST_COOKIES: usize = 8;
+/// Nobody is known before it has been read.
+const LONGEST_BODY: usize = 4 << 10;
+const FAILURES_AT_ONCE: u32 = 20;
+const FAILURES_EACH_MINUTE: u32 = 20;
 
 type Reply = Result<Response, Box<Problem>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Credentials {
+enum Credentials {
     Token(String),
     Link(String),
 }
 
-pub async fn sign_in(
+pub fn routes() -> Router<Engine> {
+    let failures = Arc::new(Rations::<IpAddr>::new(FAILURES_AT_ONCE, FAILURES_EACH_MINUTE));
+    Router::new()
+        .route("/session", post(sign_in).delete(sign_out))
+        .layer((Extension(failures), DefaultBodyLimit::max(LONGEST_BODY)))
+}
+
+/// A right token works whatever has failed before, or one person behind a proxy could shut out all.
+async fn sign_in(
     State(engine): State<Engine>,
+    Extension(failures): Extension<Arc<Rations<IpAddr>>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     body: Result<Json<Credentials>, JsonRejection>,
 ) -> Reply {
@@ -41,17 +61,36 @@ pub async fn sign_in(
     let Json(credentials) = body.map_err(|_| {
         Problem::new(Code::Malformed, "send a JSON object with either `token` or `link`")
     })?;
-    let session = match credentials {
-        Credentials::Token(token) => engine.start_session(token.trim()).await?,
-        Credentials::Link(secret) => engine.follow_link(&secret).await?,
+    let network = network_of(peer.ip());
+    let too_many = || {
+        let limit =
+            format!("at most {FAILURES_EACH_MINUTE} sign-ins a minute may fail from one address");
+        Err(Error::TooMany(limit))
     };
-    end_sessions(&engine, &headers).await?;
+    let attempt = match credentials {
+        Credentials::Token(token) => engine.start_session(token.trim()).await,
+        Credentials::Link(_) if !failures.has_left(&network) => too_many(),
+        Credentials::Link(secret) => engine.follow_link(&secret).await,
+    };
+    let session = match attempt {
+        Err(Error::Unauthenticated(_)) if !failures.take(network) => too_many()?,
+        attempt => attempt?,
+    };
+    engine.end_sessions(&secrets(&headers)).await?;
     let life = time::Duration::milliseconds((session.expires_at - engine.now()).millis());
     Ok(set_cookie(&headers, session.secret, life))
 }
 
-pub async fn sign_out(State(engine): State<Engine>, headers: HeaderMap) -> Reply {
-    end_sessions(&engine, &headers).await?;
+/// In IPv6, one machine has a whole network of addresses.
+fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
+}
+
+async fn sign_out(State(engine): State<Engine>, headers: HeaderMap) -> Reply {
+    engine.end_sessions(&secrets(&headers)).await?;
     Ok(set_cookie(&headers, String::new(), time::Duration::ZERO))
 }
 
@@ -69,14 +108,12 @@ pub async fn admit(State(engine): State<Engine>, mut request: Request, next: Nex
     if !request.uri().path().starts_with("/v1/") {
         return Ok(next.run(request).await);
     }
-    for secret in secrets {
-        if let Some(token) = engine.session_token(&secret).await?
-            && let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}"))
-        {
-            bearer.set_sensitive(true);
-            request.headers_mut().insert(header::AUTHORIZATION, bearer);
-            break;
-        }
+    if !secrets.is_empty()
+        && let Some(token) = engine.session_token(&secrets).await?
+        && let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}"))
+    {
+        bearer.set_sensitive(true);
+        request.headers_mut().insert(header::AUTHORIZATION, bearer);
     }
     // A shared cache spares only what came with a token.
     let mut response = next.run(request).await;
@@ -94,13 +131,6 @@ fn secrets(headers: &HeaderMap) -> Vec<String> {
     // A browser sends the newest last, and old ones may be of servers that are gone.
     cookies.sort_by_key(|cookie| cookie.name() == SECURE_NAME);
     cookies.iter().rev().take(MOST_COOKIES).map(|cookie| cookie.value().into()).collect()
-}
-
-async fn end_sessions(engine: &Engine, headers: &HeaderMap) -> Result<(), Error> {
-    for secret in secrets(headers) {
-        engine.end_session(&secret).await?;
-    }
-    Ok(())
 }
 
 /// `Origin` is the address as the browser has it, whatever proxy stands between.

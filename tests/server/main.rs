@@ -19,13 +19,18 @@ mod protocol;
 mod proxy;
 mod queues;
 mod roles;
+mod sizes;
 mod store;
 #[cfg(not(feature = "testcontainers"))]
 mod storm;
+mod strangers;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 mod tls;
+mod tokens;
 #[cfg(not(feature = "testcontainers"))]
 mod upgrade;
 mod web;
+mod webhooks;
 mod yarn;

@@ -90,3 +90,29 @@ async fn a_booking_is_delivered_while_the_identity_provider_is_away() {
     let reservation = server.admin.get("/v1/reservations/1").await.is(200);
     assert_eq!([&reservation["owner"], &reservation["state"]], ["ada", "active"]);
 }
+
+#[tokio::test]
+async fn groups_are_read_as_providers_spell_them() {
+    let (server, _secret) = behind_proxy().await;
+    for group in ["sso.lab", "sso.lab.vision", "sso.org.team", "sso.team"] {
+        server.admin.put(&format!("/v1/groups/{group}"), json!({"members": []})).await.is(201);
+    }
+    let ada = proxied(&server, "ada", "/lab,/lab/vision,org:team,/lab/ops");
+    let groups = ada.get("/v1/groups").await.is(200);
+    assert_eq!(column(&groups, "name"), json!(["sso.lab", "sso.lab.vision", "sso.org.team"]));
+    assert_eq!(proxied(&server, "bob", "/ops").get("/v1/whoami").await.is(200)["role"], "admin");
+}
+
+#[tokio::test]
+async fn a_providers_opaque_id_is_not_taken_for_a_name_nor_is_another_header_believed() {
+    let (server, _secret) = behind_proxy().await;
+    let whoami = async |user| {
+        let caller = proxied(&server, user, "").with_header("X-Forwarded-Email", "ada@example.org");
+        caller.get("/v1/whoami").await
+    };
+    for id in ["f81d4fae-7dec-11d0-a765-00a0c91e6bf6", "110169484474386276334", "auth0|5f7c"] {
+        let refusal = whoami(id).await.is_problem(403, "forbidden").to_string();
+        assert!(refusal.contains("--proxy-user-header X-Forwarded-Email"), "{refusal}");
+    }
+    assert_eq!(whoami("bob2").await.is(200)["user"], "bob2");
+}

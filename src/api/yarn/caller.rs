@@ -27,8 +27,12 @@ impl FromRequestParts<Engine> for User {
     async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
         Ok(Self(match Claimed::from_request_parts(parts, engine).await?.0 {
             Some(user) => {
-                let caller = Caller { user, role: Role::User, expires_at: None };
-                Visit::of(parts).admit(&caller)?;
+                let caller = Caller { user, role: Role::User, expires_at: None, token: None };
+                let visit = Visit::of(parts);
+                visit.admit(&caller)?;
+                if parts.method.is_safe() {
+                    visit.hold(visit.turn_to_read().await);
+                }
                 caller
             }
             None => Caller::from_request_parts(parts, engine).await?,

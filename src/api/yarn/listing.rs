@@ -11,6 +11,9 @@ use crate::model::{
     YarnId,
 };
 
+/// The list has no pages, and each amount takes some hundred bytes.
+const MOST_AMOUNTS: usize = 600_000;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Selection {
@@ -117,7 +120,18 @@ struct Amount {
 }
 
 impl<'a> Listing<'a> {
-    pub fn of(reservations: &'a [Arc<Reservation>], with_allocations: bool) -> Self {
+    pub fn of(
+        reservations: &'a [Arc<Reservation>],
+        with_allocations: bool,
+    ) -> Result<Self, Invalid> {
+        if reservations.iter().map(|one| amounts(one, with_allocations)).sum::<usize>()
+            > MOST_AMOUNTS
+        {
+            let detail = format!(
+                "the list would have over {MOST_AMOUNTS} amounts of resources; ask for less time, or for no allocations"
+            );
+            return Err(Invalid::new("end-time", detail));
+        }
         let entries = reservations.iter().map(|reservation| Entry {
             acceptance_time: reservation.accepted_at.millis(),
             user: &reservation.terms.owner,
@@ -125,7 +139,7 @@ impl<'a> Listing<'a> {
             reservation_id: YarnId::of(reservation),
             reservation_definition: Definition::of(reservation),
         });
-        Self { reservations: entries.collect() }
+        Ok(Self { reservations: entries.collect() })
     }
 }
 
@@ -179,6 +193,16 @@ impl Size {
             resource_informations: Amounts { resource_information },
         }
     }
+}
+
+/// At most so many are listed for it. Memory and cores always are.
+fn amounts(Reservation { terms, allocation, .. }: &Reservation, with_allocations: bool) -> usize {
+    let mut named = Resources::default();
+    named.add(&ResourceName::MEMORY, 0);
+    named.add(&ResourceName::CPU, 0);
+    terms.stages.iter().for_each(|stage| named.add_times(&stage.resources, 0));
+    let steps = if with_allocations { (2 * allocation.len()).saturating_sub(1) } else { 0 };
+    (terms.stages.len() + steps) * named.iter().len()
 }
 
 /// The sum of all gangs over time. With a fixed period, times count from the period's start.

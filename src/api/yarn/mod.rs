@@ -145,7 +145,7 @@ async fn list(
     let (interval, with_allocations) = (selection.interval()?, selection.with_allocations());
     let queue = selection.queue.unwrap_or_else(|| "default".into());
     let found = engine.yarn_list(user, queue, selection.reservation_id, interval).await?;
-    Ok(format.bare("reservationListInfo", &Listing::of(&found, with_allocations)))
+    Ok(format.bare("reservationListInfo", &Listing::of(&found, with_allocations)?))
 }
 
 /// An empty document, which has a root name if the call's body had one.

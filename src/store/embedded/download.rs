@@ -15,9 +15,25 @@ use sha2::{Digest, Sha256};
 pub const MAJOR_VERSION: u32 = 17;
 const VERSION: &str = "17.5.0";
 
+/// The machine's C library counts, and not the one that this program may have been linked with.
+fn has_only_musl() -> bool {
+    let has_glibc =
+        ["/lib64/libc.so.6", "/usr/lib/libc.so.6", &format!("/lib/{ARCH}-linux-gnu/libc.so.6")]
+            .iter()
+            .any(|path| Path::new(path).exists());
+    Path::new(&format!("/lib/ld-musl-{ARCH}.so.1")).exists() && !has_glibc
+}
+
 /// The build's name for this platform, and its SHA-256.
 fn pinned() -> Result<(&'static str, &'static str)> {
     Ok(match (OS, ARCH) {
+        ("linux", "x86_64") if has_only_musl() => (
+            "linux-amd64-alpine",
+            "7122386c7f7a089568f05720ada63448093d4065abbc0a89e6dc660851a53e3c",
+        ),
+        ("linux", _) if has_only_musl() => {
+            bail!("there is no PostgreSQL to download for musl on {ARCH}; install one")
+        }
         ("linux", "x86_64") => {
             ("linux-amd64", "646f3269075d1a23904127374e3cdbcef96beb32979fedee25d835877400fcbe")
         }

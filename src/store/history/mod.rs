@@ -3,9 +3,13 @@
 mod events;
 mod logins;
 mod occurrences;
+mod past;
 mod prune;
 mod reports;
 mod usage;
 mod webhooks;
 
-pub use self::{prune::Pruned, reports::ReportScope};
+pub use self::{
+    prune::Pruned,
+    reports::{Report, ReportScope},
+};

@@ -15,7 +15,7 @@ with old_reservations as (
     delete from containers where application in (select id from old_applications) returning id
 ), old_events as (
     delete from events
-    where at < $1 and id < (select max(id) from events) and id <= all (select delivered_until from webhooks)
+    where at < $1 and id < (select max(id) from events) and id <= all (select delivered_until from webhooks where not is_disabled)
     returning id
 ),
 old_runs as (delete from runs where ended_at < $1 returning occupant),

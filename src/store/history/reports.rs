@@ -1,7 +1,7 @@
 //! The common reports, which read only the `reporting` schema.
 
-use serde_json::Value;
-use sqlx::{AssertSqlSafe, types::Json};
+use futures_util::TryStreamExt;
+use sqlx::AssertSqlSafe;
 
 use crate::{
     model::{Duration, Interval, PlanName, ReportName, Table, UserName},
@@ -15,7 +15,32 @@ pub struct ReportScope<'a> {
     pub viewer: Option<(&'a UserName, &'a [PlanName])>,
     pub bucket: Duration,
     pub time_zone: &'a str,
-    pub limit: usize,
+}
+
+/// It keeps each row as the text of a JSON array, which takes a tenth of the room of a [`Table`].
+pub struct Report {
+    columns: Vec<String>,
+    rows: Vec<String>,
+}
+
+impl Report {
+    pub const MOST_ROWS: usize = 1_000_000;
+    pub const MOST_BYTES: usize = 128 << 20;
+    const ROWS_PER_PART: usize = 500;
+
+    /// Its columns, with no rows.
+    pub fn head(&self) -> Table {
+        Table::new(self.columns.clone(), [])
+    }
+
+    pub fn into_parts(self) -> impl Iterator<Item = Table> {
+        (0..self.rows.len()).step_by(Self::ROWS_PER_PART).map(move |first| {
+            let rows = self.rows[first..].iter().take(Self::ROWS_PER_PART);
+            let rows =
+                rows.map(|row| serde_json::from_str(row).expect("PostgreSQL wrote an array"));
+            Table::new(self.columns.clone(), rows)
+        })
+    }
 }
 
 const SHOWN: &str = "($3::text is null or plan = $3) and ($4::text is null or owner = $4 or plan = any($5::text[]))";
@@ -77,17 +102,24 @@ fn definition(name: ReportName) -> (Vec<String>, Vec<String>, String) {
 }
 
 impl Store {
-    pub async fn report(&self, name: ReportName, scope: &ReportScope<'_>) -> Result<Table> {
+    /// `None` if it is too large.
+    pub async fn report(
+        &self,
+        name: ReportName,
+        scope: &ReportScope<'_>,
+    ) -> Result<Option<Report>> {
         let (keys, figures, source) = definition(name);
         let by =
             (1..=keys.len()).map(|position| position.to_string()).collect::<Vec<_>>().join(", ");
         let columns = [keys, figures].concat();
         let names: Vec<_> =
             columns.iter().map(|column| column.rsplit(' ').next().unwrap_or_default()).collect();
-        let (list, select, limit) = (names.join(", "), columns.join(", "), scope.limit);
+        let list = names.join(", ");
+        let select = columns.join(", ");
+        let limit = Report::MOST_ROWS + 1;
         // Only the constant text above goes into it.
         let sql = format!(
-            "select json_build_array({list}) from (select {select} from {source} group by {by} order by {by} limit {limit}) report"
+            "select json_build_array({list})::text from (select {select} from {source} group by {by} order by {by} limit {limit}) report"
         );
         let (days, rest) = (
             scope.bucket.millis() / Duration::DAY.millis(),
@@ -98,7 +130,7 @@ impl Store {
         } else {
             format!("{} seconds", scope.bucket.millis() as f64 / 1000.0)
         };
-        let query = sqlx::query_scalar::<_, Json<Vec<Value>>>(AssertSqlSafe(sql))
+        let query = sqlx::query_scalar::<_, String>(AssertSqlSafe(sql))
             .bind(scope.interval.start)
             .bind(scope.interval.end)
             .bind(scope.plan);
@@ -107,10 +139,17 @@ impl Store {
             .bind(scope.viewer.map(|(_, plans)| plans))
             .bind(bucket)
             .bind(scope.time_zone);
-        let rows = query.fetch_all(&self.readers).await?;
-        Ok(Table::new(
-            names.iter().map(|name| name.trim_matches('"').into()),
-            rows.into_iter().map(|row| row.0),
-        ))
+        let mut arriving = query.fetch(&self.readers);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
+        while let Some(row) = arriving.try_next().await? {
+            bytes += row.len();
+            rows.push(row);
+            if rows.len() > Report::MOST_ROWS || bytes > Report::MOST_BYTES {
+                return Ok(None);
+            }
+        }
+        let columns = names.iter().map(|name| name.trim_matches('"').into()).collect();
+        Ok(Some(Report { columns, rows }))
     }
 }

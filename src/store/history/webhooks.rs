@@ -11,7 +11,7 @@ impl Store {
     /// Each with the key of its signatures.
     pub async fn webhooks(&self) -> Result<Vec<(Webhook, Vec<u8>)>> {
         let rows = query!(
-            r#"select id, url, secret, kinds as "kinds: Vec<Label>", plan as "plan: PlanName", delivered_until, last_error
+            r#"select id, url, secret, kinds as "kinds: Vec<Label>", plan as "plan: PlanName", delivered_until, last_error, is_disabled
             from webhooks order by id"#
         );
         let webhooks = rows.map(|row| {
@@ -24,6 +24,7 @@ impl Store {
                     plan: row.plan,
                     delivered_until,
                     last_error: row.last_error,
+                    disabled: row.is_disabled,
                     secret: None,
                 },
                 row.secret,
@@ -56,6 +57,16 @@ impl Store {
             .await?
             .rows_affected()
             > 0)
+    }
+
+    pub async fn disable_webhook(&self, id: WebhookId, until: EventId, why: &str) -> Result<()> {
+        let disabling = query!(
+            "update webhooks set is_disabled = true, delivered_until = $2, last_error = $3 where id = $1",
+            id.0,
+            until.0,
+            why
+        );
+        Ok(disabling.execute(&self.readers).await.map(drop)?)
     }
 
     pub async fn note_delivery(

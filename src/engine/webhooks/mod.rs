@@ -1,0 +1,98 @@
+//! Adding and removing the addresses to which events are sent.
+
+mod address;
+mod sending;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+
+use super::{Engine, Error, Result};
+use crate::model::{
+    Caller, Happening, Invalid, Subject, UserName, Webhook, WebhookId, WebhookRequest,
+    check_event_kind,
+};
+
+const MOST_WEBHOOKS: usize = 100;
+const MOST_KINDS: usize = 100;
+
+fn may_manage(caller: &Caller) -> Result<()> {
+    Error::unless(caller.is_admin(), || "only an administrator may use webhooks".into())
+}
+
+impl Engine {
+    pub async fn webhooks(&self, caller: &Caller) -> Result<Vec<Webhook>> {
+        may_manage(caller)?;
+        Ok(self.store().webhooks().await?.into_iter().map(|(webhook, _)| webhook).collect())
+    }
+
+    /// It gets the events from now on.
+    pub async fn add_webhook(&self, caller: Caller, request: WebhookRequest) -> Result<Webhook> {
+        let count = self.webhooks(&caller).await?.len();
+        address::check(&request.url).map_err(|why| Invalid::new("url", why))?;
+        self.check_filter(&request)?;
+        if count >= MOST_WEBHOOKS {
+            return Err(Invalid::new(
+                "url",
+                format!("there may be at most {MOST_WEBHOOKS} webhooks"),
+            )
+            .into());
+        }
+        let (key, delivered_until) = (crate::random_bytes(), self.last_event()?);
+        let id = self.store().add_webhook(&request, &key, delivered_until).await?;
+        self.webhooks_changed(caller, "webhook.added", id).await?;
+        let WebhookRequest { url, kinds, plan } = request;
+        let secret = Some(format!("whsec_{}", BASE64_STANDARD.encode(key)));
+        Ok(Webhook {
+            id,
+            url,
+            kinds,
+            plan,
+            delivered_until,
+            last_error: None,
+            disabled: false,
+            secret,
+        })
+    }
+
+    pub async fn remove_webhook(&self, caller: Caller, id: WebhookId) -> Result<()> {
+        may_manage(&caller)?;
+        if !self.store().remove_webhook(id).await? {
+            return Err(Error::not_found("webhook", id));
+        }
+        self.webhooks_changed(caller, "webhook.removed", id).await
+    }
+
+    /// A filter that matches nothing would fail in silence.
+    fn check_filter(&self, request: &WebhookRequest) -> Result<()> {
+        if request.kinds.len() > MOST_KINDS {
+            return Err(Invalid::new("kinds", format!("name at most {MOST_KINDS}")).into());
+        }
+        for (index, kind) in request.kinds.iter().enumerate() {
+            check_event_kind(&format!("kinds[{index}]"), kind.as_str())?;
+        }
+        match &request.plan {
+            Some(plan) if !self.term()?.directory().plans.contains_key(plan) => {
+                Err(Invalid::new("plan", format!("there is no plan {plan}")).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn webhooks_changed(
+        &self,
+        caller: Caller,
+        kind: &'static str,
+        id: WebhookId,
+    ) -> Result<()> {
+        self.term()?.webhooks_changed.notify_one();
+        self.record_webhook(caller.user, kind, id).await
+    }
+
+    async fn record_webhook(&self, by: UserName, kind: &'static str, id: WebhookId) -> Result<()> {
+        let happening = Happening { kind, subject: Some(id.to_string()), ..Happening::default() };
+        self.plan(move |_, turn| {
+            turn.record(&by, Subject::Happening(happening.into()));
+            Ok(())
+        })
+        .await
+    }
+}

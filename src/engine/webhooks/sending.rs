@@ -1,0 +1,137 @@
+//! Sends events: in order, at least once, and as Standard Webhooks has it.
+
+use std::time::Duration;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use futures_util::future::try_join_all;
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::{Response, StatusCode, header::RETRY_AFTER};
+use tokio::time::sleep;
+
+use super::address::Guarded;
+use crate::{
+    engine::{Engine, term::Term},
+    model::{Caller, Event, EventFilter, Timestamp, UserName, Webhook},
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(key).expect("any length of key will do");
+    format!(
+        "v1,{}",
+        BASE64_STANDARD
+            .encode(mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes())
+    )
+}
+
+/// The header has either seconds or a date.
+fn retry_after(response: &Response, now: Timestamp) -> Option<Duration> {
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let date = chrono::DateTime::parse_from_rfc2822(text).ok()?;
+            (Timestamp::from_millis(date.timestamp_millis()) - now).into()
+        }
+    };
+    Some(wait.min(LONGEST_RETRY_AFTER))
+}
+
+impl Engine {
+    /// Sends until the receiver is gone. An event that fails holds back the later ones, and is
+    /// tried until it works.
+    async fn deliver(&self, webhook: Webhook, key: Vec<u8>) -> anyhow::Result<()> {
+        let http = crate::http::client(webhook.url.starts_with("http:"))
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy();
+        let http = http.dns_resolver(Guarded).timeout(TIME_LIMIT).build()?;
+        let filter =
+            EventFilter { kinds: webhook.kinds, plan: webhook.plan, ..EventFilter::default() };
+        let mut after = webhook.delivered_until;
+        loop {
+            self.wait_for_event(after).await?;
+            let (events, reached) = self.events(&Caller::SERVER, &filter, after, 100).await?;
+            for event in &events {
+                let mut pause = FIRST_PAUSE;
+                loop {
+                    let (why, asked) = match self.send(&http, &webhook.url, &key, event).await {
+                        Ok(answer) if answer.status().is_success() => break,
+                        Ok(answer) if answer.status() == StatusCode::GONE => {
+                            let why = "the answer was 410 Gone, so nothing more is sent";
+                            self.store().disable_webhook(webhook.id, after, why).await?;
+                            let recording = self.record_webhook(
+                                UserName::SERVER,
+                                "webhook.disabled",
+                                webhook.id,
+                            );
+                            return Ok(recording.await?);
+                        }
+                        Ok(answer) => (
+                            format!("the answer was {}", answer.status()),
+                            retry_after(&answer, self.now()),
+                        ),
+                        Err(error) => (format!("{error:#}"), None),
+                    };
+                    self.store().note_delivery(webhook.id, after, Some(&why)).await?;
+                    sleep(pause.max(asked.unwrap_or_default())).await;
+                    pause = (pause * 2).min(LONGEST_PAUSE);
+                }
+                after = event.id;
+            }
+            if !events.is_empty() || reached > after {
+                self.store().note_delivery(webhook.id, reached, None).await?;
+            }
+            after = reached;
+            if events.is_empty() {
+                // It must not run a query after every commit of a busy server.
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        http: &reqwest::Client,
+        url: &str,
+        key: &[u8],
+        event: &Event,
+    ) -> anyhow::Result<Response> {
+        let (id, timestamp, body) =
+            (event.id.to_string(), self.now().millis() / 1000, serde_json::to_string(event)?);
+        let call = http
+            .post(url)
+            .header("content-type", "application/json")
+            .header("webhook-id", &id)
+            .header("webhook-timestamp", timestamp);
+        let call =
+            call.header("webhook-signature", signature(key, &id, timestamp, &body)).body(body);
+        // An address may hold a secret.
+        Ok(call.send().await.map_err(reqwest::Error::without_url)?)
+    }
+}
+
+impl Term {
+    pub async fn keep_webhooks_fed(&self, engine: &Engine) {
+        loop {
+            let feeding = async {
+                let feeds = engine
+                    .store()
+                    .webhooks()
+                    .await?
+                    .into_iter()
+                    .filter(|(webhook, _)| !webhook.disabled)
+                    .map(async |(webhook, key)| engine.deliver(webhook, key).await);
+                try_join_all(feeds).await?;
+                std::future::pending::<anyhow::Result<()>>().await
+            };
+            tokio::select! {
+                () = self.webhooks_changed.notified() => {}
+                _ = feeding => sleep(Duration::from_secs(1)).await,
+            }
+        }
+    }
+}
