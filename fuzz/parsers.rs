@@ -12,7 +12,7 @@ use std::{
 use earmark::{
     cli::when::{Clock, When, show_in},
     model::{
-        Duration, PlanName, Resources, Timestamp,
+        Duration, Interval, PlanName, Resources, Schedule, Timestamp,
         cluster::{Constraint, Spec},
     },
     replay::swf::Log,
@@ -35,6 +35,18 @@ fn is_shown_as_it_was_read(when: &When) {
     for instant in [start, end, past].into_iter().flatten() {
         let shown = show_in(&zone, instant);
         assert_eq!(clock.end(&shown.parse().unwrap(), clock.now).unwrap(), instant, "{shown}");
+    }
+}
+
+fn rises_from_its_start(rule: &str) {
+    let start = "2027-10-30T22:30:00Z".parse().unwrap();
+    let recurrence = serde_json::json!({"rule": rule, "time_zone": "Europe/Berlin"});
+    if let Ok(recurrence) = serde_json::from_value(recurrence)
+        && let Ok(schedule) = Schedule::new(&recurrence, start)
+    {
+        let keys: Vec<_> = schedule.keys(Interval::ALWAYS).take(50).collect();
+        assert!(keys[0] >= start && keys.is_sorted_by(|a, b| a < b), "{keys:?}");
+        assert!(keys.iter().all(|key| schedule.has(*key)), "{keys:?}");
     }
 }
 
@@ -63,6 +75,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 assert!(job.window(start).length() > job.duration());
             }
         }
+        "rules" => rises_from_its_start(&text),
         "times" => {
             reads_back::<Duration>(&text);
             reads_back::<Timestamp>(&text);
