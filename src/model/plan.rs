@@ -64,6 +64,11 @@ pub struct PlanSettings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
     pub access: Access,
+    /// Only inside the server, and only where the target lacks some of what the operator set: the
+    /// settings as they were given. The other fields then have what is really there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(ignore, value_type = Option<Object>)]
+    pub stated: Option<Arc<PlanSettings>>,
 }
 
 impl Default for PlanSettings {
@@ -87,6 +92,7 @@ impl Default for PlanSettings {
             quota: None,
             rules: Vec::new(),
             access: Access::default(),
+            stated: None,
         }
     }
 }
@@ -156,6 +162,11 @@ impl PlanSettings {
         Self { capacity: Some(capacity), ..Self::default() }
     }
 
+    /// As the operator gave them.
+    pub fn as_stated(self: &Arc<Self>) -> &Arc<Self> {
+        self.stated.as_ref().unwrap_or(self)
+    }
+
     /// The queue at which a plan of this name hangs, if the built-in scheduler delivers it.
     pub fn queue(&self, name: &PlanName) -> Option<QueuePath> {
         match &self.target {
@@ -202,6 +213,9 @@ impl PlanSettings {
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
+        if self.stated.is_some() {
+            return Err(Invalid::new("stated", "is not a setting"));
+        }
         for (field, count, most) in [
             ("nodes", self.nodes.len(), MAX_NODES),
             ("rules", self.rules.len(), MAX_RULES),

@@ -18,6 +18,7 @@ mod offers;
 mod pool;
 mod quota;
 mod repair;
+mod reseat;
 mod reshape;
 mod room;
 mod search;
@@ -52,6 +53,7 @@ pub use self::{
     availability::{Availability, MOST_STEPS, past_availability},
     calendar::{Viewer, calendar},
     offers::Offer,
+    reseat::Running,
     tenant::Repair,
 };
 use crate::model::{
@@ -77,6 +79,8 @@ pub struct Plan {
     /// When those who wait or are at risk are next tried, and where room has appeared since last.
     retry_due: Timestamp,
     freed: Option<Interval>,
+    /// Where the target runs reservations' work. `None` if that is not known.
+    running: Option<Arc<Running>>,
     retired: usize,
     floor: Timestamp,
     /// All looks at timelines so far, by which calls that make many searches bound their work.
@@ -102,6 +106,7 @@ impl Plan {
             claims: BTreeMap::new(),
             retry_due: Timestamp::MAX,
             freed: None,
+            running: None,
             work: 0,
             unseated: BTreeSet::new(),
             amended: BTreeMap::new(),

@@ -74,15 +74,18 @@ impl Plan {
             let may_bump = !old.at_risk
                 && (cause == Cause::Clash || self.free.has_nodes())
                 && self.work - began < MOST_WORK;
-            let allocation = self.seat(&old, true, now).or_else(|| self.rehouse(&old, effort, now));
+            let loose = self.untied(&old, now);
+            let allocation =
+                self.seat(&loose, true, now).or_else(|| self.rehouse(&loose, effort, now));
             let allocation = allocation.or_else(|| {
-                let (allocation, bumped) = may_bump.then(|| self.bump_juniors(&old, now))??;
+                let (allocation, bumped) = may_bump.then(|| self.bump_juniors(&loose, now))??;
                 self.unseated.extend(bumped.iter().map(Tenant::name));
                 queue.extend(bumped.into_iter().map(|junior| (junior.seniority(), junior)));
                 Some(allocation)
             });
             self.unseated.remove(&old.name());
-            let is_hit = !allocation.as_ref().is_some_and(|new| old.has_same_times(new));
+            let is_hit = !allocation.as_ref().is_some_and(|new| loose.has_same_times(new));
+            let allocation = allocation.map(|new| old.continued_as(new, now));
             let (event, what) = match (&allocation, old.at_risk, cause) {
                 (None, true, _) => continue,
                 (Some(same), false, _) if *same == old.allocation => continue,

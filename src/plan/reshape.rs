@@ -18,6 +18,9 @@ impl Plan {
         now: Timestamp,
     ) -> (Self, Vec<Repair>) {
         let mut plan = Self::new(version, groups);
+        if plan.settings().target.kind() == self.settings().target.kind() {
+            plan.running = self.running.clone();
+        }
         let unseated = match plan.counts_like(self, now) {
             true => plan.copy_books(self, now),
             false => plan.count_anew(self, past, now),

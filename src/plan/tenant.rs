@@ -22,7 +22,7 @@ pub(super) struct Tenant {
 pub(super) type TenantName = (ReservationId, Option<Timestamp>);
 
 /// A change to a reservation that its owner did not ask for.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Amendment {
     pub event: ReservationEvent,
     pub reason: String,
@@ -153,7 +153,7 @@ impl Plan {
                 !(*suits && (*is_bound || !shares_rack(placement.stage)) && agent.pin(pin))
             });
         }
-        let stayed = wanted.iter().enumerate().filter(|(index, _)| !leaving.contains(index));
+        let stayed = wanted.iter().enumerate().filter(|(index, _)| leaving.binary_search(index).is_err());
         let past = tenant.allocation.iter().filter(|placement| placement.end <= now);
         let mut allocation: Allocation =
             past.chain(stayed.map(|(_, one)| one.0)).cloned().collect();

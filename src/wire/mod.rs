@@ -154,7 +154,7 @@ impl Plan {
 
 impl From<PlanVersion> for Plan {
     fn from(PlanVersion { name, version, updated_at, settings }: PlanVersion) -> Self {
-        Self { name, version, updated_at, settings: std::sync::Arc::unwrap_or_clone(settings) }
+        Self { name, version, updated_at, settings: PlanSettings::clone(settings.as_stated()) }
     }
 }
 

@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::{Ask, Constraints};
 use crate::model::{
-    AccountName, Invalid, Label, QueuePath, ReservationId, ResourceName, Tag, Timestamp, UserName,
-    reservation::id, text::words,
+    AccountName, Invalid, Label, NodeName, QueuePath, ReservationId, ResourceName, Tag, Timestamp,
+    UserName, reservation::id, text::words,
 };
 
 const MAX_RETRIES: u32 = 1000;
@@ -211,4 +211,13 @@ pub enum Waiting {
     Constraint,
     #[error("no node has room")]
     NoRoom,
+}
+
+/// An application that maintenance will clear off a node.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Cleared {
+    pub application: ApplicationId,
+    pub name: Option<Label>,
+    pub owner: UserName,
+    pub node: NodeName,
 }

@@ -10,7 +10,7 @@ mod run;
 
 pub use application::{
     Account, Application, ApplicationId, ApplicationRequest, ApplicationState, AskProgress,
-    Attempt, Progress, Waiting,
+    Attempt, Cleared, Progress, Waiting,
 };
 pub use ask::{Ask, Signal};
 pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelector};
