@@ -12,9 +12,10 @@ use super::{
     Reply,
     caller::{AsDriver, Waiter},
     extract::{Body, Named, Query},
+    openapi::KeyHeader,
 };
 use crate::{
-    engine::{ApplicationChange, Described, Engine},
+    engine::{ApplicationChange, Conditions, Described, Engine},
     model::{
         Caller, Invalid,
         cluster::{ApplicationId, ApplicationRequest, Ask},
@@ -63,10 +64,17 @@ fn render(
 }
 
 /// Submit an application
-#[utoipa::path(post, path = "/v1/applications", tag = "applications", request_body = ApplicationRequest,
+///
+/// A repeat with the same key submits nothing, and gets the first application as it is now.
+#[utoipa::path(post, path = "/v1/applications", tag = "applications", params(KeyHeader), request_body = ApplicationRequest,
     responses((status = CREATED, description = "Accepted", body = Application)))]
-async fn submit(State(engine): State<Engine>, caller: Caller, body: Body) -> Reply {
-    let application = render(engine.submit(caller, body.parse()?).await?);
+async fn submit(
+    State(engine): State<Engine>,
+    caller: Caller,
+    conditions: Conditions,
+    body: Body,
+) -> Reply {
+    let application = render(engine.submit(caller, body.parse()?, conditions.key).await?);
     let location = [(header::LOCATION, format!("/v1/applications/{}", application.id))];
     Ok((StatusCode::CREATED, location, Json(application)).into_response())
 }

@@ -26,9 +26,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(send_output))
 }
 
-fn render(NodeLoad { node, used, containers }: NodeLoad) -> Node {
-    let (state, NodeSpec { capacity, rack, labels, enforces_limits, .. }) =
-        (node.state(), node.spec);
+fn render(NodeLoad { node, state, used, containers, in_maintenance }: NodeLoad) -> Node {
+    let NodeSpec { capacity, rack, labels, enforces_limits, .. } = node.spec;
     Node {
         name: node.name,
         state,
@@ -39,6 +38,7 @@ fn render(NodeLoad { node, used, containers }: NodeLoad) -> Node {
         labels,
         enforces_limits,
         devices_out: node.devices_out,
+        in_maintenance,
         updated_at: node.updated_at,
     }
 }

@@ -59,7 +59,7 @@ async fn set_plan(
     let name: PlanName = name.allowed("name")?;
     let plans = [(name.clone(), body.parse_ignoring(Plan::READ_ONLY)?)].into();
     let configuration = Configuration { plans, ..Configuration::default() };
-    let manner = Manner { force, version, dry_run: false };
+    let manner = Manner { force, version, ..Manner::default() };
     let (status, mut applied) =
         apply_one(&engine, caller, configuration, manner, &format!("plans.{name}.")).await?;
     let plan = applied.plans.remove(0);
@@ -97,7 +97,7 @@ async fn remove_plan(
     Query(Force { force }): Query<Force>,
     Conditions { version, .. }: Conditions,
 ) -> Reply<Json<Plan>> {
-    let manner = Manner { force, version, dry_run: false };
+    let manner = Manner { force, version, ..Manner::default() };
     Ok(Json(engine.remove_plan(caller, name.existing()?, manner).await?.into()))
 }
 
@@ -145,10 +145,10 @@ async fn apply(
     Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
     body: Body,
 ) -> Reply<Json<Applied>> {
-    let configuration = engine.with_standing_changes(body.parse()?)?;
-    let applied =
-        engine.apply(caller, configuration, Manner { dry_run, force, version: None }).await?;
+    let manner = Manner { dry_run, force, version: None, keeps_maintenance: true };
+    let applied = engine.apply(caller, body.parse()?, manner).await?;
     let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
     let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();
-    Ok(Json(Applied { items: applied.effects, hit }))
+    let cleared = engine.cleared_by(applied.withdrawals).await?;
+    Ok(Json(Applied { items: applied.effects, hit, cleared }))
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     client::Client,
     input::AnyNumbers,
-    model::Configuration,
+    model::{Configuration, cluster::Cleared},
     wire::{Applied, ApplyOptions, Reservation},
 };
 
@@ -47,12 +47,13 @@ impl Apply {
             return Err(Usage(format!("{} has no group, queue or plan", file.display())).into());
         }
         let applied = client.apply(&configuration, ApplyOptions { dry_run, force }).await?;
-        output.show(&applied, |Applied { items, hit }| {
+        output.show(&applied, |Applied { items, hit, cleared }| {
             let effects = items
                 .iter()
                 .map(|effect| format!("{} {}: {}", effect.kind, effect.name, effect.outcome));
             let note = dry_run.then(|| "Nothing was changed.".into());
-            joined(effects.chain(describe_hits(hit)).chain(note), "\n")
+            let losses = describe_hits(hit).chain(describe_cleared(cleared));
+            joined(effects.chain(losses).chain(note), "\n")
         })
     }
 }
@@ -65,6 +66,13 @@ pub fn describe_hits(hit: &[Reservation]) -> impl Iterator<Item = String> {
             state_of(one),
             when::localise(&cell(&one.reason))
         )
+    })
+}
+
+pub fn describe_cleared(cleared: &[Cleared]) -> impl Iterator<Item = String> {
+    cleared.iter().map(|Cleared { application, name, owner, node }| {
+        let name = name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("Job {application}{name} of {owner} must leave {node} by then, and queues again.")
     })
 }
 

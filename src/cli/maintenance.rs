@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{
     Output,
-    apply::describe_hits,
+    apply::{describe_cleared, describe_hits},
     exit::Usage,
     output::joined,
     plans::change,
@@ -88,8 +88,10 @@ impl Maintenance {
                 .iter()
                 .map(|one| format!("{}{}", if self.undo { "No longer " } else { "" }, change(one)));
             let nobody = applied.hit.is_empty().then(|| "No reservation loses its time.".into());
+            let losses =
+                describe_hits(&applied.hit).chain(nobody).chain(describe_cleared(&applied.cleared));
             let note = self.dry_run.then(|| "Nothing was changed.".into());
-            joined(changes.chain(describe_hits(&applied.hit)).chain(nobody).chain(note), "\n")
+            joined(changes.chain(losses).chain(note), "\n")
         })
     }
 

@@ -16,7 +16,7 @@ use crate::{
 
 impl Client {
     pub async fn submit(&self, request: &ApplicationRequest) -> Result<Application> {
-        fetch(self.call(Method::POST, &[&"applications"]).json(request)).await
+        fetch(self.call(Method::POST, &[&"applications"]).once().json(request)).await
     }
 
     pub async fn application(&self, id: ApplicationId) -> Result<Application> {

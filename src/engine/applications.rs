@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Conflict, Engine, Error, Result,
+    Conflict, Engine, Error, Result, Turn, keys,
     scheduling::{Scheduling, Topic},
 };
 use crate::{
     model::{
-        Caller, Duration, Groups, Invalid, PlanName, Principal, QueuePath, Reservation,
-        ReservationId, Resources, TokenHash,
+        Caller, Duration, Groups, Idempotency, IdempotencyKey, Invalid, PlanName, Principal,
+        QueuePath, Reservation, ReservationId, Resources, TokenHash,
         cluster::{
             Account, Application, ApplicationId, ApplicationRequest, Attempt, Container,
             ContainerId, Trimmed, Waiting,
@@ -78,6 +78,33 @@ impl Scheduling {
         if self.administers(caller, queue) { wanted } else { wanted.min(most.unwrap_or(0)) }
     }
 
+    fn submit(
+        &mut self,
+        caller: &Caller,
+        mut request: ApplicationRequest,
+        queue: &QueuePath,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Result<(ApplicationId, Vec<Trimmed>)> {
+        if request.reservation.is_none() {
+            self.check_may_submit(caller, queue)?;
+        }
+        request.priority = self.allowed_priority(caller, queue, request.priority);
+        let unmapped = if caller.is_admin() { Account::Worker } else { Account::Unmapped };
+        let account = self.accounts.get(&caller.user).cloned().map_or(unmapped, Account::Mapped);
+        let reservation = request.reservation;
+        let (id, trimmed) = self.scheduler.on_behalf_of(caller.user.clone(), |scheduler| {
+            scheduler.submit(caller.user.clone(), account, request, queue, crate::random_bytes())
+        })?;
+        // Only now, so that news of its end cannot reach the scheduler before the application.
+        self.relay.newly_awaited().extend(reservation);
+        if let Some(key) = key {
+            self.keys.insert(&caller.user, &key, id, turn.now);
+            turn.rows().keys.push((id, key));
+        }
+        Ok((id, trimmed))
+    }
+
     fn describe(&mut self, caller: &Caller, application: Application) -> Described {
         let (is_open, waiting) = (
             caller.is_admin() || application.owner == caller.user,
@@ -95,39 +122,34 @@ impl Scheduling {
 }
 
 impl Engine {
-    pub async fn submit(&self, caller: Caller, request: ApplicationRequest) -> Result<Described> {
-        let mut request = request.settle()?;
-        let reservation = request.reservation;
-        let queue = match reservation {
-            Some(id) => self.plan_queue(&caller, id, &request).await?,
-            None => request
+    /// A repeat with the same key submits nothing, and gets the first application as it is now.
+    pub async fn submit(
+        &self,
+        caller: Caller,
+        request: ApplicationRequest,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Described> {
+        let key = keys::tie(key, &request);
+        let request = request.settle()?;
+        let queue = match request.reservation {
+            Some(id) => self.plan_queue(&caller, id, &request).await,
+            None => Ok(request
                 .queue
                 .clone()
-                .unwrap_or_else(|| QueuePath::root().child(PlanName::default())),
+                .unwrap_or_else(|| QueuePath::root().child(PlanName::default()))),
         };
-        let (secret, submitter) = (crate::random_bytes(), caller.clone());
-        let submitting = self.schedule(move |scheduling, _| {
-            reservation
-                .map_or_else(|| scheduling.check_may_submit(&submitter, &queue), |_| Ok(()))?;
-            request.priority = scheduling.allowed_priority(&submitter, &queue, request.priority);
-            let unmapped = if submitter.is_admin() { Account::Worker } else { Account::Unmapped };
-            let account =
-                scheduling.accounts.get(&submitter.user).cloned().map_or(unmapped, Account::Mapped);
-            let (is_outside, user) = (request.outside_driver, submitter.user);
-            let (id, trimmed) = scheduling.scheduler.on_behalf_of(user.clone(), |scheduler| {
-                scheduler.submit(user, account, request, &queue, secret)
-            })?;
-            Ok((id, trimmed, scheduling.scheduler.driver_token(id).filter(|_| is_outside)))
+        let submitter = caller.clone();
+        let submitting = self.schedule(move |scheduling, turn| {
+            let is_outside = request.outside_driver;
+            let (id, trimmed) = match scheduling.keys.outcome(&submitter.user, key.as_ref())? {
+                // Its reservation may be over by now, so it needs no queue.
+                Some(id) => (id, Vec::new()),
+                None => scheduling.submit(&submitter, request, &queue?, key, turn)?,
+            };
+            let token = if is_outside { scheduling.scheduler.driver_token(id) } else { None };
+            Ok((id, trimmed, token))
         });
         let (id, trimmed, token) = submitting.await?;
-        if let Some(reservation) = reservation {
-            // Only now, so that news of its end cannot reach the scheduler before the application.
-            self.plan(move |planning, _| {
-                planning.following.await_end(reservation);
-                Ok(())
-            })
-            .await?;
-        }
         Ok(Described { trimmed, token, ..self.application(&caller, id).await? })
     }
 

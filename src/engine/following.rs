@@ -1,36 +1,38 @@
 //! The plans' side of delivery: it hands each target what is owed, and learns of nodes and borrowers.
 
 use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use tokio::sync::Notify;
 
 use super::{
     Manner, Planning, Turn,
-    booking::{as_of_now, record_repairs},
+    booking::{as_of_now, pass_time, record_repairs},
     reminders::Reminders,
     targets::Targets,
 };
-pub use crate::targets::Borrowed;
 use crate::{
-    follower::{Awaited, Settings, Snapshot},
+    follower::{Awaited, Dealer, Nodes, Plans, Settings, Snapshot, next_deal},
     model::{
-        Caller, Configuration, Interval, NodeSettings, Placement, PlanName, PlanSettings,
+        Caller, Configuration, Duration, Interval, NodeSettings, Placement, PlanName,
         ReservationEvent, ReservationId, Resources, Subject, TargetKind, Terms, Timestamp,
-        UserName, has_labels,
+        UserName,
     },
     plan::Plan,
-    targets::{Nodes, Observed, Target},
+    targets::{Observed, SharedUse, Target},
 };
+
+/// How often the plans hear where work runs, if nothing else calls for it.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 /// What the plans know of the scheduler at the start.
 pub struct SchedulerView {
     /// In order of name.
     pub nodes: Vec<NodeSettings>,
-    pub borrowed: Borrowed,
+    pub node_use: SharedUse,
     pub awaited: Awaited,
 }
 
@@ -42,6 +44,10 @@ pub struct Following {
     reminders: Reminders,
     /// How far the last term got with reminders.
     reminded_until: Timestamp,
+    /// When the nodes were last dealt, and when time alone next calls for that.
+    last_deal: Timestamp,
+    next_deal: Timestamp,
+    next_look: Timestamp,
 }
 
 /// What one target was last told, and what it last said.
@@ -49,55 +55,33 @@ struct Followed {
     snapshot: Snapshot,
     /// `None` until it has been heard from, which is not the same as having no nodes.
     nodes: Option<Nodes>,
-    borrowed: Borrowed,
+    node_use: SharedUse,
 }
 
 impl Followed {
-    fn new(target: TargetKind, nodes: Option<Nodes>, borrowed: Borrowed) -> Self {
-        Self { snapshot: Snapshot { target, ..Snapshot::default() }, nodes, borrowed }
+    fn new(target: TargetKind, nodes: Option<Nodes>, node_use: SharedUse) -> Self {
+        Self { snapshot: Snapshot { target, ..Snapshot::default() }, nodes, node_use }
     }
 
-    /// A node goes to the plan that lists it, or else to the one that asks for the most of its labels.
-    fn deal_nodes(
-        &self,
-        wanted: &mut BTreeMap<PlanName, Arc<PlanSettings>>,
-        current: &BTreeMap<PlanName, Plan>,
-    ) {
-        let is_own = |plan: &PlanSettings| plan.target.kind() == self.snapshot.target;
-        let (mut following, listing): (Vec<_>, Vec<_>) =
-            wanted.values_mut().partition(|plan| plan.follow.is_some());
-        following.retain(|plan| is_own(plan));
-        let listed: BTreeSet<_> =
-            listing.iter().flat_map(|plan| &plan.nodes).map(|node| &node.name).collect();
-        let mut left: Vec<_> = match &self.nodes {
-            Some(nodes) => nodes.all.iter().collect(),
-            None => {
-                let own = current.values().map(Plan::settings).filter(|plan| is_own(plan));
-                own.flat_map(|plan| &plan.nodes).collect()
-            }
+    fn deal_nodes(&self, wanted: &mut Plans, current: &BTreeMap<PlanName, Plan>, now: Timestamp) {
+        let target = self.snapshot.target;
+        let as_before = || {
+            let own =
+                current.values().map(Plan::settings).filter(|one| one.target.kind() == target);
+            let mut nodes: Vec<_> = own.flat_map(|plan| &plan.nodes).cloned().collect();
+            nodes.sort_by(|a, b| a.name.cmp(&b.name));
+            Nodes::from(nodes)
         };
-        left.retain(|node| !listed.contains(&node.name));
-        following.sort_by_key(|plan| Reverse(plan.follow.as_ref().map(BTreeMap::len)));
-        for plan in following {
-            let claimed = left.extract_if(.., |node| {
-                plan.follow.iter().all(|wanted| has_labels(&node.labels, wanted))
-            });
-            let mut nodes: Vec<_> = claimed.cloned().collect();
-            for node in &mut nodes {
-                let taints = self.nodes.iter().filter_map(|nodes| nodes.taints.get(&node.name));
-                if taints.flatten().any(|taint| !plan.target.tolerates(taint)) {
-                    node.capacity.add_times(&node.capacity.clone(), -1);
-                }
-            }
-            if nodes != plan.nodes {
-                let plan = Arc::make_mut(plan);
-                plan.capacity_changes.retain(|change| {
-                    change
-                        .node
-                        .as_ref()
-                        .is_none_or(|name| nodes.iter().any(|node| node.name == *name))
-                });
-                plan.nodes = nodes;
+        let nodes = self.nodes.as_ref().map_or_else(|| Cow::Owned(as_before()), Cow::Borrowed);
+        let running = self.node_use.lock().running.clone().unwrap_or_default();
+        Dealer { target, nodes: &nodes, running: &running, current, now }.deal(wanted);
+    }
+
+    fn tell_what_runs(&self, plans: &mut BTreeMap<PlanName, Plan>, now: Timestamp) {
+        let running = self.node_use.lock().running.clone().map(Arc::new);
+        for plan in plans.values_mut() {
+            if plan.settings().target.kind() == self.snapshot.target {
+                plan.note_running(running.clone(), now);
             }
         }
     }
@@ -106,16 +90,19 @@ impl Followed {
 impl Following {
     pub fn new(targets: Arc<Targets>, view: SchedulerView, reminded_until: Timestamp) -> Self {
         Self {
-            builtin: Followed::new(TargetKind::Builtin, Some(view.nodes.into()), view.borrowed),
+            builtin: Followed::new(TargetKind::Builtin, Some(view.nodes.into()), view.node_use),
             kubernetes: Followed::new(
                 TargetKind::Kubernetes,
                 None,
-                targets.kubernetes.borrowed.clone(),
+                targets.kubernetes.node_use.clone(),
             ),
             targets,
             awaited: view.awaited,
             reminders: Reminders::default(),
             reminded_until,
+            last_deal: Timestamp::MIN,
+            next_deal: Timestamp::MAX,
+            next_look: Timestamp::MIN,
         }
     }
 
@@ -125,19 +112,15 @@ impl Following {
             .find(|one| one.snapshot.target == kind)
     }
 
-    /// The scheduler will be told when this reservation is over.
-    pub fn await_end(&mut self, id: ReservationId) {
-        self.awaited.add(id);
-    }
-
-    /// Gives each plan that follows labels its nodes.
+    /// Turns the plans as they were stated into what they really have.
     pub fn deal_nodes(
         &self,
-        wanted: &mut BTreeMap<PlanName, Arc<PlanSettings>>,
+        wanted: &mut Plans,
         current: &BTreeMap<PlanName, Plan>,
+        now: Timestamp,
     ) {
-        self.builtin.deal_nodes(wanted, current);
-        self.kubernetes.deal_nodes(wanted, current);
+        self.builtin.deal_nodes(wanted, current, now);
+        self.kubernetes.deal_nodes(wanted, current, now);
     }
 
     /// Where borrowers would have to leave, the earliest start is now plus their grace period.
@@ -145,18 +128,17 @@ impl Following {
         plan.hold_back(Timestamp::MIN);
         let soon = Interval::starting(now, plan.settings().grace);
         let mut followed = [&self.builtin, &self.kubernetes].into_iter();
-        let Some(Followed { nodes: Some(nodes), borrowed, .. }) =
+        let Some(Followed { nodes: Some(nodes), node_use, .. }) =
             followed.find(|one| one.snapshot.target == plan.settings().target.kind())
         else {
             return;
         };
-        let borrowed = || borrowed.lock().expect("nothing panics with this lock");
-        if terms.earliest_start >= soon.end || borrowed().is_empty() {
+        if terms.earliest_start >= soon.end || node_use.lock().borrowed.is_empty() {
             return;
         }
         let Some(offer) = plan.offers(terms, now).into_iter().flatten().next() else { return };
         let early = || offer.allocation.iter().filter(|placement| placement.start < soon.end);
-        // By node, or under `None` for the whole cluster: what is left once everyone has theirs.
+        // By node: what is left once everyone has theirs.
         let mut left = BTreeMap::<_, Resources>::new();
         let mut take = |placement: &Placement, terms| {
             left.entry(placement.node.clone())
@@ -167,19 +149,12 @@ impl Following {
         plan.near().for_each(|near| {
             near.owed_during(soon).for_each(|placement| take(&placement, &near.terms))
         });
-        let (nodes, borrowed) = (&nodes.all, borrowed());
+        let node_use = node_use.lock();
         for (name, left) in &mut left {
-            let one = |name| {
-                nodes
-                    .binary_search_by(|node| node.name.cmp(name))
-                    .map_or(&nodes[..], |found| &nodes[found..=found])
-            };
-            for node in name.as_ref().map_or(&nodes[..], one) {
-                left.add_times(&node.capacity, 1);
-                borrowed
-                    .get(&node.name)
-                    .into_iter()
-                    .for_each(|amounts| left.add_times(amounts, -1));
+            let Some(node) = name.as_ref().and_then(|name| nodes.get(name)) else { continue };
+            left.add_times(&node.capacity, 1);
+            if let Some(borrowed) = node_use.borrowed.get(&node.name) {
+                left.add_times(borrowed, -1);
             }
         }
         if early().any(|placement| {
@@ -199,12 +174,7 @@ impl Planning {
         let Observed { nodes, entries } = observed;
         if let Some((nodes, followed)) = nodes.zip(self.following.of(kind)) {
             followed.nodes = Some(nodes);
-            let manner = Manner { force: true, ..Manner::default() };
-            if let Err(error) =
-                self.apply(&Caller::SERVER, Configuration::default(), manner, &[], turn)
-            {
-                tracing::error!("the plans cannot take in a change of nodes: {error}");
-            }
+            self.deal_again(turn);
         }
         turn.rows().append(entries.rows);
         for warning in entries.warnings {
@@ -213,6 +183,24 @@ impl Planning {
         for id in entries.idle {
             self.release_idle(id, turn);
         }
+    }
+
+    /// Brings the plans in line with the nodes as they are.
+    pub(super) fn deal_again(&mut self, turn: &mut Turn) {
+        let manner = Manner { force: true, ..Manner::default() };
+        if let Err(error) = self.apply(&Caller::SERVER, Configuration::default(), manner, &[], turn)
+        {
+            tracing::error!("the plans cannot take in a change of nodes: {error}");
+        }
+        self.following.last_deal = turn.now;
+    }
+
+    /// Lets time pass in the plans, once they know which slots their work ties to a node.
+    pub(super) fn look_at_work(&mut self, turn: &mut Turn) {
+        self.following.builtin.tell_what_runs(&mut self.plans, turn.now);
+        self.following.kubernetes.tell_what_runs(&mut self.plans, turn.now);
+        self.following.next_look = turn.now + BETWEEN_LOOKS;
+        self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
     }
 
     fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) -> Option<()> {
@@ -230,8 +218,15 @@ impl Planning {
 
     /// Returns when the next pass is due.
     pub(super) fn follow(&mut self, turn: &mut Turn) -> Timestamp {
-        let Following { targets, builtin, kubernetes, awaited, reminders, reminded_until } =
+        let is_deal_due = self.following.next_deal <= turn.now;
+        if is_deal_due {
+            self.deal_again(turn);
+        } else if self.following.next_look <= turn.now {
+            self.look_at_work(turn);
+        }
+        let Following { targets, builtin, kubernetes, awaited, reminders, reminded_until, .. } =
             &mut self.following;
+        targets.builtin.relay.newly_awaited().drain(..).for_each(|id| awaited.add(id));
         let before = builtin.snapshot.version;
         for name in self.plans.keys().filter(|_| before == 0) {
             reminders.renew(&self.plans, name, *reminded_until);
@@ -265,7 +260,13 @@ impl Planning {
             let (targets, owed) = (targets.clone(), kubernetes.snapshot.clone());
             turn.after_commit(move || targets.kubernetes.deliver(owed, Vec::new()));
         }
-        due.min(awaited.next_due()).min(reminders.tell(&self.plans, turn))
+        due = due.min(awaited.next_due()).min(reminders.tell(&self.plans, turn));
+        if is_reconfigured || is_deal_due {
+            let settings = self.plans.values().map(|plan| &plan.version().settings);
+            let dues = settings.map(|settings| next_deal(settings, self.following.last_deal));
+            self.following.next_deal = dues.min().unwrap_or(Timestamp::MAX);
+        }
+        due.min(self.following.next_deal)
     }
 }
 
@@ -274,4 +275,12 @@ impl Planning {
 pub struct Relay {
     pub nodes_changed: Arc<Notify>,
     pub has_idle: Arc<Notify>,
+    newly_awaited: Arc<Mutex<Vec<ReservationId>>>,
+}
+
+impl Relay {
+    /// Reservations that have got an application. The scheduler is to be told when they are over.
+    pub fn newly_awaited(&self) -> MutexGuard<'_, Vec<ReservationId>> {
+        self.newly_awaited.lock().expect("nothing panics with this lock")
+    }
 }

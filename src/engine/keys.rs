@@ -14,10 +14,9 @@ use crate::{
 
 /// A hash stands for a user and their key, so that an entry is small whatever their lengths.
 type Fingerprint = [u8; 16];
-type Outcome = (ReservationId, u32);
 
-#[derive(Default)]
-pub struct Keys {
+/// Each with what its call made: unless named, a version of a reservation.
+pub struct Keys<Outcome = (ReservationId, u32)> {
     used: HashMap<Fingerprint, (Fingerprint, Outcome)>,
     oldest_first: VecDeque<(Timestamp, Fingerprint)>,
 }
@@ -38,8 +37,16 @@ impl Keys {
         stored.into_iter().for_each(|one| keys.insert(&one.user, &one.key, one.outcome, one.at));
         keys
     }
+}
 
-    /// The version of a reservation that the first call with this key made.
+impl<Outcome> Default for Keys<Outcome> {
+    fn default() -> Self {
+        Self { used: HashMap::default(), oldest_first: VecDeque::new() }
+    }
+}
+
+impl<Outcome: Copy> Keys<Outcome> {
+    /// What the first call with this key made.
     pub fn outcome(&self, user: &UserName, key: Option<&Idempotency>) -> Result<Option<Outcome>> {
         let Some(key) = key else { return Ok(None) };
         match self.used.get(&fingerprint(&(user, &key.key))) {

@@ -1,10 +1,11 @@
 //! The calls of nodes, and those about them.
 
 use super::{Engine, Error, Result, scheduling::Topic};
+pub use crate::scheduler::NodeLoad;
 use crate::{
     model::{
-        Caller, Duration, NodeName, Resources,
-        cluster::{Node, NodeSpec, Orders, Report},
+        Caller, Duration, NodeName,
+        cluster::{NodeSpec, Orders, Report},
     },
     scheduler::Scheduler,
 };
@@ -13,15 +14,8 @@ use crate::{
 /// it they follow in batches, or a cluster's start would write its plan once for each node.
 const SMALL_CLUSTER: usize = 100;
 
-pub struct NodeLoad {
-    pub node: Node,
-    pub used: Resources,
-    pub containers: usize,
-}
-
 fn load(scheduler: &Scheduler, name: &NodeName) -> Result<NodeLoad> {
-    let (node, used, containers) = scheduler.node(name)?;
-    Ok(NodeLoad { node: node.clone(), used, containers })
+    Ok(scheduler.node(name)?)
 }
 
 impl Engine {

@@ -24,7 +24,7 @@ impl Engine {
         manner: Manner,
     ) -> Result<PlanVersion> {
         may_remove(&caller, "plan")?;
-        self.plan(move |planning, turn| {
+        self.plan_for(caller.user.clone(), move |planning, turn| {
             let plan =
                 planning.plans.get_mut(&name).ok_or_else(|| Error::not_found("plan", &name))?;
             pass_time(plan, turn);
@@ -46,6 +46,7 @@ impl Engine {
             planning.plans.remove(&name);
             planning.removed_plans.insert(name.clone(), version.version);
             turn.record(&caller.user, Subject::PlanRemoved(name));
+            planning.deal_again(turn);
             Ok(version)
         })
         .await

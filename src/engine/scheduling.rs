@@ -7,7 +7,8 @@ use tokio::{sync::oneshot, time::Instant};
 
 use super::{
     Conflict, Engine, Error, Result,
-    following::{Borrowed, Relay, SchedulerView},
+    following::{Relay, SchedulerView},
+    keys::Keys,
     metrics::METRICS,
     owner::{State, Turn},
 };
@@ -19,6 +20,7 @@ use crate::{
     },
     scheduler::{self, Scheduler},
     store::Loaded,
+    targets::{NodeUse, SharedUse},
 };
 
 /// Well within the time limit on a call, and within that of most proxies.
@@ -37,16 +39,22 @@ pub struct Scheduling {
     /// What the scheduler follows. Until there is one, it grants nothing.
     pub snapshot: Option<Snapshot>,
     pub relay: Relay,
+    pub keys: Keys<ApplicationId>,
     /// Of several that arrive together, only the newest is worked through.
     arrived: Option<Snapshot>,
     over: Vec<ReservationId>,
     waiters: HashMap<Topic, Vec<oneshot::Sender<()>>>,
-    borrowed: Borrowed,
+    node_use: SharedUse,
 }
 
 impl Scheduling {
     pub fn new(loaded: &mut Loaded, epoch: i64, node_timeout: Duration, now: Timestamp) -> Self {
+        let mut keys = Keys::default();
+        for (user, key, id, at) in std::mem::take(&mut loaded.cluster.keys) {
+            keys.insert(&user, &key, id, at);
+        }
         let this = Self {
+            keys,
             scheduler: Scheduler::restored(std::mem::take(&mut loaded.cluster), node_timeout, now),
             epoch,
             accounts: std::mem::take(&mut loaded.accounts),
@@ -55,7 +63,7 @@ impl Scheduling {
             arrived: None,
             over: Vec::new(),
             waiters: HashMap::default(),
-            borrowed: Borrowed::default(),
+            node_use: SharedUse::default(),
         };
         this.publish_use(this.scheduler.nodes().map(|node| node.name.clone()).collect());
         this
@@ -64,7 +72,7 @@ impl Scheduling {
     pub fn view_for_plans(&self) -> SchedulerView {
         let mut awaited = Awaited::default();
         self.scheduler.reservations().for_each(|id| awaited.add(id));
-        SchedulerView { nodes: self.nodes_for_plans(), borrowed: self.borrowed.clone(), awaited }
+        SchedulerView { nodes: self.nodes_for_plans(), node_use: self.node_use.clone(), awaited }
     }
 
     pub fn nodes_for_plans(&self) -> Vec<NodeSettings> {
@@ -114,9 +122,10 @@ impl Scheduling {
     /// Comes after every command, so that a panic in a later one cannot spoil its changes.
     fn hand_over(&mut self, turn: &mut Turn) {
         let changes = self.scheduler.take_changes();
-        let applications =
-            changes.rows.applications.iter().map(|changed| Topic::Application(changed.id));
-        applications
+        let changed = changes.rows.applications.iter().map(|changed| changed.id);
+        changed
+            .chain(changes.output_ended)
+            .map(Topic::Application)
             .chain(changes.nodes_to_tell.into_iter().map(Topic::Node))
             .for_each(|topic| self.announce(&topic));
         self.publish_use(changes.nodes_used);
@@ -133,8 +142,15 @@ impl Scheduling {
     }
 
     fn publish_use(&self, nodes: Vec<NodeName>) {
-        let mut borrowed = self.borrowed.lock().expect("nothing panics with this lock");
+        let NodeUse { borrowed, running } = &mut *self.node_use.lock();
+        let running = running.get_or_insert_default();
         for name in nodes {
+            let at_work = self.scheduler.reservations_at_work_on(&name);
+            if at_work.is_empty() {
+                running.remove(&name);
+            } else {
+                running.insert(name.clone(), at_work);
+            }
             match self.scheduler.borrowed(&name) {
                 Some(amounts) => borrowed.insert(name, amounts),
                 None => borrowed.remove(&name),
@@ -145,6 +161,7 @@ impl Scheduling {
 
 impl State for Scheduling {
     fn settle(&mut self, turn: &mut Turn) -> Timestamp {
+        self.keys.expire(turn.now);
         self.catch_up(turn.now);
         if self.snapshot.is_none() {
             return Timestamp::MAX;

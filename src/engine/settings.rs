@@ -6,17 +6,17 @@ use std::{
 };
 
 use super::{
-    Conflict, Engine, Error, Planning, Result, Turn,
-    booking::{pass_time, record_repairs},
-    queues::check_tree,
+    Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
 };
 use crate::{
+    follower::Plans,
     model::{
         Caller, Configuration, Effect, Groups, Interval, Invalid, NodeName, Outcome, PlanName,
         PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
-        Versions,
+        Versions, cluster::Cleared,
     },
     plan::{Plan, Repair},
+    scheduler::Withdrawal,
 };
 
 /// How a change of settings is to be made.
@@ -28,6 +28,8 @@ pub struct Manner {
     pub force: bool,
     /// For a single plan: the versions of which one must still be current.
     pub version: Option<Versions>,
+    /// A plan that is given no `capacity_changes` keeps those that it has.
+    pub keeps_maintenance: bool,
 }
 
 #[derive(Debug, Default)]
@@ -36,30 +38,11 @@ pub struct Applied {
     /// The plans that were named, as they now are.
     pub plans: Vec<PlanVersion>,
     pub repairs: Vec<Repair>,
+    /// What the built-in scheduler's nodes newly lose to maintenance.
+    pub withdrawals: Vec<Withdrawal>,
 }
 
 impl Engine {
-    /// Maintenance is seldom in the file that describes a plan, and must not be lost to it.
-    pub fn with_standing_changes(&self, mut configuration: Configuration) -> Result<Configuration> {
-        let term = self.term()?;
-        for (name, plan) in
-            configuration.plans.iter_mut().filter(|(_, plan)| plan.capacity_changes.is_empty())
-        {
-            let Some(current) = term.directory().plans.get(name).cloned() else { continue };
-            if plan.follow.is_some() {
-                plan.nodes.clone_from(&current.settings.nodes);
-            }
-            let is_there = |name: &NodeName| plan.nodes.iter().any(|node| node.name == *name);
-            let standing = current
-                .settings
-                .capacity_changes
-                .iter()
-                .filter(|change| change.node.as_ref().is_none_or(is_there));
-            plan.capacity_changes = standing.cloned().collect();
-        }
-        Ok(configuration)
-    }
-
     /// Makes all of the changes or none. The fields in its errors are paths in the configuration.
     pub async fn apply(
         &self,
@@ -78,17 +61,23 @@ impl Engine {
                 let term = self.term()?;
                 let directory = term.directory();
                 let current = directory.plans.get(name).map(|plan| plan.settings.clone());
-                may_set(&caller, name, current.as_deref(), settings, &directory.groups)?;
+                may_administer(&caller, name, current.as_deref(), &directory.groups)?;
                 current
             };
-            settings.check().map_err(|invalid| invalid.within(format!("plans.{name}")))?;
             if settings.lookback() > current.map(|current| current.lookback()).unwrap_or_default() {
                 let unseen = Interval::ending(self.now(), settings.lookback());
                 past.extend(self.store().reservations_during(name, unseen).await?);
             }
         }
-        self.plan(move |planning, turn| planning.apply(&caller, configuration, manner, &past, turn))
-            .await
+        let applying = self.plan_for(caller.user.clone(), move |planning, turn| {
+            planning.apply(&caller, configuration, manner, &past, turn)
+        });
+        applying.await
+    }
+
+    /// The unbooked work that runs now on what a change takes out of service.
+    pub async fn cleared_by(&self, withdrawals: Vec<Withdrawal>) -> Result<Vec<Cleared>> {
+        self.schedule(move |scheduling, _| Ok(scheduling.scheduler.cleared_by(&withdrawals))).await
     }
 }
 
@@ -107,7 +96,7 @@ impl Planning {
                 || (configuration.groups.is_empty() && configuration.queues.is_empty()),
             || "only an administrator may change groups and queues".into(),
         )?;
-        self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
+        self.look_at_work(turn);
         let mut applied = Applied::default();
         let mut changes = Vec::new();
         let mut differs = |kind, name: &dyn ToString, outcome| {
@@ -128,22 +117,28 @@ impl Planning {
             }
         }
         let named: BTreeSet<_> = configuration.plans.keys().cloned().collect();
-        let mut wanted: BTreeMap<_, _> = self
+        let mut wanted: Plans = self
             .plans
             .iter()
-            .map(|(name, plan)| (name.clone(), plan.version().settings.clone()))
+            .map(|(name, plan)| (name.clone(), plan.version().settings.as_stated().clone()))
             .collect();
-        wanted.extend(
-            configuration.plans.into_iter().map(|(name, settings)| (name, settings.into())),
-        );
-        self.following.deal_nodes(&mut wanted, &self.plans);
+        for (name, mut settings) in configuration.plans {
+            let current = wanted.get(&name).map(|current| &**current);
+            if manner.keeps_maintenance
+                && let Some(current) = current
+            {
+                keep_maintenance(&mut settings, current);
+            }
+            may_set(caller, &name, current, &settings, &self.groups)?;
+            settings.check().map_err(|invalid| invalid.within(format!("plans.{name}")))?;
+            wanted.insert(name, settings.into());
+        }
+        self.following.deal_nodes(&mut wanted, &self.plans, turn.now);
         let (mut versions, mut aside) = (BTreeMap::new(), Vec::new());
         for (name, settings) in wanted {
             let current = self.plans.get(&name).map(Plan::version);
-            let (number, outcome) = (
-                current.map_or(0, |plan| plan.version),
-                Outcome::of(current.map(|plan| &plan.settings), &settings),
-            );
+            let number = current.map_or(0, |plan| plan.version);
+            let outcome = Outcome::of(current.map(|plan| &plan.settings), &settings);
             let version = match current.filter(|_| outcome == Outcome::Unchanged) {
                 Some(current) => current.clone(),
                 None => {
@@ -156,16 +151,11 @@ impl Planning {
                 }
             };
             if named.contains(&name) {
-                may_set(
-                    caller,
-                    &name,
-                    current.map(|plan| &*plan.settings),
-                    &version.settings,
-                    &self.groups,
-                )?;
                 Error::unless_current(manner.version, number)?;
                 differs(SettingKind::Plan, &name, outcome);
                 applied.plans.push(version.clone());
+                let before = current.map(|plan| &*plan.settings);
+                applied.withdrawals.extend(Withdrawal::new_in(&version.settings, before, turn.now));
             } else if outcome != Outcome::Unchanged {
                 // It has won or lost nodes.
                 aside.push(Effect { kind: SettingKind::Plan, name: name.to_string(), outcome });
@@ -234,6 +224,32 @@ pub fn keep_promises<'a>(
     Err(Error::Conflict(Conflict::BreaksPromises(ids), detail))
 }
 
+/// Maintenance is seldom in the file that describes a plan, and must not be lost to it.
+fn keep_maintenance(plan: &mut PlanSettings, current: &PlanSettings) {
+    if !plan.capacity_changes.is_empty() {
+        return;
+    }
+    if plan.follow.is_some() {
+        plan.nodes.clone_from(&current.nodes);
+    }
+    let is_there = |name: &NodeName| plan.nodes.iter().any(|node| node.name == *name);
+    let changes = current.capacity_changes.iter();
+    let standing = changes.filter(|change| change.node.as_ref().is_none_or(is_there));
+    plan.capacity_changes = standing.cloned().collect();
+}
+
+fn may_administer(
+    caller: &Caller,
+    name: &PlanName,
+    current: Option<&PlanSettings>,
+    groups: &Groups,
+) -> Result<()> {
+    let is_named = current.is_some_and(|current| current.access.rights(caller, groups).administer);
+    Error::unless(caller.is_admin() || is_named, || {
+        format!("only an administrator may set plan {name}")
+    })
+}
+
 /// A plan's own administrators share it out, but do not decide how much of the cluster it is.
 fn may_set(
     caller: &Caller,
@@ -242,27 +258,27 @@ fn may_set(
     new: &PlanSettings,
     groups: &Groups,
 ) -> Result<()> {
-    if caller.is_admin() {
-        return Ok(());
-    }
-    let current = current.filter(|current| current.access.rights(caller, groups).administer);
-    let current = current
-        .ok_or_else(|| Error::Forbidden(format!("only an administrator may set plan {name}")))?;
+    may_administer(caller, name, current, groups)?;
+    let Some(current) = current else { return Ok(()) };
     let same_claim = current.has_same_capacity(new)
         && (&current.target, current.grace) == (&new.target, new.grace);
-    Error::unless(same_claim, || {
+    Error::unless(caller.is_admin() || same_claim, || {
         "only an administrator of the server may change a plan's capacity, target or grace".into()
     })
 }
 
 /// A node in two plans would be promised twice.
 fn check_nodes(changed: &[PlanVersion], all: &BTreeMap<PlanName, PlanVersion>) -> Result<()> {
-    for plan in changed.iter().filter(|plan| !plan.settings.nodes.is_empty()) {
+    for plan in changed.iter().filter(|plan| !plan.settings.as_stated().nodes.is_empty()) {
         let own: BTreeMap<_, _> =
-            plan.settings.nodes.iter().map(|node| &node.name).zip(0..).collect();
+            plan.settings.as_stated().nodes.iter().map(|node| &node.name).zip(0..).collect();
         for other in all.values().filter(|other| other.name != plan.name) {
-            if let Some((node, index)) =
-                other.settings.nodes.iter().find_map(|node| own.get_key_value(&node.name))
+            if let Some((node, index)) = other
+                .settings
+                .as_stated()
+                .nodes
+                .iter()
+                .find_map(|node| own.get_key_value(&node.name))
             {
                 let field = format!("plans.{}.nodes[{index}].name", plan.name);
                 return Err(Invalid::new(

@@ -9,7 +9,7 @@ use super::{
     term::Term,
 };
 use crate::{
-    model::{Caller, PlanName, TargetHealth, TargetKind},
+    model::{Caller, PlanName, PlanSettings, Resources, TargetHealth, TargetKind},
     targets::{Kubernetes, Target},
 };
 
@@ -87,6 +87,9 @@ impl Engine {
             TargetKind::Kubernetes => term.targets.kubernetes.health(name.clone()).await,
         };
         (health.kind, health.dry_run) = (target.kind(), target.is_dry_run());
+        if health.problem.is_none() {
+            health.problem = lack(&plan.settings);
+        }
         health.healthy = health.problem.is_none();
         health.would.retain(|_| rights.administer && target.is_dry_run());
         if rights.see {
@@ -102,4 +105,13 @@ impl Engine {
         })
         .await
     }
+}
+
+/// In words, if the nodes have less than the plan was given.
+fn lack(plan: &Arc<PlanSettings>) -> Option<String> {
+    let mut missing = plan.as_stated().nominal();
+    missing.add_times(&plan.nominal(), -1);
+    let missing = missing.iter().filter(|(_, amount)| *amount > 0);
+    let missing: Resources = missing.map(|(name, amount)| (name.clone(), amount)).collect();
+    (!missing.is_empty()).then(|| format!("the nodes in service lack {missing} of its capacity"))
 }

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::{
     Occupant, Owed, Place, Standing,
     clearing::Need,
+    kept_until,
     room::{LINGER, Room, Seats},
 };
 use crate::model::{
@@ -155,7 +156,8 @@ impl<'a> Comparison<'a> {
             };
             let (interval, size) = (placement.interval(), placement.size(terms).clone());
             let count = placement.containers as usize;
-            for edge in [interval.start, interval.start + LINGER, interval.end] {
+            let kept_until = kept_until(reservation, &placement, LINGER);
+            for edge in [interval.start, kept_until, interval.end] {
                 self.wake_at(edge, now);
             }
             if interval.contains(now) {
@@ -167,8 +169,15 @@ impl<'a> Comparison<'a> {
                 let opening = self.openings.entry(namespace.as_str()).or_insert(interval.start);
                 *opening = interval.start.min(*opening);
             }
-            let seats =
-                Seats { reservation: *id, namespace, interval, size, count, taken: Vec::new() };
+            let seats = Seats {
+                reservation: *id,
+                namespace,
+                interval,
+                kept_until,
+                size,
+                count,
+                taken: Vec::new(),
+            };
             rooms[*position].seats.push(seats);
         }
         let (asked, delivered) = Default::default();

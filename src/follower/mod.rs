@@ -6,11 +6,13 @@
 
 mod clearing;
 mod compare;
+mod dealing;
 mod ledger;
 mod occupant;
 mod room;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,13 +21,14 @@ use std::{
 
 pub use self::{
     compare::{Allowance, Comparison, Eviction, Use, compare},
+    dealing::{Dealer, Nodes, Plans, next_deal},
     ledger::{Entries, Ledger},
     occupant::{Occupant, Place, Standing},
 };
 use crate::{
     model::{
-        Duration, Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Reservation,
-        ReservationId, Resources, TargetKind, Timestamp,
+        Duration, Groups, Placement, PlanName, PlanSettings, PlanVersion, QueuePath, Queues,
+        Reservation, ReservationId, Resources, TargetKind, Timestamp,
     },
     plan::Plan,
 };
@@ -100,6 +103,13 @@ impl Owed {
             capacity_until,
         }
     }
+}
+
+/// Until when a placement's room is kept free for an owner who has yet to ask for it. Room that it
+/// got only once it was open was not cleared ahead, so the borrowers there keep their grace.
+pub fn kept_until(reservation: &Reservation, placement: &Placement, linger: Duration) -> Timestamp {
+    let was_open = reservation.version > 1 && placement.start <= reservation.updated_at;
+    if was_open { Timestamp::MIN } else { placement.start + linger }
 }
 
 /// The reservations that applications wait for. One may end without ever having been near: by a

@@ -14,6 +14,7 @@ pub struct Seats<'a> {
     pub reservation: ReservationId,
     pub namespace: &'a NamespaceName,
     pub interval: Interval,
+    pub kept_until: Timestamp,
     pub size: Resources,
     pub count: usize,
     pub taken: Vec<&'a Occupant>,
@@ -32,7 +33,7 @@ impl Seats<'_> {
 
     /// Whether they are kept free, whether or not anyone has asked for them.
     pub fn are_kept(&self, now: Timestamp) -> bool {
-        now < self.interval.start + LINGER
+        now < self.kept_until
     }
 
     /// A tenant takes the smallest seat that will do, and so leaves the large ones to the large.

@@ -153,7 +153,8 @@ impl Plan {
                 !(*suits && (*is_bound || !shares_rack(placement.stage)) && agent.pin(pin))
             });
         }
-        let stayed = wanted.iter().enumerate().filter(|(index, _)| leaving.binary_search(index).is_err());
+        let stayed =
+            wanted.iter().enumerate().filter(|(index, _)| leaving.binary_search(index).is_err());
         let past = tenant.allocation.iter().filter(|placement| placement.end <= now);
         let mut allocation: Allocation =
             past.chain(stayed.map(|(_, one)| one.0)).cloned().collect();

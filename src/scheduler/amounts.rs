@@ -26,7 +26,7 @@ impl Columns {
         self.0[column].clone()
     }
 
-    fn find(&self, resource: &ResourceName) -> Option<usize> {
+    pub fn find(&self, resource: &ResourceName) -> Option<usize> {
         self.0.iter().position(|known| known == resource)
     }
 

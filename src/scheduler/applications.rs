@@ -11,7 +11,7 @@ use super::{
     tree::{Load, QueueId},
 };
 use crate::model::{
-    Invalid, Policy, QueuePath, QueueState, UserName,
+    Invalid, Policy, QueuePath, QueueState, ReservationId, UserName,
     cluster::{
         Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Ask,
         AskProgress, Progress, Shape, Trimmed,
@@ -39,7 +39,10 @@ impl Scheduler {
         secret: [u8; 32],
     ) -> Result<(ApplicationId, Vec<Trimmed>)> {
         self.refresh_shares();
-        let leaf = if request.reservation.is_some() { None } else { Some(self.open_leaf(queue)?) };
+        let leaf = match request.reservation {
+            Some(id) => self.check_takes_more(id, queue).map(|()| None)?,
+            None => Some(self.open_leaf(queue)?),
+        };
         let (field, mut trimmed) = (request.own_field(), Vec::new());
         if let Some(ask) = request.job.as_mut().or(request.driver.as_mut()).map(Arc::make_mut) {
             let containers = ask.containers;
@@ -88,21 +91,36 @@ impl Scheduler {
     /// The leaf that a path means, if it takes one more application.
     fn open_leaf(&self, path: &QueuePath) -> Result<QueueId> {
         let id = self.leaf(path)?;
-        for queue in self.tree.ancestry(id).map(|id| &self.tree[id]) {
-            if queue.settings.state == QueueState::Stopped {
-                return Err(Error::QueueClosed(format!("queue {} is stopped", queue.path)));
-            } else if let Some(most) = queue
-                .settings
-                .max_applications
-                .filter(|most| queue.load.applications as u32 >= *most)
-            {
-                return Err(Error::QueueClosed(format!(
-                    "queue {} has its limit of {most} applications",
-                    queue.path
-                )));
+        let mut above = self.tree.ancestry(id).map(|id| &self.tree[id]);
+        if let Some(stopped) = above.find(|queue| queue.settings.state == QueueState::Stopped) {
+            return Err(Error::QueueClosed(format!("queue {} is stopped", stopped.path)));
+        }
+        self.check_application_limits(&self.tree[id].path)?;
+        Ok(id)
+    }
+
+    /// A reservation always takes one application, so that others cannot keep its owner out.
+    fn check_takes_more(&self, id: ReservationId, plan_queue: &QueuePath) -> Result<()> {
+        let is_first =
+            self.slots.get(&id).is_none_or(|slot| self.tree[slot.leaf].members.is_empty());
+        if is_first { Ok(()) } else { self.check_application_limits(plan_queue) }
+    }
+
+    /// Applications on reservations count in the queues above their plan.
+    fn check_application_limits(&self, path: &QueuePath) -> Result<()> {
+        let queues =
+            path.ancestry().filter_map(|path| Some(&self.tree[*self.tree.ids.get(&path)?]));
+        for queue in queues {
+            let Some(most) = queue.settings.max_applications else { continue };
+            let leaves = self.slots.values().map(|slot| &self.tree[slot.leaf]);
+            let below = leaves.filter(|leaf| leaf.path.ancestry().any(|above| above == queue.path));
+            let booked: i32 = below.map(|leaf| leaf.load.applications).sum();
+            if (queue.load.applications + booked) as u32 >= most {
+                let detail = format!("queue {} has its limit of {most} applications", queue.path);
+                return Err(Error::QueueClosed(detail));
             }
         }
-        Ok(id)
+        Ok(())
     }
 
     /// A plan's queue stands for its default leaf.

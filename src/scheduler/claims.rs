@@ -31,7 +31,8 @@ pub struct Claim {
 #[derive(Debug, Clone)]
 pub struct Seat {
     pub interval: Interval,
-    pub stage: u16,
+    /// Until then it is kept free, whether or not its owner has asked.
+    pub kept_until: Timestamp,
     pub size: Size,
     pub containers: u32,
 }
@@ -48,8 +49,7 @@ impl Claim {
 
     /// When a seat must be free of borrowers, unless they may have it.
     pub fn due(&self, seat: &Seat, now: Timestamp) -> Option<Timestamp> {
-        let is_opening = now < seat.interval.start + LINGER.min(self.grace);
-        let due = if is_opening {
+        let due = if now < seat.kept_until {
             Some(seat.interval.start)
         } else {
             self.recall.as_ref().map(|(at, _)| *at)
@@ -60,9 +60,7 @@ impl Claim {
     /// The part of its room at an instant that may not be lent.
     pub fn room_due(&self, instant: Timestamp, now: Timestamp) -> Vector {
         let room = self.room_at(instant);
-        let is_new = |seat: &Seat| {
-            seat.interval.contains(instant) && now < seat.interval.start + LINGER.min(self.grace)
-        };
+        let is_new = |seat: &Seat| seat.interval.contains(instant) && now < seat.kept_until;
         match &self.recall {
             _ if self.seats.iter().any(is_new) => room,
             Some((_, wanted)) => room.above(&room.above(wanted)),
@@ -70,10 +68,8 @@ impl Claim {
         }
     }
 
-    fn is_opening(&self, now: Timestamp) -> bool {
-        self.seats.iter().any(|seat| {
-            Interval::starting(seat.interval.start, LINGER.min(self.grace)).contains(now)
-        })
+    pub fn is_opening(&self, now: Timestamp) -> bool {
+        self.seats.iter().any(|seat| seat.interval.start <= now && now < seat.kept_until)
     }
 }
 
@@ -85,14 +81,17 @@ impl Host {
         owed
     }
 
+    /// Now, and each later instant at which a seat opens.
+    pub fn turning_points(&self, now: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
+        let seats = self.claims.iter().flat_map(|claim| &claim.seats);
+        let starts = seats.map(|seat| seat.interval.start).filter(|start| *start > now);
+        starts.collect::<BTreeSet<_>>().into_iter().chain([now])
+    }
+
     /// What may not be lent, beyond what the holders use: the most that they are due at any instant.
     pub fn kept(&self, now: Timestamp) -> Vector {
-        let starts =
-            self.claims.iter().flat_map(|claim| &claim.seats).map(|seat| seat.interval.start);
         let mut kept = Vector::default();
-        for instant in
-            starts.filter(|start| *start > now).collect::<BTreeSet<_>>().into_iter().chain([now])
-        {
+        for instant in self.turning_points(now) {
             let mut then = Vector::default();
             for claim in &self.claims {
                 then.add_vector(&claim.room_due(instant, now).above(&claim.used), 1);
@@ -202,7 +201,7 @@ impl Scheduler {
                 continue;
             }
             // What has just been cleared for another is not for one whose own room is still lent.
-            let mut free = host.capacity.above(&host.used);
+            let mut free = host.capacity.above(&host.used).above(&host.withheld_at(now));
             for other in
                 host.claims.iter().filter(|other| other.is_opening(now) && !claim.is_opening(now))
             {

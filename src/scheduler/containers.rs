@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, Timer, amounts::Size, nodes::NodeId};
+use super::{
+    Scheduler, Timer,
+    amounts::Size,
+    nodes::{Host, NodeId},
+};
 use crate::model::{
-    Timestamp,
+    ReservationId, Timestamp,
     cluster::{
         ApplicationId, ApplicationState, Container, ContainerId, ContainerState, Ending, Shape,
     },
@@ -21,6 +25,17 @@ pub struct Held {
 }
 
 impl Scheduler {
+    /// A node's containers, less those that are stopping.
+    pub(super) fn staying_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Held> {
+        let all = host.containers.iter().map(|id| &self.containers[id]);
+        all.filter(|held| held.record.state != ContainerState::Stopping)
+    }
+
+    /// The reservation that its application is on now.
+    pub(super) fn reservation_of(&self, held: &Held) -> Option<ReservationId> {
+        self.apps[&held.record.application].record.reservation
+    }
+
     /// Takes room on a node or, with a `sign` of -1, gives it back.
     #[inline]
     pub(super) fn occupy(
@@ -177,7 +192,7 @@ impl Scheduler {
         host.has_news |= is_sent;
         self.occupy(node, application, &size, &record.shape, -1);
         self.touched.pass = true;
-        if !self.hosts[node].claims.is_empty() {
+        if self.hosts[node].is_spoken_for() {
             self.touched.contested.insert(node);
         }
         self.app_mut(application).containers.remove(&id);

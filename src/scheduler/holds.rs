@@ -73,7 +73,10 @@ impl Scheduler {
             let host = &self.hosts[node];
             let (spare, most) = (
                 host.spare(self.now),
-                host.capacity.above(&host.on_hold).above(&host.owed(self.now)),
+                host.capacity
+                    .above(&host.on_hold)
+                    .above(&host.owed(self.now))
+                    .above(&host.withheld()),
             );
             let free = size
                 .iter()
@@ -90,8 +93,11 @@ impl Scheduler {
     }
 
     fn candidates(&self, app: &App, ask: usize) -> impl Iterator<Item = NodeId> {
-        (0..self.hosts.len())
-            .filter(move |node| self.hosts[*node].takes_work() && self.allows(app, ask, *node))
+        (0..self.hosts.len()).filter(move |node| {
+            self.hosts[*node].takes_work()
+                && self.allows(app, ask, *node)
+                && self.could_have_memory_for(&app.wants[ask].size, *node)
+        })
     }
 
     /// Clears room for as many gangs as the guarantee covers. Returns whether it cleared any.

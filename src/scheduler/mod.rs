@@ -15,6 +15,8 @@ mod holds;
 mod judge;
 mod limits;
 mod line;
+mod maintenance;
+mod memory;
 mod nodes;
 mod orders;
 mod pass;
@@ -30,7 +32,10 @@ mod tree;
 mod usage;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 
@@ -46,11 +51,12 @@ use self::{
 };
 pub use self::{
     driver::{Answer, Wishes},
-    view::QueueView,
+    maintenance::Withdrawal,
+    view::{NodeLoad, QueueView},
 };
 use crate::model::{
-    Duration, Happening, IdMap, Invalid, NodeName, PlanName, RackName, ReservationId, Timestamp,
-    UserName,
+    Duration, Happening, IdMap, Invalid, NodeName, PlanName, PlanSettings, RackName, ReservationId,
+    Timestamp, UserName,
     cluster::{ApplicationId, ContainerId, Rows},
 };
 
@@ -84,6 +90,8 @@ pub struct Changes {
     pub nodes_to_tell: Vec<NodeName>,
     /// Nodes whose use has changed.
     pub nodes_used: Vec<NodeName>,
+    /// Applications with a container whose output came to its end after the container did.
+    pub output_ended: Vec<ApplicationId>,
 }
 
 /// A reason to look again at some instant. One that is no longer needed finds nothing to do.
@@ -93,6 +101,7 @@ enum Timer {
     Kill(NodeId),
     Silence(NodeId),
     Driver(ApplicationId),
+    Maintenance,
     Pass,
 }
 
@@ -102,7 +111,7 @@ struct Touched {
     applications: Vec<ApplicationId>,
     containers: Vec<ContainerId>,
     nodes: Vec<NodeId>,
-    /// Nodes on which a reservation may need room back.
+    /// Nodes on which a reservation or maintenance may need room back.
     contested: BTreeSet<NodeId>,
     /// Slots whose applications may want more or less than they did.
     slots: BTreeSet<ReservationId>,
@@ -120,6 +129,7 @@ pub struct Scheduler {
     hosts: Vec<Host>,
     host_ids: HashMap<NodeName, NodeId>,
     node_plans: HashMap<NodeName, PlanName>,
+    plans_with_changes: Vec<Arc<PlanSettings>>,
     racks: HashMap<RackName, BTreeSet<NodeId>>,
     room: RoomIndex,
     tags: Tags,
@@ -128,6 +138,8 @@ pub struct Scheduler {
     user_ids: HashMap<UserName, app::UserId>,
     apps: HashMap<ApplicationId, App>,
     containers: IdMap<ContainerId, Held>,
+    /// Those that have ended, while their node still sends their output.
+    sending: BTreeMap<(NodeId, ContainerId), ApplicationId>,
     last_application: ApplicationId,
     last_container: ContainerId,
     timers: BTreeSet<(Timestamp, Timer)>,
@@ -147,6 +159,7 @@ impl Scheduler {
             hosts: Vec::new(),
             host_ids: HashMap::default(),
             node_plans: HashMap::default(),
+            plans_with_changes: Vec::new(),
             racks: HashMap::default(),
             room: RoomIndex::default(),
             tags: Tags::default(),
@@ -155,6 +168,7 @@ impl Scheduler {
             user_ids: HashMap::default(),
             apps: HashMap::default(),
             containers: IdMap::default(),
+            sending: BTreeMap::new(),
             last_application: ApplicationId(0),
             last_container: ContainerId(0),
             timers: BTreeSet::new(),
@@ -174,6 +188,7 @@ impl Scheduler {
                 Timer::Kill(node) => self.kill_overdue(node),
                 Timer::Silence(node) => self.check_silence(node),
                 Timer::Driver(id) => self.check_driver(id),
+                Timer::Maintenance => self.review_maintenance(),
                 Timer::Pass => self.touched.pass = true,
             }
         }
@@ -211,8 +226,10 @@ impl Scheduler {
             }
         }
         for node in std::mem::take(&mut self.touched.nodes) {
+            let shared_memory = self.shared_memory(node);
             let host = &mut self.hosts[node];
             host.is_touched = false;
+            host.has_news |= host.told_memory != shared_memory;
             self.changes.nodes_used.push(host.record.name.clone());
             self.changes.nodes_to_tell.extend(host.has_news.then(|| host.record.name.clone()));
         }

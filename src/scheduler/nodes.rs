@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, Result, Scheduler, Timer, amounts::Vector, claims::Claim, containers::Held};
+use super::{
+    Error, Result, Scheduler, Timer, amounts::Vector, claims::Claim, containers::Held,
+    maintenance::Outage,
+};
 use crate::model::{
     Invalid, NodeName, Timestamp,
-    cluster::{ContainerId, Ending, Node, NodeSpec, NodeState},
+    cluster::{ContainerId, Ending, Node, NodeSpec, NodeState, SharedMemory},
 };
 
 /// As many as a plan may have.
@@ -24,13 +27,18 @@ pub struct Host {
     /// Kept for applications that need more than comes free at once.
     pub on_hold: Vector,
     pub claims: Vec<Claim>,
+    pub outages: Vec<Outage>,
+    /// What reservations' containers hold of the memory that they do not name.
+    pub booked_work_memory: Vector,
     pub containers: Vec<ContainerId>,
-    /// False from a restart until it reports.
+    /// False from a restart, or from the stop of its worker, until it reports.
     pub has_reported: bool,
+    pub has_left: bool,
     pub lost_at: Timestamp,
     /// Its orders differ from those last handed out, which had this version.
     pub has_news: bool,
     pub version: u64,
+    pub told_memory: Option<SharedMemory>,
     pub is_touched: bool,
 }
 
@@ -39,13 +47,21 @@ impl Host {
         self.has_reported && self.record.state() == NodeState::Ready
     }
 
-    /// What is neither used nor kept for a reservation. It is negative where borrowers must leave.
+    /// Whether borrowers may have to leave it.
+    #[inline]
+    pub fn is_spoken_for(&self) -> bool {
+        !(self.claims.is_empty() && self.outages.is_empty())
+    }
+
+    /// What is neither used nor kept for a reservation or maintenance. It is negative where borrowers must leave.
     #[inline]
     pub fn spare(&self, now: Timestamp) -> Vector {
         let mut spare = self.capacity.clone();
         spare.add_vector(&self.used, -1);
-        if !self.claims.is_empty() {
+        if self.is_spoken_for() {
             spare.add_vector(&self.kept(now), -1);
+            spare.add_vector(&self.withheld(), -1);
+            spare.add_vector(&self.booked_work_memory, -1);
         }
         spare
     }
@@ -82,9 +98,11 @@ impl Scheduler {
             }
             Some(node) => node,
         };
-        if self.hosts[node].record.spec.session != spec.session {
-            // What the old session was never told of can go to the new one.
-            self.end_on(node, |held| held.is_sent);
+        let session = &self.hosts[node].record.spec.session;
+        let is_leaving = session.is_some() && spec.session.is_none();
+        if *session != spec.session {
+            // What the old session was never told of can go to a new one.
+            self.end_on(node, |held| held.is_sent || is_leaving);
         }
         let kind = if known.is_none() {
             "node.joined"
@@ -95,6 +113,15 @@ impl Scheduler {
         };
         self.hear_from(node);
         self.amend(node, kind, |record| (record.spec, record.is_lost) = (spec, false));
+        if is_leaving {
+            // Its plan keeps it for as long as a silent node, since most stops are restarts.
+            self.hosts[node].has_left = true;
+            self.hosts[node].has_reported = false;
+            self.drop_holds_on(node);
+            self.refresh(node);
+        } else if known.is_none() {
+            self.review_maintenance();
+        }
         Ok(known.is_none())
     }
 
@@ -145,11 +172,15 @@ impl Scheduler {
             used: Vector::default(),
             on_hold: Vector::default(),
             claims: Vec::new(),
+            outages: Vec::new(),
+            booked_work_memory: Vector::default(),
             containers: Vec::new(),
             has_reported: false,
+            has_left: false,
             lost_at: Timestamp::MIN,
             has_news: true,
             version: 0,
+            told_memory: None,
             is_touched: false,
         });
         self.count_host(node, 1);
@@ -207,6 +238,7 @@ impl Scheduler {
             && host.has_reported;
         if !was_watched {
             host.has_reported = true;
+            host.has_left = false;
             self.wake(self.now + self.node_timeout, Timer::Silence(node));
             self.freed(node);
         }
@@ -230,6 +262,7 @@ impl Scheduler {
         {
             self.end(id, Ending::NodeLost, None);
         }
+        self.end_output(node, |_| true);
     }
 
     /// Brings the index up to date with a node's room.
@@ -249,7 +282,7 @@ impl Scheduler {
     pub(super) fn freed(&mut self, node: NodeId) {
         self.refresh(node);
         self.touched.pass = true;
-        if !self.hosts[node].claims.is_empty() {
+        if self.hosts[node].is_spoken_for() {
             self.touched.contested.insert(node);
         }
     }

@@ -3,7 +3,7 @@
 
 use super::{Error, Result, Scheduler, nodes::NodeId};
 use crate::model::{
-    Duration, NodeName,
+    Duration, NodeName, ResourceName,
     cluster::{ApplicationId, ContainerId, ContainerState, Ending, Order, Orders, Phase, Report},
 };
 
@@ -33,8 +33,25 @@ impl Scheduler {
         for exit in &report.ended {
             if is_here(self, &exit.id) {
                 exit.exit_code.inspect(|_| self.started(exit.id));
-                self.end(exit.id, Ending::Exited, exit.exit_code);
+                if report.sending.contains(&exit.id) {
+                    self.sending
+                        .insert((node, exit.id), self.containers[&exit.id].record.application);
+                }
+                let ending = if report.yielded.contains(&exit.id) {
+                    Ending::Preempted
+                } else {
+                    Ending::Exited
+                };
+                self.end(exit.id, ending, exit.exit_code);
             }
+        }
+        // A late report may be from before the exit.
+        self.end_output(node, |id| !report.sending.contains(id) && !report.running.contains(id));
+        let offered = self.hosts[node].record.spec.capacity.get(&ResourceName::MEMORY);
+        let held = self.as_memory(report.booked_work_memory.unwrap_or(0).min(offered).max(0));
+        if self.hosts[node].booked_work_memory != held {
+            self.hosts[node].booked_work_memory = held;
+            self.freed(node);
         }
         for id in self.hosts[node].containers.clone() {
             let record = self.containers.get(&id).map(|held| &held.record);
@@ -48,12 +65,18 @@ impl Scheduler {
         Ok(())
     }
 
-    /// The application of a container, if it is on this node.
+    /// Stops waiting for the output of those of a node's ended containers that are picked.
+    pub(super) fn end_output(&mut self, node: NodeId, is_picked: impl Fn(&ContainerId) -> bool) {
+        let on_node = (node, ContainerId(i64::MIN))..=(node, ContainerId(i64::MAX));
+        let ended = self.sending.extract_if(on_node, |(_, id), _| is_picked(id));
+        self.changes.output_ended.extend(ended.map(|(_, application)| application));
+    }
+
+    /// The application of a container, if this node may send output for it.
     pub fn application_of(&self, name: &NodeName, id: ContainerId) -> Option<ApplicationId> {
-        self.containers
-            .get(&id)
-            .filter(|held| held.record.node == *name)
-            .map(|held| held.record.application)
+        let node = self.host_id(name).ok()?;
+        let live = self.containers.get(&id).filter(|held| held.node == node);
+        live.map(|held| held.record.application).or(self.sending.get(&(node, id)).copied())
     }
 
     /// Whether the node's orders are still those of that version.
@@ -68,12 +91,15 @@ impl Scheduler {
         let mut ids = self.hosts[node].containers.clone();
         ids.sort_unstable();
         let containers = ids.into_iter().filter_map(|id| self.order(node, id)).collect();
+        let shared_memory = self.shared_memory(node);
         let host = &mut self.hosts[node];
+        host.told_memory = shared_memory;
         host.version += u64::from(std::mem::take(&mut host.has_news));
         Ok(Orders {
             epoch,
             version: host.version,
             containers,
+            shared_memory: host.told_memory,
             devices_out: host.record.devices_out.iter().copied().collect(),
         })
     }

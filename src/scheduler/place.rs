@@ -65,15 +65,17 @@ impl Scheduler {
         }
         let want = &app.wants[ask];
         let allows = |node| self.allows(app, ask, node);
+        let has_memory = |node| self.has_memory_for(&want.size, node);
         let held = app
             .hold
             .iter()
             .filter(|(size, _)| *size == want.size)
             .flat_map(|(_, nodes)| nodes.iter().rev());
-        if let Some(node) = held
-            .copied()
-            .find(|node| self.hosts[*node].spare(self.now).holds(&want.size) && allows(*node))
-        {
+        if let Some(node) = held.copied().find(|node| {
+            self.hosts[*node].spare(self.now).holds(&want.size)
+                && has_memory(*node)
+                && allows(*node)
+        }) {
             return Ok(node);
         }
         if want.ask.names_places()
@@ -83,6 +85,9 @@ impl Scheduler {
         }
         let mut has_room = false;
         let mut accepts = |node| {
+            if !has_memory(node) {
+                return false;
+            }
             has_room = true;
             allows(node)
         };
@@ -95,8 +100,11 @@ impl Scheduler {
     /// which is `None`.
     fn choose_nearby(&self, app: &App, ask: usize) -> Result<Option<NodeId>, Waiting> {
         let (want, delay) = (&app.wants[ask], self.tree.locality_delay(app.queue));
-        let fits =
-            |node: &NodeId| self.room.holds(*node, &want.size) && self.allows(app, ask, *node);
+        let fits = |node: &NodeId| {
+            self.room.holds(*node, &want.size)
+                && self.has_memory_for(&want.size, *node)
+                && self.allows(app, ask, *node)
+        };
         let hosts = want.ask.hosts.iter().filter_map(|name| self.host_ids.get(name).copied());
         let wait_until =
             |until| if self.now < until { Err(Waiting::Locality { until }) } else { Ok(()) };

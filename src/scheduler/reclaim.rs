@@ -1,4 +1,4 @@
-//! Clearing a node for the reservations that it is promised to.
+//! Clearing a node for the reservations that it is promised to, and for maintenance.
 
 use std::cmp::Reverse;
 
@@ -16,11 +16,13 @@ impl Scheduler {
         let seats =
             host.claims.iter().flat_map(|claim| claim.seats.iter().map(move |seat| (claim, seat)));
         let mut instants: Vec<_> = seats.filter_map(|(claim, seat)| claim.due(seat, now)).collect();
+        instants.extend(host.outages.iter().map(|outage| outage.due.max(now)));
         instants.sort_unstable();
         instants.dedup();
         for due in instants {
             self.clear_by(node, due);
         }
+        self.clear_booked_memory(node);
     }
 
     fn clear_by(&mut self, node: NodeId, due: Timestamp) {
@@ -29,7 +31,8 @@ impl Scheduler {
         ids.sort_unstable();
         // Each reservation's room then, less the containers that it will still shelter.
         let mut unused: Vec<_> = host.claims.iter().map(|claim| claim.room_at(due)).collect();
-        let mut load = Vector::default();
+        let withheld = host.cleared_by(due);
+        let mut load = withheld.clone();
         let (mut leaving, mut borrowers) = (Vec::new(), Vec::new());
         for held in ids
             .iter()
@@ -64,7 +67,8 @@ impl Scheduler {
         }
         let mut short = load.above(&host.capacity);
         // A node that has shrunk must not cost its borrowers more than the reservations need.
-        let owed = host.owed(due);
+        let mut owed = host.owed(due);
+        owed.add_vector(&withheld, 1);
         (0..self.columns.count())
             .for_each(|column| *short.at(column) = short.get(column).min(owed.get(column)));
         let mut victims = self.fewest(&mut short, leaving);

@@ -1,19 +1,19 @@
 //! Reservations as the scheduler has them: a leaf each, and seats on nodes.
 
-use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Scheduler, Timer,
-    amounts::{Size, Vector},
+    amounts::Vector,
     claims::{Claim, LINGER, Seat},
     nodes::{Host, NodeId},
     tree::QueueId,
     usage::Usage,
 };
 use crate::{
-    follower::{Owed, Snapshot},
+    follower::{Owed, Snapshot, kept_until},
     model::{
-        AtEnd, Duration, Interval, Placement, QueuePath, Reservation, ReservationId, Timestamp,
+        AtEnd, Duration, Interval, NodeName, QueuePath, Reservation, ReservationId, Timestamp,
         cluster::{ApplicationState, NodeState},
     },
 };
@@ -133,19 +133,16 @@ impl Scheduler {
         }
         let mut owed = Vector::default();
         for placement in &placements {
-            let size = self
-                .columns
-                .size(placement.size(&reservation.as_ref().expect("it has placements").terms));
+            let reservation = reservation.as_ref().expect("it has placements");
+            let size = self.columns.size(placement.size(&reservation.terms));
             if placement.start <= now {
                 owed.add(&size, placement.containers.into());
             }
-            self.seat(id, placement, size, &old);
-            let edges = [
-                placement.start,
-                placement.start + LINGER.min(grace),
-                placement.end - grace,
-                placement.end,
-            ];
+            let kept_until = kept_until(reservation, placement, LINGER.min(grace));
+            let containers = placement.containers;
+            let seat = Seat { interval: placement.interval(), kept_until, size, containers };
+            self.seat(id, placement.node.as_ref(), seat);
+            let edges = [placement.start, kept_until, placement.end - grace, placement.end];
             edges
                 .into_iter()
                 .filter(|edge| *edge > now)
@@ -211,118 +208,35 @@ impl Scheduler {
         used
     }
 
-    /// Where the plan names no node that is in service, any that is not promised will do: first
-    /// the one that it had, then one that it uses, then one with room to spare.
-    fn seat(
-        &mut self,
-        id: ReservationId,
-        placement: &Placement,
-        size: Size,
-        old: &[(NodeId, Claim)],
-    ) {
-        let is_ready = |node: &NodeId| self.hosts[*node].record.state() == NodeState::Ready;
-        let named = placement
-            .node
-            .as_ref()
-            .and_then(|name| self.host_ids.get(name))
-            .copied()
-            .filter(is_ready);
-        let mut choices: Vec<_> = named.map(|node| (node, i64::MAX)).into_iter().collect();
-        if named.is_none() {
-            let had = |node| {
-                let seats =
-                    old.iter().filter(|(was, _)| *was == node).flat_map(|(_, claim)| &claim.seats);
-                seats
-                    .filter(|seat| {
-                        (seat.stage, seat.interval.start) == (placement.stage, placement.start)
-                    })
-                    .map(|seat| i64::from(seat.containers))
-                    .sum()
-            };
-            let ready: Vec<_> = (0..self.hosts.len()).filter(is_ready).collect();
-            choices.extend(
-                old.iter().filter(|(node, _)| is_ready(node)).map(|(node, _)| (*node, had(*node))),
-            );
-            if choices.iter().map(|(_, count)| count).sum::<i64>() < placement.containers.into() {
-                let mut others: Vec<_> = ready
-                    .iter()
-                    .map(|node| {
-                        (
-                            *node,
-                            self.hosts[*node].spare(self.now).fits(&size)
-                                + self.used_by(id, *node).fits(&size),
-                        )
-                    })
-                    .collect();
-                others.sort_by_cached_key(|(node, _)| Reverse(self.used_by(id, *node).has_any()));
-                choices.extend(
-                    others.into_iter().chain(ready.into_iter().map(|node| (node, i64::MAX))),
-                );
-            }
+    /// There is no seat on a node that is out of service. Its plan is about to find another.
+    fn seat(&mut self, id: ReservationId, node: Option<&NodeName>, seat: Seat) {
+        let Some(&node) = node.and_then(|name| self.host_ids.get(name)) else { return };
+        let host = &mut self.hosts[node];
+        if host.record.state() != NodeState::Ready {
+            return;
         }
-        let (slot, mut left) =
-            (self.slots.get_mut(&id).expect("it is being seated"), i64::from(placement.containers));
-        for (node, most) in choices {
-            let host = &mut self.hosts[node];
-            let starts = host
-                .claims
-                .iter()
-                .flat_map(|claim| &claim.seats)
-                .map(|seat| seat.interval.start)
-                .chain([placement.start]);
-            let instants = starts
-                .map(|start| start.max(self.now))
-                .filter(|instant| placement.interval().contains(*instant));
-            let unpromised = instants
-                .map(|instant| host.capacity.above(&host.owed(instant)).fits(&size))
-                .min()
-                .unwrap_or(0);
-            let containers = left.min(most).min(if named.is_some() { left } else { unpromised });
-            if containers == 0 {
-                continue;
-            }
-            left -= containers;
-            if host.claims.iter().all(|claim| claim.reservation != id) {
-                host.claims.push(Claim {
-                    reservation: id,
-                    seats: Vec::new(),
-                    used: Vector::default(),
-                    grace: slot.grace,
-                    recall: None,
-                });
-                slot.nodes.push(node);
-            }
-            let seat = Seat {
-                interval: placement.interval(),
-                stage: placement.stage,
-                size: size.clone(),
-                containers: containers as u32,
-            };
-            host.claims
-                .iter_mut()
-                .filter(|claim| claim.reservation == id)
-                .for_each(|claim| claim.seats.push(seat.clone()));
+        if let Some(claim) = host.claims.iter_mut().find(|claim| claim.reservation == id) {
+            return claim.seats.push(seat);
         }
+        let slot = self.slots.get_mut(&id).expect("it is being seated");
+        slot.nodes.push(node);
+        host.claims.push(Claim {
+            reservation: id,
+            seats: vec![seat],
+            used: Vector::default(),
+            grace: slot.grace,
+            recall: None,
+        });
     }
 
-    /// After a node has changed, seats may have to leave it, or may find room on it.
+    /// After a node has changed, seats may have to leave it, or may be back on it.
     pub(super) fn reseat_around(&mut self, node: NodeId) {
+        let name = Some(&self.hosts[node].record.name);
         let is_affected = |slot: &&Slot| {
-            let seated = slot
-                .nodes
-                .iter()
-                .flat_map(|node| &self.hosts[*node].claims)
-                .filter(|claim| claim.reservation == slot.id);
-            let mut ahead = slot.reservation.iter().flat_map(|reservation| {
-                reservation.owed_during(Interval::starting(self.now, slot.grace + Duration::TICK))
-            });
-            let name = Some(&self.hosts[node].record.name);
-            let seats: u32 =
-                seated.flat_map(|claim| &claim.seats).map(|seat| seat.containers).sum();
-            let (wanted, is_named) = ahead.by_ref().fold((0, false), |(sum, named), placement| {
-                (sum + placement.containers, named || placement.node.as_ref() == name)
-            });
-            is_named || seats < wanted || slot.nodes.contains(&node)
+            let ahead = Interval::starting(self.now, slot.grace + Duration::TICK);
+            let mut placements = slot.reservation.iter().flat_map(|one| one.owed_during(ahead));
+            slot.nodes.contains(&node)
+                || placements.any(|placement| placement.node.as_ref() == name)
         };
         let affected: Vec<_> =
             self.slots.values().filter(is_affected).map(|slot| slot.id).collect();

@@ -254,10 +254,16 @@ impl Scheduler {
         }
         unwanted.iter().for_each(|id| self.tree[*id].is_retired = true);
         unwanted.into_iter().rev().for_each(|id| self.tree.tidy(id));
-        let listed = plans.iter().flat_map(|(name, owed)| {
-            owed.settings.nodes.iter().map(|node| (node.name.clone(), name.clone()))
+        // A node on which a total has a share counts for the plan with the rest of it.
+        let mut in_order: Vec<_> = plans.values().collect();
+        in_order.sort_by_key(|owed| owed.settings.as_stated().capacity.is_none());
+        let listed = in_order.into_iter().flat_map(|owed| {
+            owed.settings.nodes.iter().map(|node| (node.name.clone(), owed.name.clone()))
         });
         self.node_plans = listed.collect();
+        let settings = plans.values().map(|owed| owed.settings.clone());
+        self.plans_with_changes = settings.filter(|one| !one.capacity_changes.is_empty()).collect();
+        self.review_maintenance();
         self.tree.is_stale = true;
         self.refresh_shares();
         self.reorder_all();

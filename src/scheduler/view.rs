@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Result, Scheduler, amounts::Vector, tree::QueueId};
 use crate::model::{
     NodeName, PlanName, QueuePath, QueueSettings, ReservationId, Resources, State, UserName,
-    cluster::{ApplicationId, Node},
+    cluster::{ApplicationId, Node, NodeState},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,15 +21,29 @@ pub struct QueueView {
     pub applications: u32,
 }
 
+#[derive(Debug, Clone)]
+pub struct NodeLoad {
+    pub node: Node,
+    pub state: NodeState,
+    pub used: Resources,
+    pub containers: usize,
+    pub in_maintenance: Resources,
+}
+
 impl Scheduler {
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
         self.host_ids.values().map(|node| &self.hosts[*node].record)
     }
 
-    /// A node, what is used of it, and by how many containers.
-    pub fn node(&self, name: &NodeName) -> Result<(&Node, Resources, usize)> {
+    pub fn node(&self, name: &NodeName) -> Result<NodeLoad> {
         let host = &self.hosts[self.host_id(name)?];
-        Ok((&host.record, self.columns.resources(&host.used), host.containers.len()))
+        Ok(NodeLoad {
+            node: host.record.clone(),
+            state: host.state(self.now),
+            used: self.columns.resources(&host.used),
+            containers: host.containers.len(),
+            in_maintenance: self.columns.resources(&host.withheld_at(self.now)),
+        })
     }
 
     /// What borrowers hold of a node that takes work, if anything.
@@ -37,7 +51,17 @@ impl Scheduler {
         let host = &self.hosts[*self.host_ids.get(name)?];
         let mut borrowed = host.used.clone();
         host.claims.iter().for_each(|claim| borrowed.add_vector(&claim.used, -1));
+        borrowed.add_vector(&self.least_borrowed_memory(host), 1);
         (host.takes_work() && borrowed.has_any()).then(|| self.columns.resources(&borrowed))
+    }
+
+    pub fn reservations_at_work_on(&self, name: &NodeName) -> Vec<ReservationId> {
+        let Some(node) = self.host_ids.get(name) else { return Vec::new() };
+        if self.slots.is_empty() {
+            return Vec::new();
+        }
+        let staying = self.staying_on(&self.hosts[*node]);
+        staying.filter_map(|held| self.reservation_of(held)).collect()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &QueuePath> {
@@ -54,11 +78,12 @@ impl Scheduler {
         queues.map(|queue| (&queue.settings, queue.plan.as_ref()))
     }
 
-    /// Whether the application has containers, or may still get some.
+    /// Whether the application has containers, may still get some, or has output on its way.
     pub fn is_at_work(&self, id: ApplicationId) -> bool {
         self.apps
             .get(&id)
             .is_some_and(|app| !app.record.state.is_over() || !app.containers.is_empty())
+            || self.sending.values().any(|sender| *sender == id)
     }
 
     pub fn has_applications(&self, path: &QueuePath) -> bool {

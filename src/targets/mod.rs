@@ -2,17 +2,15 @@
 
 mod kubernetes;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 
 pub use self::kubernetes::Kubernetes;
 use crate::{
-    follower::{Entries, Snapshot},
-    model::{
-        LabelName, NodeName, NodeSettings, PlanName, ReservationId, Resources, TargetHealth,
-        TargetKind,
-    },
+    follower::{Entries, Nodes, Snapshot},
+    model::{NodeName, PlanName, ReservationId, Resources, TargetHealth, TargetKind},
+    plan::Running,
 };
 
 pub trait Target {
@@ -39,19 +37,20 @@ pub struct Observed {
     pub entries: Entries,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Nodes {
-    /// In order of name. One that is out of service has zero of everything.
-    pub all: Vec<NodeSettings>,
-    /// What puts a node out of service for each plan that does not tolerate it.
-    pub taints: HashMap<NodeName, Vec<LabelName>>,
+/// What is on a target's nodes at this moment. The target keeps it up to date for the plans.
+#[derive(Debug, Default)]
+pub struct NodeUse {
+    /// What is borrowed of each node that has borrowers.
+    pub borrowed: HashMap<NodeName, Resources>,
+    /// `None` until the target has been seen.
+    pub running: Option<Running>,
 }
 
-impl From<Vec<NodeSettings>> for Nodes {
-    fn from(all: Vec<NodeSettings>) -> Self {
-        Self { all, taints: HashMap::default() }
+#[derive(Debug, Clone, Default)]
+pub struct SharedUse(Arc<Mutex<NodeUse>>);
+
+impl SharedUse {
+    pub fn lock(&self) -> MutexGuard<'_, NodeUse> {
+        self.0.lock().expect("nothing panics with this lock")
     }
 }
-
-/// What is borrowed of each node that has borrowers.
-pub type Borrowed = Arc<Mutex<HashMap<NodeName, Resources>>>;

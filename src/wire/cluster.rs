@@ -64,6 +64,9 @@ pub struct Node {
     pub enforces_limits: bool,
     /// The GPUs that are out of service, by index.
     pub devices_out: BTreeSet<u16>,
+    /// What maintenance takes of it now.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    pub in_maintenance: Resources,
     pub updated_at: Timestamp,
 }
 

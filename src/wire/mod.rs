@@ -202,6 +202,10 @@ pub struct Applied {
     pub items: Vec<Effect>,
     /// The reservations that lose their time, as they then are: moved or at risk.
     pub hit: Vec<Reservation>,
+    /// The unbooked work that runs now where this change takes capacity out of service. What still
+    /// runs then is stopped with grace, and queues again.
+    #[serde(default)]
+    pub cleared: Vec<crate::model::cluster::Cleared>,
 }
 
 /// Users who share rights or a quota.

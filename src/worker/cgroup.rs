@@ -8,12 +8,14 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::model::{ResourceName, Resources};
+use crate::model::{Amount, ResourceName, Resources};
 
 const ROOT: &str = "/sys/fs/cgroup";
 /// The kernel's default, in microseconds, and the least quota that it takes.
 const PERIOD: i64 = 100_000;
 const LEAST_QUOTA: i64 = 1000;
+/// The group for all containers that name no memory.
+const SHARED: &str = "shared";
 
 /// One folder under cgroup v2; under v1, one for `cpu` and one for `memory`.
 pub struct Cgroups(Vec<PathBuf>);
@@ -41,6 +43,10 @@ fn write(path: PathBuf, text: impl ToString) -> Result<()> {
     fs::write(&path, text.to_string()).with_context(|| format!("cannot write {}", path.display()))
 }
 
+fn limit_memory(folder: &Path, bytes: Amount) -> Result<()> {
+    write(folder.join(if is_v2() { "memory.max" } else { "memory.limit_in_bytes" }), bytes)
+}
+
 impl Cgroups {
     pub fn set_up(id: &str) -> Result<Self> {
         let own = own()?;
@@ -48,10 +54,9 @@ impl Cgroups {
         for folder in &this.0 {
             fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         }
+        let enable = |folder: &Path| write(folder.join("cgroup.subtree_control"), "+cpu +memory");
         if is_v2() {
             // A group that hands controllers down may hold no process itself.
-            let enable =
-                |folder: &Path| write(folder.join("cgroup.subtree_control"), "+cpu +memory");
             if enable(&own[0]).is_err() {
                 let is_alone =
                     fs::read_to_string(own[0].join("cgroup.procs"))?.lines().count() == 1;
@@ -65,14 +70,19 @@ impl Cgroups {
             }
             enable(&this.0[0])?;
         }
+        this.0.iter().try_for_each(|folder| fs::create_dir(folder.join(SHARED)))?;
+        if is_v2() {
+            enable(&this.0[0].join(SHARED))?;
+        }
         Ok(this)
     }
 
-    /// What the size does not name is not limited.
+    /// Without cores it has no limit on them, and without memory it is held to what is shared.
     pub fn child(&self, name: &str, size: &Resources) -> Result<Self> {
-        let child = Self(self.0.iter().map(|folder| folder.join(name)).collect());
-        child.0.iter().try_for_each(fs::create_dir)?;
         let amount = |resource| Some(size.get(&resource)).filter(|amount| *amount > 0);
+        let parent = if amount(ResourceName::MEMORY).is_some() { "" } else { SHARED };
+        let child = Self(self.0.iter().map(|folder| folder.join(parent).join(name)).collect());
+        child.0.iter().try_for_each(fs::create_dir)?;
         if let Some(quota) = amount(ResourceName::CPU)
             .map(|millicores| (millicores * PERIOD / 1000).max(LEAST_QUOTA))
         {
@@ -81,24 +91,31 @@ impl Cgroups {
                 write(child.0[0].join(if is_v2() { "cpu.max" } else { "cpu.cfs_quota_us" }), quota);
         }
         if let Some(bytes) = amount(ResourceName::MEMORY) {
-            write(
-                child.0[child.0.len() - 1].join(if is_v2() {
-                    "memory.max"
-                } else {
-                    "memory.limit_in_bytes"
-                }),
-                bytes,
-            )?;
+            limit_memory(child.memory(), bytes)?;
         }
         Ok(child)
     }
 
+    fn memory(&self) -> &Path {
+        &self.0[self.0.len() - 1]
+    }
+
+    pub fn limit_shared_memory(&self, bytes: Amount) -> Result<()> {
+        limit_memory(&self.memory().join(SHARED), bytes)
+    }
+
+    /// What a child holds of the shared memory, less the cache that the kernel can take back.
+    pub fn shared_memory_of(&self, name: &str) -> Option<Amount> {
+        let counts = self.memory().join(SHARED).join(name).join("memory.stat");
+        let counts = fs::read_to_string(counts).ok()?;
+        let counts = counts.lines().filter_map(|line| line.split_once(' '));
+        let held = counts.filter(|(kind, _)| ["anon", "rss", "shmem"].contains(kind));
+        held.map(|(_, bytes)| bytes.parse::<Amount>().ok()).sum()
+    }
+
     pub fn has_run_out_of_memory(&self) -> bool {
-        let counts = self.0[self.0.len() - 1].join(if is_v2() {
-            "memory.events"
-        } else {
-            "memory.oom_control"
-        });
+        let counts =
+            self.memory().join(if is_v2() { "memory.events" } else { "memory.oom_control" });
         fs::read_to_string(counts).is_ok_and(|text| {
             text.lines().any(|line| line.starts_with("oom_kill ") && line != "oom_kill 0")
         })

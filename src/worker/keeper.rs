@@ -32,6 +32,9 @@ pub struct Job {
     pub identity: Option<Identity>,
     /// The files through which it joins its cgroups.
     pub doors: Vec<PathBuf>,
+    /// Where shared memory runs out, the kernel is to pick it before work on a reservation.
+    #[serde(default)]
+    pub goes_first: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -127,12 +130,17 @@ fn number(signal: Signal) -> Os {
     }
 }
 
-fn start(Job { command, env, directory, folder, identity, doors }: Job) -> io::Result<Pid> {
+fn start(
+    Job { command, env, directory, folder, identity, doors, goes_first }: Job,
+) -> io::Result<Pid> {
     let mut child = Command::new(&command[0]);
     child.args(&command[1..]).env_clear().envs(env).stdin(Stdio::null());
     let enter = move || {
         rustix::process::setsid()?;
         doors.iter().try_for_each(|door| fs::write(door, "0"))?;
+        if goes_first {
+            let _ = fs::write("/proc/self/oom_score_adj", "1000");
+        }
         if let Some(Identity { name, uid, gid, .. }) = &identity {
             #[cfg(target_os = "linux")]
             {

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::{DirBuilderExt, PermissionsExt, chown},
     path::{Path, PathBuf},
     process::Stdio,
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use tokio::{
     io::AsyncWriteExt,
     process::Command,
     sync::{mpsc, watch},
+    time::timeout,
 };
 
 use super::{
@@ -21,18 +23,32 @@ use super::{
     keeper::{Instruction, Job},
     output::Log,
     processes::{self, MARK},
-    scratch::Scratch,
+    scratch::{self, Scratch},
 };
 use crate::{
     client::Client,
     model::{
-        NodeName, Timestamp,
-        cluster::{Ask, Exit, NodeSpec, Order, Phase, Signal},
+        NodeName, ResourceName, Timestamp,
+        cluster::{Ask, ContainerId, NodeSpec, Order, Phase, Signal},
     },
 };
 
 /// As a shell has it for a command that is found but cannot be run.
 const CANNOT_START: i32 = 126;
+/// How long an exit waits for the container's output. Its room may be owed to another.
+const LAST_OUTPUT: Duration = Duration::from_millis(200);
+pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// What has become of a container.
+pub enum News {
+    /// Its processes are gone, but not all of its output need be with the server.
+    Exited {
+        id: ContainerId,
+        exit_code: i32,
+        is_sending: bool,
+    },
+    Sent(ContainerId),
+}
 
 pub struct Launcher {
     pub client: watch::Sender<Client>,
@@ -41,7 +57,7 @@ pub struct Launcher {
     pub spec: NodeSpec,
     pub cgroups: Option<Cgroups>,
     pub scratch: Scratch,
-    pub exited: mpsc::UnboundedSender<Exit>,
+    pub news: mpsc::UnboundedSender<News>,
 }
 
 pub struct Launched {
@@ -55,6 +71,10 @@ pub struct Launched {
 }
 
 impl Launched {
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
     /// With no order, it must go.
     pub fn follow(&mut self, order: Option<&Order>) {
         if let Some(end) = order
@@ -108,8 +128,7 @@ impl Launcher {
         Some(devices)
     }
 
-    /// Its exit is reported once its processes are gone and its output is with the server.
-    pub fn launch(&self, order: &Order, ask: &Ask, devices: Vec<u16>) -> Launched {
+    pub fn launch(&mut self, order: &Order, ask: &Ask, devices: Vec<u16>) -> Launched {
         let (id, folder) = (order.id, self.scratch.path().join(order.id.to_string()));
         let (keeper, mut instructions) = mpsc::unbounded_channel();
         let end_file = folder.with_extension("end");
@@ -126,8 +145,13 @@ impl Launcher {
         launched.follow(Some(order));
         let prepared =
             (!ask.command.is_empty()).then(|| self.prepare(order, ask, &launched, &folder));
-        let (log, exited) =
-            (Log::start(self.client.subscribe(), self.name.clone(), id), self.exited.clone());
+        let log = Log::start(self.client.subscribe(), self.name.clone(), id);
+        let news = self.news.clone();
+        let limit = if shares_memory(ask) {
+            "this node has to share; name the memory that it needs"
+        } else {
+            "the container has"
+        };
         tokio::spawn(async move {
             let outcome = match &prepared {
                 Some(Ok((job, _))) => {
@@ -142,26 +166,34 @@ impl Launcher {
             let exit_code = outcome.inspect_err(|why| log.note(why)).unwrap_or(CANNOT_START);
             if matches!(&prepared, Some(Ok((_, Some(cgroups)))) if cgroups.has_run_out_of_memory())
             {
-                log.note("a process was killed for using more memory than the container has");
+                log.note(&format!("a process was killed for using more memory than {limit}"));
             }
-            // A large folder must not hold up the next owner. The removal follows no link.
+            // A large folder must not hold up the next owner.
             tokio::task::spawn_blocking(move || {
-                drop((prepared, fs::remove_file(end_file), fs::remove_dir_all(folder)))
+                drop(prepared);
+                let _ = fs::remove_file(end_file);
+                scratch::remove(&folder);
             });
-            log.finish().await;
-            let _ = exited.send(Exit { id, exit_code: Some(exit_code) });
+            let mut sending = std::pin::pin!(log.finish());
+            let is_sending = timeout(LAST_OUTPUT, &mut sending).await.is_err();
+            let _ = news.send(News::Exited { id, exit_code, is_sending });
+            if is_sending {
+                sending.await;
+                let _ = news.send(News::Sent(id));
+            }
         });
         launched
     }
 
     fn prepare(
-        &self,
+        &mut self,
         order: &Order,
         ask: &Ask,
         launched: &Launched,
         folder: &Path,
     ) -> Result<(Job, Option<Cgroups>)> {
         let identity = Identity::of(&order.account)?;
+        self.scratch.mend()?;
         DirBuilder::new()
             .mode(0o700)
             .create(folder)
@@ -182,7 +214,7 @@ impl Launcher {
             .as_ref()
             .map_or_else(|| std::env::var("USER").ok(), |identity| Some(identity.name.clone()));
         let defaults = [
-            ("PATH", Some("/usr/local/bin:/usr/bin:/bin".into())),
+            ("PATH", Some(PATH.into())),
             ("LANG", Some("C.UTF-8".into())),
             ("HOME", Some(text(home.as_deref().filter(|home| home.is_dir()).unwrap_or(folder)))),
             ("TMPDIR", Some(text(folder))),
@@ -232,10 +264,15 @@ impl Launcher {
                 folder: folder.into(),
                 identity,
                 doors,
+                goes_first: order.reservation.is_none() && shares_memory(ask),
             },
             cgroups,
         ))
     }
+}
+
+pub fn shares_memory(ask: &Ask) -> bool {
+    ask.resources.get(&ResourceName::MEMORY) == 0
 }
 
 /// On Linux the path still leads to this program after an upgrade has replaced its file.

@@ -24,7 +24,7 @@ pub struct Machine {
     #[arg(long, value_name = "N", value_parser = |text: &str| ResourceName::CPU.parse_amount(text))]
     cpu: Option<Amount>,
     /// Memory to offer [default: 95% of it]
-    #[arg(long, value_name = "SIZE", value_parser = |text: &str| ResourceName::MEMORY.parse_amount(text))]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| ResourceName::MEMORY.parse_typed_amount(text))]
     memory: Option<Amount>,
     /// GPUs to offer, numbered from 0 [default: those that NVIDIA's library finds]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=256))]
@@ -62,11 +62,7 @@ impl Machine {
     }
 
     pub fn spec(&self) -> Result<NodeSpec> {
-        let mut system = sysinfo::System::new()?;
-        system.refresh_memory();
-        let memory =
-            system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
-                as Amount;
+        let memory = usable_memory()?;
         let memory = memory - (memory / 20).max(LEAST_SPARE_MEMORY).min(memory / 2);
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as i64;
         let cores = cores - i64::from(cores >= CORES_FOR_A_SPARE);
@@ -89,6 +85,17 @@ impl Machine {
         spec.check()?;
         Ok(spec)
     }
+}
+
+/// The machine's, or less where a cgroup above this process has a limit, as a unit's `MemoryMax`.
+fn usable_memory() -> Result<Amount> {
+    let mut system = sysinfo::System::new()?;
+    let own = sysinfo::get_current_pid().map_err(anyhow::Error::msg)?;
+    system.refresh_memory();
+    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[own]), false);
+    let limits = system.process(own).and_then(sysinfo::Process::cgroup_limits);
+    let limits = limits.or_else(|| system.cgroup_limits());
+    Ok(limits.map_or(system.total_memory(), |limits| limits.total_memory) as Amount)
 }
 
 /// Each GPU's name, by its index in PCI order. It keeps to `CUDA_VISIBLE_DEVICES`, if that is set.

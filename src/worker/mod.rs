@@ -9,9 +9,10 @@ mod machine;
 mod output;
 mod processes;
 mod scratch;
+mod sharing;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -21,7 +22,7 @@ use tokio::{sync::mpsc, time::sleep};
 
 use self::{
     cgroup::Cgroups,
-    launch::{Launched, Launcher},
+    launch::{Launched, Launcher, News},
     scratch::Scratch,
 };
 pub use self::{
@@ -60,6 +61,11 @@ struct Worker {
     orders: Orders,
     containers: BTreeMap<ContainerId, Launched>,
     exits: BTreeMap<ContainerId, Option<i32>>,
+    /// Those that it has stopped to give shared memory back.
+    yielded: BTreeSet<ContainerId>,
+    /// Those that have ended, and whose output is still on its way.
+    sending: BTreeSet<ContainerId>,
+    has_joined: bool,
     /// The server has yet to hear of a start or an exit.
     has_news: bool,
 }
@@ -80,7 +86,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     spec.enforces_limits = cgroups.is_ok();
     (spec.session, spec.single_account) =
         (scratch.id().parse().ok(), !rustix::process::geteuid().is_root());
-    let (exited, mut exits) = mpsc::unbounded_channel();
+    let (news, mut inbox) = mpsc::unbounded_channel();
     let launcher = Launcher {
         // The worker repeats its calls itself, with what it knows by then.
         client: tokio::sync::watch::Sender::new(client.with_patience(Duration::ZERO)),
@@ -89,23 +95,26 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         spec,
         scratch,
         cgroups: cgroups.ok(),
-        exited,
+        news,
     };
     let mut worker = Worker {
         launcher,
         orders: Orders::default(),
         containers: BTreeMap::new(),
         exits: BTreeMap::new(),
+        yielded: BTreeSet::new(),
+        sending: BTreeSet::new(),
+        has_joined: false,
         has_news: false,
     };
     let outcome = tokio::select! {
-        outcome = worker.serve(&mut exits, parent, &state_dir) => outcome,
+        outcome = worker.serve(&mut inbox, parent, &state_dir) => outcome,
         () = stop => Ok(()),
     };
-    let had_work = !worker.containers.is_empty();
-    worker.stop_all(&mut exits).await;
-    if had_work && outcome.is_ok() {
-        // A new session tells the server at once that the containers are gone, and at no fault of theirs.
+    worker.stop_all(&mut inbox).await;
+    if worker.has_joined && outcome.is_ok() {
+        // Giving up the session tells the server at once that the containers are gone, at no fault
+        // of theirs, and that no more may come.
         let Launcher { client, name, spec, .. } = &worker.launcher;
         let client = client.borrow().clone();
         let _ = tokio::time::timeout(
@@ -120,16 +129,16 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
 impl Worker {
     async fn serve(
         &mut self,
-        exits: &mut mpsc::UnboundedReceiver<Exit>,
+        inbox: &mut mpsc::UnboundedReceiver<News>,
         parent: Option<u32>,
         data_dir: &std::path::Path,
     ) -> Result<()> {
         let (name, spec) = (self.launcher.name.clone(), self.launcher.spec.clone());
-        let (mut has_joined, mut away_since) = (false, None::<Instant>);
+        let mut away_since = None::<Instant>;
         loop {
             let is_orphan =
                 parent.is_some_and(|parent| parent != std::os::unix::process::parent_id());
-            let is_idle = self.containers.is_empty() && self.exits.is_empty();
+            let is_idle = self.is_done() && self.exits.is_empty();
             if is_orphan
                 && (is_idle
                     || !self.launcher.scratch.is_wanted()
@@ -147,6 +156,7 @@ impl Worker {
                 self.launcher.client.send_replace(moved);
             }
             let (client, report) = (self.launcher.client.borrow().clone(), self.report());
+            let has_joined = self.has_joined;
             let call = async {
                 if !has_joined {
                     client.register(&name, &spec).await?;
@@ -157,14 +167,16 @@ impl Worker {
             // Only a call that is waiting is cut short, so a stream of exits cannot starve the calls.
             let answer = tokio::select! {
                 answer = call => answer,
-                Some(exit) = exits.recv(), if has_joined && !self.has_news => {
-                    self.note(exit);
+                Some(news) = inbox.recv(), if has_joined && !self.has_news => {
+                    self.note(news);
                     continue;
                 }
             };
             match answer {
                 Ok(orders) => {
-                    (has_joined, away_since, self.has_news) = (true, None, false);
+                    self.has_joined = true;
+                    self.has_news = false;
+                    away_since = None;
                     if (orders.epoch, orders.version) >= (self.orders.epoch, self.orders.version) {
                         self.orders = orders;
                     }
@@ -180,8 +192,8 @@ impl Worker {
                     sleep(RETRY).await;
                 }
             }
-            while let Ok(exit) = exits.try_recv() {
-                self.note(exit);
+            while let Ok(news) = inbox.try_recv() {
+                self.note(news);
             }
             self.obey();
         }
@@ -196,22 +208,42 @@ impl Worker {
                 .iter()
                 .map(|(id, exit_code)| Exit { id: *id, exit_code: *exit_code })
                 .collect(),
+            yielded: self
+                .yielded
+                .iter()
+                .copied()
+                .filter(|id| self.exits.contains_key(id))
+                .collect(),
+            sending: self.sending.iter().copied().collect(),
+            booked_work_memory: self.booked_work_memory(),
             epoch: self.orders.epoch,
             version: self.orders.version,
             wait: model::Duration::SECOND.times(if self.has_news { 0 } else { 10 }),
         }
     }
 
-    fn note(&mut self, Exit { id, exit_code }: Exit) {
-        self.containers.remove(&id);
-        self.exits.insert(id, exit_code);
+    fn is_done(&self) -> bool {
+        self.containers.is_empty() && self.sending.is_empty()
+    }
+
+    fn note(&mut self, news: News) {
+        match news {
+            News::Exited { id, exit_code, is_sending } => {
+                self.containers.remove(&id);
+                self.exits.insert(id, Some(exit_code));
+                self.sending.extend(is_sending.then_some(id));
+            }
+            News::Sent(id) => drop(self.sending.remove(&id)),
+        }
         self.has_news = true;
     }
 
     fn obey(&mut self) {
+        self.share_memory();
         let orders: BTreeMap<_, _> =
             self.orders.containers.iter().map(|order| (order.id, order)).collect();
         self.exits.retain(|id, _| orders.contains_key(id));
+        self.yielded.retain(|id| orders.contains_key(id));
         for (id, container) in &mut self.containers {
             container.follow(orders.get(id).copied());
         }
@@ -219,7 +251,11 @@ impl Worker {
             if self.containers.contains_key(&id) || self.exits.contains_key(&id) {
                 continue;
             }
-            let Some(ask) = order.ask.as_ref().filter(|_| order.phase < Phase::Stop) else {
+            if order.ask.as_ref().is_some_and(|ask| self.has_no_memory_for(ask)) {
+                self.yielded.insert(id);
+            }
+            let may_start = order.phase < Phase::Stop && !self.yielded.contains(&id);
+            let (true, Some(ask)) = (may_start, &order.ask) else {
                 self.has_news |= self.exits.insert(id, None).is_none();
                 continue;
             };
@@ -238,14 +274,14 @@ impl Worker {
         }
     }
 
-    async fn stop_all(&mut self, exits: &mut mpsc::UnboundedReceiver<Exit>) {
+    async fn stop_all(&mut self, inbox: &mut mpsc::UnboundedReceiver<News>) {
         for phase in [Phase::Stop, Phase::Kill] {
             self.containers.values_mut().for_each(|container| container.enter(phase));
             let deadline = tokio::time::Instant::now() + LAST_GRACE;
-            while !self.containers.is_empty()
-                && let Ok(Some(exit)) = tokio::time::timeout_at(deadline, exits.recv()).await
+            while !self.is_done()
+                && let Ok(Some(news)) = tokio::time::timeout_at(deadline, inbox.recv()).await
             {
-                self.note(exit);
+                self.note(news);
             }
         }
     }

@@ -1,11 +1,11 @@
 //! A container's output goes from its pipes to the server, and never through a file that it could
 //! turn into a link. While the server is away it waits in memory, which the cap bounds.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    sync::{Mutex, mpsc, watch},
+    sync::watch,
     task::JoinHandle,
     time::{sleep, timeout},
 };
@@ -27,23 +27,56 @@ const BETWEEN_CALLS: Duration = Duration::from_millis(20);
 const LAST_READ: Duration = Duration::from_millis(500);
 
 pub struct Log {
-    pieces: mpsc::UnboundedSender<(Stream, Vec<u8>)>,
+    backlog: watch::Sender<Backlog>,
     sender: JoinHandle<()>,
-    printed: Mutex<usize>,
+}
+
+/// What has yet to be sent.
+#[derive(Default)]
+struct Backlog {
+    pieces: VecDeque<(Stream, Vec<u8>)>,
+    /// All that was read so far, also beyond the cap.
+    printed: usize,
+    is_complete: bool,
+}
+
+impl Backlog {
+    /// Once a whole call's worth is waiting, the two streams no longer keep their order between
+    /// them. A program that keeps changing streams would otherwise outrun any server.
+    fn add(&mut self, stream: Stream, bytes: &[u8]) {
+        let reach = if self.pieces.len() < CHUNKS_PER_CALL { 1 } else { usize::MAX };
+        let last = self.pieces.iter_mut().rev().take(reach).find(|(other, _)| *other == stream);
+        match last {
+            Some((_, kept)) if kept.len() < CHUNK => kept.extend(bytes),
+            _ => self.pieces.push_back((stream, bytes.into())),
+        }
+    }
+
+    fn note(&mut self, text: &str) {
+        self.pieces.push_back((Stream::Stderr, format!("earmark: {text}\n").into()));
+    }
+
+    fn take_in(&mut self, stream: Stream, bytes: &[u8]) {
+        let Some(room) = (Chunk::MOST_BYTES as usize).checked_sub(self.printed) else { return };
+        self.printed += bytes.len();
+        if room > 0 {
+            self.add(stream, &bytes[..bytes.len().min(room)]);
+        }
+        if bytes.len() > room {
+            self.note(&format!("output is kept only up to {} MiB", Chunk::MOST_BYTES >> 20));
+        }
+    }
 }
 
 impl Log {
     pub fn start(client: watch::Receiver<Client>, node: NodeName, container: ContainerId) -> Self {
-        let (pieces, inbox) = mpsc::unbounded_channel();
-        Self {
-            pieces,
-            sender: tokio::spawn(send(client, node, container, inbox)),
-            printed: Mutex::new(0),
-        }
+        let backlog = watch::Sender::default();
+        let sender = tokio::spawn(send(client, node, container, backlog.clone()));
+        Self { backlog, sender }
     }
 
     pub fn note(&self, text: &str) {
-        let _ = self.pieces.send((Stream::Stderr, format!("earmark: {text}\n").into()));
+        self.backlog.send_modify(|backlog| backlog.note(text));
     }
 
     pub async fn copy_until<T>(
@@ -66,23 +99,13 @@ impl Log {
     async fn copy(&self, stream: Stream, mut pipe: impl AsyncRead + Unpin) {
         let mut buffer = vec![0; CHUNK];
         while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-            let mut printed = self.printed.lock().await;
-            let room = (Chunk::MOST_BYTES as usize).checked_sub(*printed);
-            *printed = printed.saturating_add(count);
-            if let Some(room) = room {
-                let _ = self.pieces.send((stream, buffer[..count.min(room)].into()));
-                if count > room {
-                    self.note(&format!(
-                        "output is kept only up to {} MiB",
-                        Chunk::MOST_BYTES >> 20
-                    ));
-                }
-            }
+            self.backlog.send_modify(|backlog| backlog.take_in(stream, &buffer[..count]));
         }
     }
 
+    /// Completes once all of it is with the server.
     pub async fn finish(self) {
-        drop(self.pieces);
+        self.backlog.send_modify(|backlog| backlog.is_complete = true);
         let _ = self.sender.await;
     }
 }
@@ -91,36 +114,29 @@ async fn send(
     client: watch::Receiver<Client>,
     node: NodeName,
     container: ContainerId,
-    mut inbox: mpsc::UnboundedReceiver<(Stream, Vec<u8>)>,
+    backlog: watch::Sender<Backlog>,
 ) {
+    let mut news = backlog.subscribe();
     let mut position = 0;
-    while let Some(first) = inbox.recv().await {
-        let mut pieces = vec![first];
-        while pieces.len() < CHUNKS_PER_CALL
-            && let Ok((stream, bytes)) = inbox.try_recv()
-        {
-            match pieces.last_mut().filter(|(last, kept)| *last == stream && kept.len() < CHUNK) {
-                Some((_, kept)) => kept.extend(bytes),
-                None => pieces.push((stream, bytes)),
+    loop {
+        drop(news.wait_for(|backlog| backlog.is_complete || !backlog.pieces.is_empty()).await);
+        let mut chunks = Vec::new();
+        backlog.send_modify(|Backlog { pieces, .. }| {
+            for (stream, bytes) in pieces.drain(..pieces.len().min(CHUNKS_PER_CALL)) {
+                let length = bytes.len() as u32;
+                chunks.push(Chunk { container, position, stream, data: bytes.into() });
+                position += length;
             }
+        });
+        if chunks.is_empty() {
+            return;
         }
-        let chunks =
-            pieces.into_iter().filter(|(_, bytes)| !bytes.is_empty()).map(|(stream, bytes)| {
-                position += bytes.len() as u32;
-                Chunk {
-                    container,
-                    position: position - bytes.len() as u32,
-                    stream,
-                    data: bytes.into(),
-                }
-            });
-        let chunks: Vec<_> = chunks.collect();
         let current = || client.borrow().clone();
         while current().send_output(&node, &chunks).await.is_err_and(|error| error.is_passing()) {
             sleep(super::RETRY).await;
         }
-        if !inbox.is_closed() && chunks.len() < CHUNKS_PER_CALL {
-            sleep(BETWEEN_CALLS).await;
-        }
+        let is_urgent =
+            |backlog: &Backlog| backlog.is_complete || backlog.pieces.len() > CHUNKS_PER_CALL;
+        drop(timeout(BETWEEN_CALLS, news.wait_for(is_urgent)).await);
     }
 }

@@ -5,18 +5,20 @@ use std::{
     io::{self, Seek, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    process::Command,
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
-use super::{cgroup, processes};
+use super::{cgroup, launch::PATH, processes};
 use crate::model::NodeName;
 
 /// Only the worker writes in it, so no job can plant a link there.
 pub struct Scratch {
-    folder: TempDir,
+    path: PathBuf,
+    /// Locked, which tells systemd-tmpfiles to leave all of it alone, however old it gets.
+    folder: File,
     /// Locked while the worker runs. It holds the folder's path.
     note: File,
 }
@@ -49,22 +51,31 @@ impl Scratch {
         {
             processes::kill_marked(&earlier);
             cgroup::remove_earlier(&earlier.file_name().unwrap_or_default().to_string_lossy());
-            let _ = fs::remove_dir_all(&earlier);
+            remove(&earlier);
         }
-        let folder = tempfile::Builder::new()
-            .prefix("earmark-")
-            .rand_bytes(12)
-            .tempdir_in(std::path::absolute(work_dir)?);
-        let folder =
-            folder.with_context(|| format!("cannot make a folder in {}", work_dir.display()))?;
-        fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o711))?;
+        let id = format!("earmark-{}", hex::encode(&crate::random_bytes()[..8]));
+        let path = std::path::absolute(work_dir)?.join(id);
+        let folder = make(&path)?;
         note.set_len(0).and_then(|()| note.rewind())?;
-        note.write_all(folder.path().as_os_str().as_encoded_bytes())?;
-        Ok(Self { folder, note })
+        note.write_all(path.as_os_str().as_encoded_bytes())?;
+        Ok(Self { path, folder, note })
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.path
+    }
+
+    /// Makes the folder again, if a cleaner that heeds no lock has removed it.
+    pub fn mend(&mut self) -> Result<()> {
+        if self.is_removed() {
+            self.folder = make(&self.path)?;
+        }
+        Ok(())
+    }
+
+    fn is_removed(&self) -> bool {
+        let identity = |found: fs::Metadata| (found.dev(), found.ino());
+        self.path.symlink_metadata().map(identity).ok() != self.folder.metadata().map(identity).ok()
     }
 
     /// Differs from run to run.
@@ -75,5 +86,44 @@ impl Scratch {
     /// False once the data folder has been deleted.
     pub fn is_wanted(&self) -> bool {
         self.note.metadata().is_ok_and(|note| note.nlink() > 0)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if !self.is_removed() {
+            remove(&self.path);
+        }
+    }
+}
+
+/// It fails where someone else has made one of that name.
+fn make(path: &Path) -> Result<File> {
+    let made = DirBuilder::new().mode(0o700).create(path);
+    made.with_context(|| format!("cannot make the folder {}", path.display()))?;
+    let folder = File::open(path)?;
+    folder.set_permissions(fs::Permissions::from_mode(0o711))?;
+    // Some network file systems have no locks on folders.
+    let _ = folder.try_lock();
+    Ok(folder)
+}
+
+/// Removes what a job has left, and follows no link. The standard library would need a stack frame
+/// and an open file for each level of folders.
+pub fn remove(folder: &Path) {
+    let run = |program: &str, options: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(options).arg(folder).env("PATH", PATH);
+        command.output().is_ok_and(|output| output.status.success())
+    };
+    if run("rm", &["-rf"]) {
+        return;
+    }
+    if !rustix::process::geteuid().is_root() {
+        // The job may have taken away its own right to write, as Go's module cache does.
+        run("chmod", &["-R", "u+rwx"]);
+    }
+    if !run("rm", &["-rf"]) {
+        tracing::warn!("cannot remove all of {}", folder.display());
     }
 }

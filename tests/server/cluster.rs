@@ -3,6 +3,9 @@
 #[path = "../../examples/driver.rs"]
 #[allow(dead_code, reason = "its main is for running it by hand")]
 mod example;
+mod promises;
+mod submitting;
+mod unruly_jobs;
 mod workers;
 
 use reqwest::Method;

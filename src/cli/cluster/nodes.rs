@@ -9,7 +9,7 @@ use crate::{
         output::{cell, joined},
     },
     client::Client,
-    model::{AccountName, NodeName, Role, TokenRequest, UserName},
+    model::{AccountName, NodeName, Role, TokenRequest, UserName, cluster::NodeState},
     wire::Node,
 };
 
@@ -28,10 +28,14 @@ enum Command {
 }
 
 fn state(node: &Node) -> String {
-    match node.devices_out.is_empty() {
-        true => node.state.to_string(),
-        false => format!("{}, without GPU {}", node.state, joined(&node.devices_out, ", ")),
+    let mut parts = vec![node.state.to_string()];
+    if !node.devices_out.is_empty() {
+        parts.push(format!("without GPU {}", joined(&node.devices_out, ", ")));
     }
+    if node.state != NodeState::Maintenance && !node.in_maintenance.is_empty() {
+        parts.push(format!("with {} in maintenance", node.in_maintenance));
+    }
+    parts.join(", ")
 }
 
 impl Nodes {

@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use super::{Account, ApplicationId, Ask, ContainerId};
 use crate::model::{
-    Duration, Label, NodeName, RackName, ReservationId, Tag, Timestamp, UserName, text::words,
+    Amount, Duration, Label, NodeName, RackName, ReservationId, Tag, Timestamp, UserName,
+    text::words,
 };
 
 /// What a node has, and how long it will wait for new orders.
@@ -19,6 +20,16 @@ pub struct Report {
     pub running: Vec<ContainerId>,
     /// Repeat each until the orders no longer have it.
     pub ended: Vec<Exit>,
+    /// Those of the ended that it stopped to give shared memory back, which counts as preemption.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub yielded: Vec<ContainerId>,
+    /// Those that have ended, and whose output is still on its way.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sending: Vec<ContainerId>,
+    /// The bytes that reservations' containers hold of the shared memory. They are not lent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<i64>)]
+    pub booked_work_memory: Option<Amount>,
     /// The `epoch` and `version` of the orders that it follows.
     pub epoch: i64,
     pub version: u64,
@@ -79,6 +90,17 @@ pub struct Orders {
     pub containers: Vec<Order>,
     /// The devices to give to no container.
     pub devices_out: Vec<u16>,
+    /// Only for a node that enforces limits.
+    pub shared_memory: Option<SharedMemory>,
+}
+
+/// The bytes that the containers which name no memory may hold together: what is neither granted
+/// nor owed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SharedMemory {
+    pub now: i64,
+    /// Once the slots within their grace period have opened.
+    pub soon: i64,
 }
 
 words! {

@@ -16,13 +16,13 @@ pub use ask::{Ask, Signal};
 pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelector};
 pub use container::{Container, ContainerId, ContainerState, Ending, Shape};
 pub use messages::{
-    Chunk, Data, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, Stream, Trimmed,
-    Verdict,
+    Chunk, Data, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, SharedMemory,
+    Stream, Trimmed, Verdict,
 };
 pub use node::{Node, NodeSpec, NodeState};
 pub use run::Run;
 
-use super::{NodeName, ReservationId, Resources, Timestamp, UserName};
+use super::{Idempotency, NodeName, ReservationId, Resources, Timestamp, UserName};
 
 /// The rows that a target has changed, as they now are. Of two for one thing, the later counts.
 #[derive(Debug, Default)]
@@ -30,6 +30,8 @@ pub struct Rows {
     pub nodes: Vec<Node>,
     pub removed_nodes: Vec<NodeName>,
     pub applications: Vec<Application>,
+    /// Of those among the applications that are new.
+    pub keys: Vec<(ApplicationId, Idempotency)>,
     pub attempts: Vec<Attempt>,
     pub containers: Vec<Container>,
     pub deliveries: Vec<Delivery>,
@@ -57,6 +59,7 @@ impl Rows {
         self.nodes.extend(later.nodes);
         self.removed_nodes.extend(later.removed_nodes);
         self.applications.extend(later.applications);
+        self.keys.extend(later.keys);
         self.attempts.extend(later.attempts);
         self.containers.extend(later.containers);
         self.deliveries.extend(later.deliveries);
@@ -74,6 +77,8 @@ pub struct Stored {
     pub applications: Vec<Application>,
     /// In order of id: the live ones, and the endings that a driver has not acknowledged.
     pub containers: Vec<Container>,
+    /// The last day's idempotency keys, oldest first: who used each, for what and when.
+    pub keys: Vec<(UserName, Idempotency, ApplicationId, Timestamp)>,
     pub last_application: i64,
     pub last_container: i64,
 }

@@ -14,10 +14,13 @@ const MAX_LABELS: usize = 100;
 const MAX_DEVICES: usize = 256;
 
 words! {
-    /// A `draining` node finishes its containers and gets no more. A `lost` one has been silent too long.
+    /// A `draining` node finishes its containers and gets no more. One in `maintenance` is
+    /// cleared. The worker of a `stopped` one has left, and a `lost` one has been silent too long.
     NodeState {
         Ready = "ready",
         Draining = "draining",
+        Maintenance = "maintenance",
+        Stopped = "stopped",
         Lost = "lost",
     }
 }
@@ -84,6 +87,7 @@ pub struct Node {
 }
 
 impl Node {
+    /// As far as its record tells. Only the scheduler knows of maintenance, and of a worker's stop.
     pub fn state(&self) -> NodeState {
         match (self.is_lost, self.is_drained) {
             (true, _) => NodeState::Lost,

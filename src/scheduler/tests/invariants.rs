@@ -1,7 +1,9 @@
 //! What must hold after every step, recounted from the stored rows.
 
 use super::*;
-use crate::model::Resources;
+use crate::model::{
+    CapacityChange, Interval, NodeSettings, Placement, ResourceName, Resources, cluster::NodeState,
+};
 
 fn sum<'a>(sizes: impl Iterator<Item = &'a Resources>) -> Resources {
     let mut total = Resources::default();
@@ -14,6 +16,100 @@ fn sum<'a>(sizes: impl Iterator<Item = &'a Resources>) -> Resources {
 }
 
 impl World {
+    fn promised(&self, during: Interval) -> Vec<(Placement, Resources)> {
+        let all = self.plans.values().flat_map(Plan::reservations);
+        let sized = all.flat_map(|one| {
+            one.owed_during(during)
+                .map(|placement| (placement.clone(), placement.size(&one.terms).clone()))
+        });
+        sized.collect()
+    }
+
+    /// What all plans together have promised of a node at an instant.
+    fn owed(&self, node: &NodeName, instant: Timestamp) -> Resources {
+        let mut owed = Resources::default();
+        for (placement, size) in self.promised(Interval::starting(instant, Duration::TICK)) {
+            if placement.node.as_ref() == Some(node) {
+                owed.add_times(&size, placement.containers.into());
+            }
+        }
+        owed
+    }
+
+    fn is_in_maintenance(&self, node: &NodeName, instant: Timestamp) -> bool {
+        let mut stated = self.plans.values().map(|plan| plan.version().settings.as_stated());
+        stated.any(|plan| {
+            let is_named = |change: &CapacityChange| match &change.node {
+                Some(named) => named == node,
+                None => plan.nodes.iter().any(|listed| listed.name == *node),
+            };
+            let mut outages = plan.capacity_changes.iter().filter(|change| change.is_outage());
+            outages.any(|outage| is_named(outage) && outage.interval().contains(instant))
+        })
+    }
+
+    /// What is promised is there, or is marked at risk. It holds once the plans know the nodes.
+    pub(super) fn check_promises_are_true(&self) {
+        for (placement, _) in self.promised(Interval::ALWAYS.since(self.now)) {
+            let name = placement.node.as_ref().expect("what is promised is on a node");
+            let instant = placement.start.max(self.now);
+            assert!(
+                self.nodes[name].usable().covers(&self.owed(name, instant)),
+                "{name} is overbooked"
+            );
+            assert!(!self.is_in_maintenance(name, instant));
+        }
+        for (name, node) in &self.nodes {
+            let is_out = self.is_in_maintenance(name, self.now);
+            assert_eq!(self.scheduler.node(name).unwrap().state == NodeState::Maintenance, is_out);
+            let memory = node.spec.capacity.get(&ResourceName::MEMORY);
+            let is_all_booked =
+                memory > 0 && self.owed(name, self.now).get(&ResourceName::MEMORY) == memory;
+            for one in
+                self.containers.values().filter(|one| one.node == *name && one.ending.is_none())
+            {
+                assert!(!is_out, "container {} runs in maintenance", one.id);
+                assert!(!self.stopped.contains(name), "container {} is on a stopped node", one.id);
+                let is_booked = self.applications[&one.application].reservation.is_some();
+                let names_memory = one.shape.resources.get(&ResourceName::MEMORY) > 0;
+                assert!(
+                    is_booked || names_memory || !is_all_booked,
+                    "{} is in booked memory",
+                    one.id
+                );
+            }
+        }
+    }
+
+    /// An open slot in which nothing runs is not at risk beside nodes that its plan has free.
+    pub(super) fn check_risks_are_real(&self) {
+        for plan in self.plans.values() {
+            for lost in plan.near().filter(|one| one.at_risk && one.span.contains(self.now)) {
+                let is_at_work = self
+                    .nodes
+                    .keys()
+                    .any(|name| self.scheduler.reservations_at_work_on(name).contains(&lost.id));
+                let stage = &lost.terms.stages[0];
+                let rest = lost.span.since(self.now);
+                let promised = self.promised(rest);
+                let is_free = |node: &&NodeSettings| {
+                    let mut changes = plan.settings().capacity_changes.iter();
+                    promised
+                        .iter()
+                        .all(|(placement, _)| placement.node.as_ref() != Some(&node.name))
+                        && !changes.any(|change| change.interval().overlaps(rest))
+                        && node.capacity.covers(&stage.resources)
+                };
+                let free = plan.settings().nodes.iter().filter(is_free).count();
+                assert!(
+                    is_at_work || free < stage.containers as usize,
+                    "{} is at risk for nothing",
+                    lost.id
+                );
+            }
+        }
+    }
+
     pub(super) fn check(&self) {
         let scheduler = &self.scheduler;
         let live: Vec<_> =
@@ -27,7 +123,7 @@ impl World {
                 .iter()
                 .filter(|one| one.node == node.name)
                 .map(|one| &one.shape.resources));
-            assert_eq!(scheduler.node(&node.name).unwrap().1, used);
+            assert_eq!(scheduler.node(&node.name).unwrap().used, used);
             assert!(
                 used.iter().all(|(resource, amount)| amount <= node.spec.capacity.get(resource)),
                 "{} is overfull",

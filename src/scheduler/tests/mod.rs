@@ -4,7 +4,10 @@
 mod drivers;
 mod invariants;
 mod jobs;
+mod maintenance;
+mod memory;
 mod placement;
+mod plans;
 mod queues;
 mod reservations;
 mod simulation;
@@ -16,15 +19,16 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    follower::{Awaited, Settings, Snapshot},
+    follower::{Awaited, Dealer, Plans, Settings, Snapshot},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
+        TargetKind,
         cluster::{
             Account, Application, ApplicationRequest, ApplicationState, Container, ContainerState,
-            Ending, Exit, Node, Phase, Report, Stored, Waiting,
+            Ending, Exit, Node, NodeSpec, Phase, Report, Stored, Waiting,
         },
     },
-    plan::Plan,
+    plan::{Plan, Running},
 };
 
 const NODE_TIMEOUT: Duration = Duration::SECOND.times(30);
@@ -71,6 +75,8 @@ struct World {
     events: Vec<&'static str>,
     /// The nodes that send no heartbeats.
     silent: BTreeSet<NodeName>,
+    /// Those of them whose worker has said that it stops.
+    stopped: BTreeSet<NodeName>,
 }
 
 impl World {
@@ -94,6 +100,7 @@ impl World {
             containers,
             events,
             silent,
+            stopped: BTreeSet::new(),
         };
         world.set_plan(json!({"grace": "10s"}));
         nodes
@@ -107,26 +114,47 @@ impl World {
     }
 
     fn set_plan(&mut self, more: Value) {
-        self.reshape(from(with(json!({"follow": {}, "target": {"kind": "builtin"}}), more)));
+        let nodes = self.plans.get(&PlanName::default()).map(|plan| &plan.settings().nodes[..]);
+        let follows = json!({"follow": {}, "nodes": nodes.unwrap_or_default()});
+        self.apply("default", with(follows, more));
+    }
+
+    /// Adds or replaces a plan.
+    fn apply(&mut self, name: &str, settings: Value) {
+        let settings = from(with(json!({"target": {"kind": "builtin"}}), settings));
+        self.deal(Some((name.parse().unwrap(), settings)));
         self.step();
     }
 
-    fn reshape(&mut self, settings: PlanSettings) {
-        let settings =
-            PlanSettings { nodes: self.nodes.values().map(Node::in_plan).collect(), ..settings };
-        let version = PlanVersion {
-            name: PlanName::default(),
-            version: 1,
-            updated_at: self.now,
-            settings: settings.into(),
-        };
-        let old = self
-            .plans
-            .remove(&version.name)
-            .unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
-        self.plans
-            .insert(version.name.clone(), old.reshaped(version, &Groups::new(), &[], self.now).0);
+    /// Brings the plans in line with the nodes, as the engine does.
+    fn deal(&mut self, changed: Option<(PlanName, Arc<PlanSettings>)>) {
+        let (now, running) = (self.now, self.tell_what_runs());
+        let stated = self.plans.iter();
+        let stated =
+            stated.map(|(name, plan)| (name.clone(), plan.version().settings.as_stated().clone()));
+        let mut wanted: Plans = stated.chain(changed).collect();
+        let nodes: Vec<_> = self.nodes.values().map(Node::in_plan).collect();
+        let (target, current) = (TargetKind::Builtin, &self.plans);
+        Dealer { target, nodes: &nodes.into(), running: &running, current, now }.deal(&mut wanted);
+        for (name, settings) in wanted {
+            let version = PlanVersion { name: name.clone(), version: 1, updated_at: now, settings };
+            let old = self.plans.remove(&name);
+            let old = old.unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
+            self.plans.insert(name, old.reshaped(version, &Groups::new(), &[], now).0);
+        }
         self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+    }
+
+    fn tell_what_runs(&mut self) -> Arc<Running> {
+        let at_work =
+            |name: &NodeName| (name.clone(), self.scheduler.reservations_at_work_on(name));
+        let running: Arc<Running> = Arc::new(self.nodes.keys().map(at_work).collect());
+        self.plans.values_mut().for_each(|plan| plan.note_running(Some(running.clone()), self.now));
+        running
+    }
+
+    fn reservation(&self, id: ReservationId) -> Option<Arc<Reservation>> {
+        crate::plan::find(&self.plans, id).map(|(_, found)| found.clone())
     }
 
     fn set_queues(&mut self, queues: Value) {
@@ -142,12 +170,29 @@ impl World {
         self.step();
     }
 
+    /// Its worker is restarted, and then stops cleanly.
+    fn stop_worker(&mut self, name: &NodeName) {
+        for session in ["run".parse().ok(), None] {
+            let spec = NodeSpec { session, ..self.nodes[name].spec.clone() };
+            self.scheduler.register(name, spec).unwrap();
+        }
+        self.silent.insert(name.clone());
+        self.stopped.insert(name.clone());
+        self.step();
+    }
+
+    fn resume_worker(&mut self, name: &NodeName) {
+        self.silent.remove(name);
+        self.stopped.remove(name);
+    }
+
     fn remove_node(&mut self, name: &str) {
         self.scheduler.remove_node(&name.parse().unwrap()).unwrap();
         self.step();
     }
 
     fn follow(&mut self) {
+        self.tell_what_runs();
         let over = self.awaited.take_over(&self.plans, self.now);
         self.snapshot.follow(&mut self.plans, self.now);
         if !over.is_empty()
@@ -171,9 +216,10 @@ impl World {
         if !rows.nodes.is_empty() || !rows.removed_nodes.is_empty() {
             self.nodes.retain(|name, _| !rows.removed_nodes.contains(name));
             self.nodes.extend(rows.nodes.into_iter().map(|one| (one.name.clone(), one)));
-            let settings = self.plan().settings().clone();
-            self.reshape(settings);
+            self.deal(None);
             self.step();
+        } else {
+            self.check_promises_are_true();
         }
     }
 
@@ -248,6 +294,7 @@ impl World {
                 .filter(|one| is_live(one) || is_untold(one))
                 .cloned()
                 .collect(),
+            keys: Vec::new(),
             last_application: self.applications.len() as i64,
             last_container: self.containers.len() as i64,
         };
@@ -266,12 +313,24 @@ impl World {
         resources: Value,
         containers: u32,
     ) -> Option<Arc<Reservation>> {
+        self.try_book_in("default", start, seconds, resources, containers)
+    }
+
+    fn try_book_in(
+        &mut self,
+        plan: &str,
+        start: i64,
+        seconds: i64,
+        resources: Value,
+        containers: u32,
+    ) -> Option<Arc<Reservation>> {
         let stages = json!([{"resources": resources, "containers": containers, "duration": format!("{seconds}s")}]);
         let request: Request = from(
-            json!({"earliest_start": second(start), "deadline": second(start + seconds), "stages": stages}),
+            json!({"plan": plan, "earliest_start": second(start), "deadline": second(start + seconds), "stages": stages}),
         );
         self.last_reservation += 1;
-        let (id, now, plan) = (ReservationId(self.last_reservation), self.now, self.plan());
+        let (id, now) = (ReservationId(self.last_reservation), self.now);
+        let plan = self.plans.get_mut(&plan.parse().unwrap()).unwrap();
         let booked = plan
             .admit(id, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
             .ok();
@@ -290,7 +349,8 @@ impl World {
     }
 
     fn cancel(&mut self, id: ReservationId) {
-        let (now, plan) = (self.now, self.plan());
+        let now = self.now;
+        let plan = self.plans.values_mut().find(|plan| plan.reservation(id).is_some()).unwrap();
         plan.cancel(&plan.reservation(id).unwrap().clone(), now);
         plan.restore(now);
         self.awaited.changed(id);

@@ -2,15 +2,15 @@
 
 use super::*;
 
-fn gpus(count: u32) -> Value {
+pub fn gpus(count: u32) -> Value {
     json!({"gpu": count})
 }
 
-fn two_nodes() -> World {
+pub fn two_nodes() -> World {
     World::new(&[("n1", "/r1", gpus(4)), ("n2", "/r1", gpus(4))], json!({}))
 }
 
-fn preempted(world: &World) -> Vec<i64> {
+pub fn preempted(world: &World) -> Vec<i64> {
     world
         .containers
         .values()
@@ -154,21 +154,6 @@ fn a_slot_whose_node_is_lost_goes_to_another_or_is_at_risk() {
     world.silent.clear();
     world.heartbeats();
     assert_eq!(world.held(large).len(), 2);
-}
-
-#[test]
-fn a_plan_given_as_a_total_gets_its_room_on_whichever_nodes_are_free() {
-    let mut world = two_nodes();
-    let settings =
-        from(json!({"capacity": gpus(8), "target": {"kind": "builtin"}, "grace": "10s"}));
-    let version =
-        PlanVersion { name: PlanName::default(), version: 1, updated_at: world.now, settings };
-    *world.plan() = Plan::new(version, &Groups::new());
-    let borrower = world.submit(job(gpus(1), 5, 1), json!({}));
-    let reservation = world.book(20, 20, gpus(2), 2);
-    let holder = world.submit(job(gpus(2), 2, 2), json!({"reservation": reservation}));
-    world.until(20);
-    assert!(world.held(holder).len() == 2 && world.held(borrower).len() == 4);
 }
 
 #[test]

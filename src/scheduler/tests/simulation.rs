@@ -48,11 +48,19 @@ impl Simulation {
         let at_end = this.pick(&["move", "stop"]);
         this.world.set_plan(json!({"grace": format!("{GRACE}s"), "at_end": at_end}));
         for number in 0..1 + this.roll(4) {
-            let (name, capacity) =
-                (format!("n{number}"), json!({"gpu": 2 + this.roll(4), "cpu": 4 + this.roll(5)}));
+            let (name, capacity) = (
+                format!("n{number}"),
+                json!({"gpu": 2 + this.roll(4), "cpu": 4 + this.roll(5), "memory": "2Gi"}),
+            );
             this.world.add_node(&name, ["/r1", "/r2"][number as usize % 2], capacity);
             this.machines.insert(name.parse().unwrap(), Machine::default());
         }
+        // The listed node may be smaller than the plan says, or absent.
+        let other = this.pick(&[
+            json!({"capacity": {"gpu": 3, "cpu": 4, "memory": "1Gi"}}),
+            json!({"nodes": [{"name": "n3", "capacity": {"gpu": 4, "cpu": 6, "memory": "2Gi"}}]}),
+        ]);
+        this.world.apply("other", with(other, json!({"grace": format!("{GRACE}s")})));
         this
     }
 
@@ -69,7 +77,8 @@ impl Simulation {
     }
 
     fn size(&mut self) -> Value {
-        json!({"gpu": self.roll(3), "cpu": 1 + self.roll(3)})
+        let memory = self.pick(&["0", "0", "1Gi", "2Gi"]);
+        json!({"gpu": self.roll(3), "cpu": 1 + self.roll(3), "memory": memory})
     }
 
     fn act(&mut self) {
@@ -89,9 +98,10 @@ impl Simulation {
             (0..=2, _) => {
                 let (start, length) =
                     (now + GRACE + i64::from(self.roll(10)), 1 + i64::from(self.roll(10)));
+                let plan = self.pick(&["default", "default", "other"]);
                 if let Some(booked) = self
                     .world
-                    .try_book(start, length, size.clone(), count)
+                    .try_book_in(plan, start, length, size.clone(), count)
                     .filter(|_| self.roll(5) > 0)
                 {
                     let id = self
@@ -113,12 +123,7 @@ impl Simulation {
             (8, Some(id)) => self.world.scheduler.kill(id, String::new()).unwrap(),
             (9, _) if !self.promises.is_empty() => {
                 let ((reservation, _), now) = (self.pick(&self.promises.clone()), self.world.now);
-                if self
-                    .world
-                    .plan()
-                    .reservation(reservation)
-                    .is_some_and(|found| found.is_live(now))
-                {
+                if self.world.reservation(reservation).is_some_and(|found| found.is_live(now)) {
                     self.world.cancel(reservation);
                 }
             }
@@ -205,7 +210,7 @@ impl Simulation {
         let node = self.pick(&self.machines.keys().cloned().collect::<Vec<_>>());
         match self.roll(12) {
             0 => drop(self.world.silent.insert(node)),
-            1 => drop(self.world.silent.remove(&node)),
+            1 => self.world.resume_worker(&node),
             2 => {
                 self.epoch += 1;
                 self.world.restart();
@@ -214,30 +219,44 @@ impl Simulation {
             4 => self.world.now = self.world.now + NODE_TIMEOUT,
             5..=7 if !self.late_reports.is_empty() => {
                 let (name, report) = self.pick(&self.late_reports.clone());
-                self.world.scheduler.report(&name, &report).unwrap();
+                // A stopped worker's late report would have the session that it gave up.
+                if !self.world.stopped.contains(&name) {
+                    self.world.scheduler.report(&name, &report).unwrap();
+                }
                 let (name, orders) = self.pick(&self.late_orders.clone());
                 self.obey(&name, orders);
             }
+            8 => self.world.stop_worker(&node),
+            9 => self.add_maintenance(node),
             _ => {}
         }
         self.world.step();
+    }
+
+    fn add_maintenance(&mut self, node: NodeName) {
+        let start = self.world.now + Duration::SECOND.times(self.roll(8).into());
+        let end = start + Duration::SECOND.times((1 + self.roll(8)).into());
+        let change = from(json!({"start": start, "end": end, "node": node}));
+        let mut settings = PlanSettings::clone(self.world.plan().version().settings.as_stated());
+        if settings.nodes.iter().any(|known| known.name == node) {
+            settings.capacity_changes.push(change);
+            self.world.deal(Some((PlanName::default(), settings.into())));
+        }
     }
 
     fn tick(&mut self, has_faults: bool) {
         self.world.now = self.world.now + Duration::SECOND;
         self.world.step();
         (0..3).for_each(|_| self.heartbeats(has_faults));
+        self.world.step();
+        self.world.check_risks_are_real();
     }
 
     /// Every promised container is granted at its start, and no holder is stopped within its slot.
     fn check_promises(&mut self) {
         for (reservation, id) in self.promises.clone() {
-            let Some(booked) = self
-                .world
-                .plan()
-                .reservation(reservation)
-                .filter(|booked| !booked.cancelled)
-                .cloned()
+            let Some(booked) =
+                self.world.reservation(reservation).filter(|booked| !booked.cancelled)
             else {
                 continue;
             };
@@ -266,6 +285,7 @@ impl Simulation {
 
     fn converge(mut self) {
         self.world.silent.clear();
+        self.world.stopped.clear();
         self.machines
             .keys()
             .for_each(|name| self.world.scheduler.drain(name, None, false).unwrap());

@@ -6,8 +6,8 @@ use sqlx::{PgConnection, query, types::Json};
 
 use crate::{
     model::{
-        AccountName, NodeName, ParseError, QueuePath, ReservationId, Resources, Timestamp,
-        UserName,
+        AccountName, Idempotency, IdempotencyKey, NodeName, ParseError, QueuePath, ReservationId,
+        Resources, Timestamp, UserName,
         cluster::{
             Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Attempt,
             Chunk, Container, ContainerId, Node, NodeSpec, Progress, Run, Shape, Stored,
@@ -98,6 +98,18 @@ pub async fn stored(connection: &mut PgConnection) -> Result<Stored> {
             where a.ended_at is null and c.ended_at >= (a.progress ->> 'told_until')::timestamptz
         ) order by id"
     );
+    let keys = query!(
+        r#"select id, owner as "owner: UserName", idempotency_key as "key!: IdempotencyKey",
+            request_hash as "request_hash!: [u8; 16]", submitted_at as "at: Timestamp"
+        from applications
+        where idempotency_key is not null and submitted_at >= (select max(submitted_at) from applications) - $1::interval
+        order by submitted_at"#,
+        std::time::Duration::from(Idempotency::LIFETIME) as _,
+    )
+    .map(|row| {
+        let key = Idempotency { key: row.key, request_hash: row.request_hash };
+        (row.owner, key, ApplicationId(row.id), row.at)
+    });
     let last = query!(
         r#"select (select coalesce(max(id), 0) from applications) as "application!", (select coalesce(max(id), 0) from containers) as "container!""#
     );
@@ -105,6 +117,7 @@ pub async fn stored(connection: &mut PgConnection) -> Result<Stored> {
     Ok(Stored {
         nodes: nodes.fetch_all(&mut *connection).await?,
         applications: applications.fetch_all(&mut *connection).await?,
+        keys: keys.fetch_all(&mut *connection).await?,
         containers: containers.fetch_all(connection).await?,
         last_application: last.application,
         last_container: last.container,

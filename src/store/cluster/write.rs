@@ -2,12 +2,15 @@
 
 use std::hash::Hash;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::json;
 use sqlx::{PgConnection, types::Json};
 
 use crate::{
-    model::cluster::{Application, ApplicationId, ContainerState, Node, Rows},
+    model::{
+        Idempotency,
+        cluster::{Application, ApplicationId, ContainerState, Node, Rows},
+    },
     store::Result,
 };
 
@@ -34,14 +37,19 @@ fn node(
     })
 }
 
+fn bytea(bytes: &[u8]) -> String {
+    format!("\\x{}", hex::encode(bytes))
+}
+
 /// The request, which may be large, is sent only with a new row.
-fn application(one: &Application, is_new: bool) -> serde_json::Value {
+fn application(one: &Application, is_new: bool, key: Option<&Idempotency>) -> serde_json::Value {
     json!({
         "id": one.id, "owner": one.owner, "request": if is_new { json!(one.request) } else { json!({}) },
-        "account": one.account, "secret": format!("\\x{}", hex::encode(one.secret)), "queue": one.queue,
+        "account": one.account, "secret": bytea(&one.secret), "queue": one.queue,
         "reservation": one.reservation, "priority": one.priority, "state": one.state, "attempt": one.attempt,
         "exit_code": one.exit_code, "reason": one.reason, "submitted_at": one.submitted_at,
         "started_at": one.started_at, "ended_at": one.ended_at, "progress": one.progress,
+        "idempotency_key": key.map(|key| &key.key), "request_hash": key.map(|key| bytea(&key.request_hash)),
     })
 }
 
@@ -60,6 +68,7 @@ pub async fn write(
         .collect();
     let accounts = latest(&rows.accounts, |(user, _)| user);
     let applications = latest(&rows.applications, |application| application.id);
+    let keys: HashMap<_, _> = rows.keys.iter().map(|(id, key)| (*id, key)).collect();
     let (containers, output) =
         (latest(&rows.containers, |container| container.id), Vec::from_iter(&rows.output));
     let ends_at =
@@ -71,7 +80,11 @@ pub async fn write(
         removed as _,
         Json(column(&accounts, |(user, account)| json!({"user_name": user, "account": account})))
             as _,
-        Json(column(&applications, |one| application(one, one.id > last_stored))) as _,
+        Json(column(&applications, |one| application(
+            one,
+            one.id > last_stored,
+            keys.get(&one.id).copied()
+        ))) as _,
         Json(&rows.attempts) as _,
         column(&containers, |one| one.id.0) as _,
         column(&containers, |one| one.application.0) as _,

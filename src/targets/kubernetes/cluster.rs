@@ -18,9 +18,9 @@ use super::{
     objects::{Node, Object, Pod, Quota},
 };
 use crate::{
-    follower::Standing,
+    follower::{Nodes, Place, Standing},
     model::{NodeName, NodeSettings, Resources},
-    targets::Nodes,
+    plan::Running,
 };
 
 /// A watch is renewed this often, which also bounds how long a dead connection goes unnoticed.
@@ -209,6 +209,22 @@ impl Cluster {
             }
         }
         held
+    }
+
+    /// Where tenants are at work. The pods of a node that is not ready count as lost with it.
+    pub fn running(&self) -> Running {
+        let ready: BTreeSet<_> =
+            self.nodes().filter(|node| node.is_ready).map(|node| &node.settings.name).collect();
+        let mut running = Running::default();
+        for one in self.pods().map(|pod| &pod.occupant) {
+            if let (Place::Bound(node), Some(id)) = (&one.place, one.reservation)
+                && one.leaves_at.is_none()
+                && ready.contains(node)
+            {
+                running.entry(node.clone()).or_default().push(id);
+            }
+        }
+        running
     }
 
     /// What can be promised: all that is allocatable, less what cannot be evicted.

@@ -20,7 +20,7 @@ use std::{
 use tokio::sync::{Notify, watch};
 
 use self::session::Session;
-use super::{Borrowed, Observed, Target};
+use super::{Observed, SharedUse, Target};
 use crate::{
     follower::{Ledger, Snapshot, compare},
     model::{
@@ -45,7 +45,7 @@ type Clock<'a> = &'a (dyn Fn() -> Timestamp + Sync);
 
 #[derive(Default)]
 pub struct Kubernetes {
-    pub borrowed: Borrowed,
+    pub node_use: SharedUse,
     owed: watch::Sender<Snapshot>,
     news: Mutex<Observed>,
     has_news: Notify,

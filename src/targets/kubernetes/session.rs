@@ -17,9 +17,9 @@ use super::{
     steps::{Phase, Step, Steps},
 };
 use crate::{
-    follower::{Ledger, Snapshot, Standing, compare},
+    follower::{Ledger, Nodes, Snapshot, Standing, compare},
     model::Timestamp,
-    targets::Nodes,
+    targets::NodeUse,
 };
 
 /// How often an idle follower makes sure that the cluster still answers, and looks at it all again.
@@ -123,13 +123,14 @@ impl<'a> Session<'a> {
         ledger: &mut Ledger,
     ) -> Result<Outcome> {
         let (now, began) = ((self.clock)(), Instant::now());
+        let borrowed = cluster.held_by(Standing::Borrower);
+        *self.target.node_use.lock() = NodeUse { borrowed, running: Some(cluster.running()) };
         if std::mem::take(&mut cluster.has_resized) {
             let nodes = cluster.capacity();
             if self.nodes.as_ref() != Some(&nodes) {
                 self.target.tell(|news| news.nodes = Some(self.nodes.insert(nodes).clone()));
             }
         }
-        *locked(&self.target.borrowed) = cluster.held_by(Standing::Borrower);
         let (dry_run, real): (Vec<_>, Vec<_>) = owed
             .plans
             .values()

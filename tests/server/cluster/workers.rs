@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn is_alive(pid: i64) -> bool {
+pub fn is_alive(pid: i64) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
@@ -19,7 +19,7 @@ async fn all_gone(pids: &[i64]) {
     .await;
 }
 
-fn sh(server: &Server, flags: &str, script: &str) -> std::process::Command {
+pub fn sh(server: &Server, flags: &str, script: &str) -> std::process::Command {
     let mut command = server.command(&["run"]);
     command.args(flags.split_whitespace()).args(["--", "sh", "-c", script]).current_dir("/usr");
     command

@@ -1,0 +1,220 @@
+//! Shares a target's nodes out among its plans, so that none promises what is not there, or what
+//! another has.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use foldhash::HashMap;
+
+use super::totals;
+use crate::{
+    model::{
+        CapacityChange, LabelName, NodeName, NodeSettings, PlanName, PlanSettings, Resources,
+        TargetKind, Timestamp, has_labels,
+    },
+    plan::{Plan, Running},
+};
+
+/// What a target has.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Nodes {
+    /// In order of name. One that is out of service has zero of everything.
+    pub all: Vec<NodeSettings>,
+    /// What puts a node out of service for each plan that does not tolerate it.
+    pub taints: HashMap<NodeName, Vec<LabelName>>,
+}
+
+impl From<Vec<NodeSettings>> for Nodes {
+    fn from(all: Vec<NodeSettings>) -> Self {
+        Self { all, taints: HashMap::default() }
+    }
+}
+
+impl Nodes {
+    pub fn get(&self, name: &NodeName) -> Option<&NodeSettings> {
+        let found = self.all.binary_search_by(|node| node.name.cmp(name));
+        Some(&self.all[found.ok()?])
+    }
+}
+
+pub type Plans = BTreeMap<PlanName, Arc<PlanSettings>>;
+
+pub struct Dealer<'a> {
+    pub target: TargetKind,
+    pub nodes: &'a Nodes,
+    pub running: &'a Running,
+    /// The plans as they were until now.
+    pub current: &'a BTreeMap<PlanName, Plan>,
+    pub now: Timestamp,
+}
+
+impl Dealer<'_> {
+    /// Takes all plans as they were stated, and leaves those of this target with what they really
+    /// have. A node goes to the plan that lists it, or else to the one that asks for the most of
+    /// its labels. Totals take their amounts from the others, and `follow = {}` gets the rest.
+    pub fn deal(&self, plans: &mut Plans) {
+        let listing = plans.values().filter(|plan| plan.follow.is_none());
+        let listed: BTreeSet<_> =
+            listing.flat_map(|plan| &plan.nodes).map(|one| &one.name).collect();
+        let unlisted = self.nodes.all.iter().filter(|node| !listed.contains(&node.name));
+        let mut left: Vec<_> = unlisted.cloned().collect();
+        let mut own: Vec<_> =
+            plans.iter_mut().filter(|(_, plan)| plan.target.kind() == self.target).collect();
+        own.sort_by_cached_key(|(name, plan)| self.turn_of(name, plan, &left));
+
+        let mut shares = BTreeMap::new();
+        for (name, plan) in &mut own {
+            if let Some(labels) = &plan.follow {
+                let claimed =
+                    left.extract_if(.., |node| has_labels(&node.labels, labels)).collect();
+                self.hand_over(claimed, plan);
+            } else if plan.capacity.is_some() {
+                shares.insert(*name, self.take_share(name, plan, &mut left));
+            }
+        }
+        let takes_rest = |plan: &PlanSettings| plan.follow.as_ref().is_some_and(BTreeMap::is_empty);
+        let with_the_rest = own.iter().find(|(_, plan)| takes_rest(plan));
+        let with_the_rest = with_the_rest.map(|(_, plan)| Arc::clone(plan));
+        for (name, plan) in own {
+            let mut real = match shares.get(name) {
+                Some(share) => totals::on_nodes(plan, share, with_the_rest.as_deref(), self.now),
+                None => self.as_far_as_there(plan),
+            };
+            if real != **plan {
+                real.stated = Some(plan.clone());
+                *plan = real.into();
+            }
+        }
+    }
+
+    /// Smaller for the plan that is served first. A total that can keep its share does.
+    fn turn_of(
+        &self,
+        name: &PlanName,
+        plan: &PlanSettings,
+        nodes: &[NodeSettings],
+    ) -> (Reverse<usize>, bool, bool) {
+        let labels = plan.follow.as_ref().map_or(0, BTreeMap::len);
+        (Reverse(labels), plan.follow.is_some(), self.standing_share(name, plan, nodes).is_none())
+    }
+
+    fn hand_over(&self, mut nodes: Vec<NodeSettings>, plan: &mut Arc<PlanSettings>) {
+        for node in &mut nodes {
+            let mut taints = self.nodes.taints.get(&node.name).into_iter().flatten();
+            if taints.any(|taint| !plan.target.tolerates(taint)) {
+                node.capacity = at_most(&node.capacity, &Resources::default());
+            }
+        }
+        if nodes != plan.nodes {
+            let plan = Arc::make_mut(plan);
+            let is_there = |name: &NodeName| nodes.iter().any(|node| node.name == *name);
+            plan.capacity_changes.retain(|change| change.node.as_ref().is_none_or(is_there));
+            plan.nodes = nodes;
+        }
+    }
+
+    /// Takes what a total needs out of the nodes that are `left`.
+    fn take_share(
+        &self,
+        name: &PlanName,
+        plan: &PlanSettings,
+        left: &mut [NodeSettings],
+    ) -> Vec<NodeSettings> {
+        let share = self.standing_share(name, plan, left).unwrap_or_else(|| {
+            let mut share =
+                totals::allot(&totals::need(plan, self.now), &self.best_first(name, left));
+            share.retain(|part| !part.capacity.is_zero());
+            share.sort_by(|a, b| a.name.cmp(&b.name));
+            share
+        });
+        for part in &share {
+            let found = left.binary_search_by(|node| node.name.cmp(&part.name));
+            let node = &mut left[found.expect("a share is of these nodes")];
+            let taken = at_most(&node.capacity, &part.capacity);
+            node.capacity.add_times(&taken, -1);
+        }
+        share
+    }
+
+    /// What a total has had until now, if that is what it needs and is still there.
+    fn standing_share(
+        &self,
+        name: &PlanName,
+        plan: &PlanSettings,
+        left: &[NodeSettings],
+    ) -> Option<Vec<NodeSettings>> {
+        let had = self.current.get(name)?.settings();
+        if plan.capacity.is_none() || had.nominal() != totals::need(plan, self.now) {
+            return None;
+        }
+        let kept = had.nodes.iter().map(|part| {
+            let node = &left[left.binary_search_by(|node| node.name.cmp(&part.name)).ok()?];
+            let capacity = part.capacity.clone();
+            node.capacity.covers(&capacity).then(|| NodeSettings { capacity, ..node.clone() })
+        });
+        kept.collect::<Option<Vec<_>>>().filter(|share| !share.is_empty())
+    }
+
+    /// First the nodes that the plan has or works on, and last those with others' open slots.
+    fn best_first(&self, name: &PlanName, nodes: &[NodeSettings]) -> Vec<NodeSettings> {
+        let own = self.current.get(name);
+        let had = own.iter().flat_map(|plan| &plan.settings().nodes).map(|node| &node.name);
+        let is_own = |id| own.is_some_and(|plan| plan.reservation(id).is_some());
+        let at_work = self.running.iter().filter(|(_, ids)| ids.iter().copied().any(is_own));
+        let familiar: BTreeSet<_> = had.chain(at_work.map(|(node, _)| node)).collect();
+        let near = self.current.values().flat_map(Plan::near);
+        let busy: BTreeSet<_> =
+            near.flat_map(|one| &one.allocation).filter_map(|one| one.node.as_ref()).collect();
+        let mut nodes = nodes.to_vec();
+        nodes.sort_by_cached_key(|node| {
+            let is_new = !familiar.contains(&node.name);
+            (is_new, is_new && busy.contains(&node.name))
+        });
+        nodes
+    }
+
+    /// A plan with nodes, less what they do not have. Capacity to come is taken on trust only
+    /// until it is due.
+    fn as_far_as_there(&self, plan: &PlanSettings) -> PlanSettings {
+        let mut real = plan.clone();
+        let mut beyond = BTreeMap::new();
+        // Nodes that are followed are in the plan with all that they have.
+        let listed = if plan.follow.is_none() { &mut real.nodes[..] } else { &mut [] };
+        for node in listed {
+            let there = self.nodes.get(&node.name);
+            let mut there = there.map(|node| node.capacity.clone()).unwrap_or_default();
+            node.capacity = at_most(&node.capacity, &there);
+            there.add_times(&node.capacity, -1);
+            beyond.insert(Some(node.name.clone()), there);
+        }
+        for change in &mut real.capacity_changes {
+            if is_due(change, plan, self.now) {
+                let there = beyond.entry(change.node.clone()).or_default();
+                change.add = at_most(&change.add, there);
+                there.add_times(&change.add, -1);
+            }
+        }
+        real
+    }
+}
+
+/// Whether a change is in force, or begins within the grace period.
+pub(super) fn is_due(change: &CapacityChange, plan: &PlanSettings, now: Timestamp) -> bool {
+    change.start - plan.grace <= now && now < change.interval().end
+}
+
+/// When time alone next calls for a new deal: as capacity to come is due, and when it ends.
+pub fn next_deal(plan: &Arc<PlanSettings>, last_deal: Timestamp) -> Timestamp {
+    let changes = plan.as_stated().capacity_changes.iter();
+    let additions = changes.filter(|change| plan.target.delivers() && !change.add.is_empty());
+    let edges = additions.flat_map(|change| [change.start - plan.grace, change.interval().end]);
+    edges.filter(|edge| *edge > last_deal).min().unwrap_or(Timestamp::MAX)
+}
+
+/// It names all that `wanted` names, even at zero.
+pub(super) fn at_most(wanted: &Resources, there: &Resources) -> Resources {
+    wanted.iter().map(|(name, amount)| (name.clone(), amount.min(there.get(name)))).collect()
+}

@@ -1,0 +1,52 @@
+//! Containers that name no memory.
+
+use super::*;
+
+const GIB: i64 = 1 << 30;
+
+fn node() -> World {
+    let mut world = World::new(&[], json!({}));
+    let spec = json!({"capacity": {"cpu": 8, "memory": "4Gi"}, "enforces_limits": true});
+    world.scheduler.register(&"n1".parse().unwrap(), from(spec)).unwrap();
+    world.step();
+    world
+}
+
+fn shared(world: &mut World) -> (i64, i64) {
+    let orders = world.scheduler.orders(&"n1".parse().unwrap(), 1).unwrap();
+    orders.shared_memory.map(|shared| (shared.now, shared.soon)).unwrap()
+}
+
+#[test]
+fn they_share_what_is_neither_granted_nor_owed() {
+    let mut world = node();
+    world.submit(job(json!({"memory": "1Gi"}), 1, 1), json!({}));
+    world.book(20, 20, json!({"memory": "2Gi"}), 1);
+    for (at, now, soon) in [(9, 3, 3), (10, 3, 1), (30, 1, 1), (40, 3, 3)] {
+        world.until(at);
+        assert_eq!(shared(&mut world), (now * GIB, soon * GIB), "at {at}");
+    }
+}
+
+#[test]
+fn a_borrower_leaves_with_grace_and_stays_away_while_all_memory_is_booked() {
+    let mut world = node();
+    let borrower = world.submit(job(json!({"cpu": 1}), 1, 1), json!({}));
+    world.book(20, 20, json!({"memory": "4Gi"}), 1);
+    for (at, held) in [(9, 1), (10, 0), (39, 0), (40, 1)] {
+        world.until(at);
+        assert_eq!(world.held(borrower).len(), held, "at {at}");
+    }
+    assert_eq!(world.containers[&ContainerId(1)].ends_at, Some(second(20)));
+}
+
+#[test]
+fn what_booked_work_holds_of_it_is_not_lent() {
+    let mut world = node();
+    let slot = world.book(0, 100, json!({"cpu": 1}), 1);
+    world.submit(job(json!({"cpu": 1}), 1, 1), json!({"reservation": slot}));
+    let report = Report { booked_work_memory: Some(3 * GIB), ..Report::default() };
+    world.scheduler.report(&"n1".parse().unwrap(), &report).unwrap();
+    let borrower = world.submit(job(json!({"memory": "1Gi"}), 4, 1), json!({}));
+    assert_eq!(world.held(borrower).len(), 1);
+}
