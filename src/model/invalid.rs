@@ -25,11 +25,19 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn new(field: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { field: field.into(), detail: detail.into() }
+        Self { field: shortened(field.into()), detail: shortened(detail.into()) }
     }
 
     /// The same complaint, seen from the document that holds this one.
     pub fn within(self, parent: impl std::fmt::Display) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }
+    }
+}
+
+/// A complaint of serde's may quote a name as long as a whole request body.
+fn shortened(text: String) -> String {
+    match text.char_indices().nth(1000) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
     }
 }

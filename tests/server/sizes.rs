@@ -64,6 +64,8 @@ async fn a_body_of_tiny_values_does_not_grow_a_hundredfold() {
             entries.join(",").replace("root", if kind == "queues" { "root.q" } else { "p" });
         send(&ada, "/v1/apply", format!(r#"{{"{kind}":{{{entries}}}}}"#)).await.blames(kind);
     }
+    let refusal = ada.post("/v1/apply", json!({"x".repeat(1_000_000): 1})).await.is(422);
+    assert!(refusal.to_string().len() < 3000);
     assert_peak_below(&server, 512);
 }
 
@@ -147,4 +149,12 @@ async fn answers_with_an_amount_for_every_resource_are_shorter_where_there_are_m
     assert!(server.admin.get(list).await.is(400).to_string().contains("over 600000 amounts"));
     let refusal = server.admin.get("/v1/plans/wide/availability").await.is(422);
     assert!(refusal.to_string().contains("over 6250 steps"), "{refusal}");
+
+    let splintering = "
+        update reservations set starts_at = now() - interval '1 day' where id = 1;
+        insert into allocations (reservation, version, position, stage, starts_at, ends_at, containers)
+        select 1, 1, n, 0, now() - interval '1 day', now(), 1 from generate_series(1000, 64000) n";
+    server.sql().await.execute(splintering).await.unwrap();
+    let path = format!("/v1/plans/wide/availability?from=2020-01-01T00:00:00Z&to={}", now());
+    assert!(server.admin.get(&path).await.is(422).to_string().contains("over 62500 placements"));
 }

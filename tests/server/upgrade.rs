@@ -197,6 +197,15 @@ async fn what_the_released_program_began_can_be_carried_on() {
     webhooks_go_on_where_they_were(&mut upgraded).await;
 }
 
+#[tokio::test]
+async fn a_token_that_a_user_made_ends_with_theirs() {
+    let upgraded = Upgraded::start("").await;
+    upgraded.user("admin").delete("/v1/tokens/1").await.is(200);
+    upgraded.user("made_by_ada").get("/v1/whoami").await.is(200);
+    upgraded.user("ada").delete("/v1/tokens/2").await.is(200);
+    upgraded.user("made_by_ada").get("/v1/whoami").await.is(401);
+}
+
 async fn credentials_are_as_good_as_they_were(upgraded: &Upgraded) {
     for (token, user) in [("ada", "ada"), ("made_by_ada", "ada"), ("bob", "bob")] {
         assert_eq!(upgraded.user(token).get("/v1/whoami").await.is(200)["user"], user);

@@ -35,6 +35,9 @@ impl FromStr for Duration {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let wrong = |complaint| ParseError::new(text, complaint);
         let trimmed = text.trim();
+        if trimmed.len() > 200 {
+            return Err(wrong("is too long to be a duration"));
+        }
         let exact = match trimmed.parse::<Span>() {
             Ok(span) if !trimmed.contains(',') => length(span),
             _ => unusual(trimmed),
