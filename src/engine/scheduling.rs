@@ -146,6 +146,11 @@ impl Scheduling {
         let running = running.get_or_insert_default();
         for name in nodes {
             let at_work = self.scheduler.reservations_at_work_on(&name);
+            let mut before = running.get(&name).into_iter().flatten();
+            if before.any(|id| self.scheduler.is_at_risk(*id) && !at_work.contains(id)) {
+                // Its slot is now free to go to another node, before a latecomer books that.
+                self.relay.nodes_changed.notify_one();
+            }
             if at_work.is_empty() {
                 running.remove(&name);
             } else {

@@ -86,6 +86,7 @@ impl Plan {
             self.unseated.remove(&old.name());
             let is_hit = !allocation.as_ref().is_some_and(|new| loose.has_same_times(new));
             let allocation = allocation.map(|new| old.continued_as(new, now));
+            let had_no_nodes = old.allocation.iter().all(|placement| placement.node.is_none());
             let (event, what) = match (&allocation, old.at_risk, cause) {
                 (None, true, _) => continue,
                 (Some(same), false, _) if *same == old.allocation => continue,
@@ -93,6 +94,7 @@ impl Plan {
                 (None, false, Cause::Capacity) => (AtRisk, "the plan no longer has room for it"),
                 (None, false, _) => (AtRisk, "the plan has no room for it"),
                 (Some(_), false, _) if is_hit => (Moved, "the plan has no room at its old time"),
+                (Some(_), false, _) if had_no_nodes => (Moved, "the plan now has nodes"),
                 (Some(_), false, _) => (Moved, "its old nodes have no room for it"),
             };
             let which = old.occurrence.map(|key| format!("occurrence {key}: "));

@@ -1,6 +1,6 @@
 //! Carrying promises over to new settings.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use foldhash::HashMap;
 
@@ -29,17 +29,23 @@ impl Plan {
         (plan, self.repairs.iter().cloned().chain(repairs).collect())
     }
 
-    pub(super) fn seat_in_turn(&mut self, mut tenants: Vec<Tenant>, now: Timestamp) -> Vec<Repair> {
-        tenants.sort_by_cached_key(Tenant::seniority);
-        tenants.retain(|tenant| {
-            tenant.is_live(now) && (tenant.at_risk || self.seat(tenant, false, now).is_none())
-        });
-        self.repair(tenants, Cause::Capacity, now);
+    pub(super) fn seat_in_turn(&mut self, tenants: Vec<Tenant>, now: Timestamp) -> Vec<Repair> {
+        let unseated = self.seat_where_they_were(tenants, now);
+        self.repair(unseated, Cause::Capacity, now);
         self.serve_waitlist(now);
         self.take_repairs()
     }
 
-    /// Returns every tenant, charged but not yet seated.
+    /// By seniority. Returns the live ones that are left without room.
+    fn seat_where_they_were(&mut self, mut tenants: Vec<Tenant>, now: Timestamp) -> Vec<Tenant> {
+        tenants.sort_by_cached_key(Tenant::seniority);
+        tenants.retain(|tenant| {
+            tenant.is_live(now) && (tenant.at_risk || self.seat(tenant, false, now).is_none())
+        });
+        tenants
+    }
+
+    /// Charges every tenant, and returns those that cannot stay where they were.
     pub(super) fn count_anew(
         &mut self,
         old: &Self,
@@ -51,18 +57,23 @@ impl Plan {
         let mut all: Vec<_> = old.reservations().chain(forgotten).collect();
         // Neighbours in time share what the cache holds of the timelines.
         all.sort_by_cached_key(|reservation| reservation.span.start);
-        let mut tenants = Vec::new();
-        for reservation in all {
-            self.agenda.insert(reservation.clone(), now);
+        for reservation in &all {
+            self.agenda.insert(Arc::clone(reservation), now);
             if self.agenda.get(reservation.id).is_some() {
                 self.roll_to_horizon(reservation, now);
             }
-            tenants.extend(self.tenants_of(reservation, remembered));
+            for tenant in self.tenants_of(reservation, remembered) {
+                self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
+            }
         }
-        for tenant in &tenants {
-            self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
+        // One reservation at a time, since the tenants of all series at once may be millions.
+        all.sort_by_key(|reservation| (Reverse(reservation.terms.priority), reservation.id));
+        let mut unseated = Vec::new();
+        for reservation in all {
+            let tenants = self.tenants_of(reservation, Interval::ALWAYS.since(now));
+            unseated.extend(self.seat_where_they_were(tenants, now));
         }
-        tenants
+        unseated
     }
 
     fn counts_like(&self, old: &Self, now: Timestamp) -> bool {

@@ -55,6 +55,11 @@ impl Scheduler {
         (host.takes_work() && borrowed.has_any()).then(|| self.columns.resources(&borrowed))
     }
 
+    pub fn is_at_risk(&self, id: ReservationId) -> bool {
+        let reservation = self.slots.get(&id).and_then(|slot| slot.reservation.as_ref());
+        reservation.is_some_and(|reservation| reservation.at_risk)
+    }
+
     pub fn reservations_at_work_on(&self, name: &NodeName) -> Vec<ReservationId> {
         let Some(node) = self.host_ids.get(name) else { return Vec::new() };
         if self.slots.is_empty() {

@@ -77,8 +77,9 @@ async fn apply_is_repeatable_and_all_or_nothing() {
     apply(&text.replace("lab.gpu", "nowhere.gpu"), "")
         .fails(2, "plans.gpu.target.queue: there is no queue root.nowhere");
     apply("[plans.gpu]\nhorizon = 7\n", "").fails(2, "line 2");
-    assert_eq!(outcomes(" --dry-run"), json!(["created", "created", "created"]));
-    assert_eq!(outcomes(""), json!(["created", "created", "created"]));
+    // The plan takes its memory from `default`.
+    assert_eq!(outcomes(" --dry-run"), json!(["created", "created", "created", "updated"]));
+    assert_eq!(outcomes(""), json!(["created", "created", "created", "updated"]));
     assert_eq!(outcomes(""), json!(["unchanged", "unchanged", "unchanged"]));
     assert!(server.cli("queues").ok().contains("root.lab.gpu.default"));
 }

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_reservation_is_a_leaf_exactly_while_it_is_active() {
-    let mut server = Server::start().await;
+    let mut server = Server::start_with(&["--gpu", "8"]).await;
     server
         .admin
         .put(

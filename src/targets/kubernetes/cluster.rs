@@ -211,15 +211,13 @@ impl Cluster {
         held
     }
 
-    /// Where tenants are at work. The pods of a node that is not ready count as lost with it.
+    /// Where tenants are at work. Pods outlast a short absence of their node, so they count until
+    /// the cluster gives them up.
     pub fn running(&self) -> Running {
-        let ready: BTreeSet<_> =
-            self.nodes().filter(|node| node.is_ready).map(|node| &node.settings.name).collect();
         let mut running = Running::default();
         for one in self.pods().map(|pod| &pod.occupant) {
             if let (Place::Bound(node), Some(id)) = (&one.place, one.reservation)
                 && one.leaves_at.is_none()
-                && ready.contains(node)
             {
                 running.entry(node.clone()).or_default().push(id);
             }

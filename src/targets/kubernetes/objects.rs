@@ -38,7 +38,6 @@ pub enum Object {
 pub struct Node {
     /// With all that is allocatable.
     pub settings: NodeSettings,
-    pub is_ready: bool,
     pub is_in_service: bool,
     pub taints: Vec<LabelName>,
     /// What Kubernetes calls each of its resources.
@@ -156,7 +155,6 @@ fn node(object: &DynamicObject) -> Option<Node> {
     let taints = repelling
         .filter_map(|taint| taint["key"].as_str())
         .filter(|key| allocatable.get(key).is_none());
-    let is_ready = condition(object, "Ready").is_none_or(|ready| ready["status"] == "True");
     Some(Node {
         settings: NodeSettings {
             name: object.name_any().parse().ok()?,
@@ -164,10 +162,9 @@ fn node(object: &DynamicObject) -> Option<Node> {
             rack: object.labels().get(RACK_LABEL).and_then(|rack| rack.parse().ok()),
             labels: labels(object.labels().iter().map(|(name, value)| (name, &**value))),
         },
-        is_ready,
         is_in_service: spec["unschedulable"] != true
             && object.metadata.deletion_timestamp.is_none()
-            && is_ready,
+            && condition(object, "Ready").is_none_or(|ready| ready["status"] == "True"),
         taints: taints.filter_map(|key| key.parse().ok()).collect(),
         names: names.collect(),
     })
