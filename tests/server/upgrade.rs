@@ -45,6 +45,24 @@ const REWRITTEN: [(&str, &str); 13] = [
     ),
 ];
 
+/// The plan `shared` is a total. It now has its cores on a node, and `default` no longer has them.
+fn is_about_the_total(difference: &str) -> bool {
+    let places = [
+        "/v1/plans.items[1].nodes[2].capacity.cpu",
+        "/v1/plans.items[1].version",
+        "/v1/plans.items[1].updated_at",
+        "/v1/plans.items[5].version",
+        "/v1/plans.items[5].updated_at",
+        "/v1/queues.items[5].entitlement.cpu",
+        "/v1/queues.items[6].entitlement.cpu",
+        "/v1/reservations?limit=1000.items[40].reason",
+        "/v1/reservations?limit=1000.items[40].version",
+        "/v1/reservations?limit=1000.items[40].updated_at",
+    ];
+    places.iter().any(|place| difference.starts_with(place))
+        || difference.contains(r#""reservation":41,"#)
+}
+
 struct Upgraded {
     server: Server,
     database: Postgres,
@@ -182,8 +200,22 @@ async fn every_answer_of_the_released_program_is_given_again() {
             found.extend(row_differences(source, old.as_array().unwrap(), new));
         }
     }
+    found.retain(|difference| !is_about_the_total(difference));
     assert!(found.is_empty(), "{}", found.join("\n"));
     upgraded.assert_audit_finds_nothing();
+}
+
+#[tokio::test]
+async fn a_booking_in_a_total_keeps_its_time_and_gets_a_node() {
+    let upgraded = Upgraded::start("").await;
+    let admin = upgraded.user("admin");
+    let booked = admin.get("/v1/reservations/41").await.is(200);
+    let placement = json!({
+        "stage": 0, "start": "2080-03-25T00:00:00Z", "end": "2080-03-25T01:00:00Z", "containers": 2,
+        "node": "out",
+    });
+    assert_eq!((&booked["allocation"], &booked["at_risk"]), (&json!([placement]), &json!(false)));
+    assert_eq!(admin.get("/v1/queues/root.default").await.is(200)["entitlement"]["cpu"], 10);
 }
 
 #[tokio::test]
