@@ -3,12 +3,13 @@
 use std::{
     convert::Infallible,
     panic::AssertUnwindSafe,
-    sync::{Arc, RwLock, RwLockReadGuard},
+    sync::{Arc, LazyLock, RwLock, RwLockReadGuard},
     time::Duration,
 };
 
 use futures_util::FutureExt;
 use tokio::{
+    runtime::{Builder, Runtime},
     sync::{Mutex, Notify, oneshot, watch},
     task::JoinSet,
     time::{MissedTickBehavior, interval, sleep},
@@ -25,6 +26,13 @@ use crate::{
 
 /// How often a server without the lead tries for it.
 const RETRY: Duration = Duration::from_millis(200);
+
+/// Nothing else runs on it, so no long load or large reply can make the lease miss a renewal.
+static LEASE_THREAD: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("lease").enable_all();
+    builder.build().expect("a thread can be started")
+});
 
 /// Why a server cannot lead.
 #[derive(Debug, thiserror::Error)]
@@ -117,7 +125,7 @@ pub async fn supervise(engine: Engine, bootstrap: Bootstrap, stopped: oneshot::R
     engine.store().close().await;
 }
 
-async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<Infallible, Failure> {
+async fn hold_lease(engine: Engine, taken: oneshot::Sender<Tenure>) -> store::Result<Infallible> {
     let mut lease = engine.store().lease().await?;
     let tenure = loop {
         if let Some(tenure) = lease.take().await? {
@@ -128,10 +136,16 @@ async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<In
         }
         sleep(RETRY).await;
     };
-    // A task of its own, so that a long load or a large batch cannot make it miss a renewal.
-    let mut renewing = JoinSet::new();
-    renewing.spawn(lease.keep());
+    let _ = taken.send(tenure);
+    lease.keep().await
+}
+
+async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<Infallible, Failure> {
+    let (taken, tenure) = oneshot::channel();
+    let mut holding = JoinSet::new();
+    holding.spawn_on(hold_lease(engine.clone(), taken), LEASE_THREAD.handle());
     let terms = async {
+        let Ok(tenure) = tenure.await else { return std::future::pending().await };
         let mut pace = interval(RETRY);
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -141,7 +155,7 @@ async fn stand_by_then_lead(engine: &Engine, bootstrap: &Bootstrap) -> Result<In
         }
     };
     tokio::select! {
-        Some(Ok(Err(lost))) = renewing.join_next() => Err(lost.into()),
+        Some(ended) = holding.join_next() => Ok(ended.map_err(|_| Failure::Panic)??),
         failed = terms => failed,
     }
 }

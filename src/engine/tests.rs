@@ -1,4 +1,4 @@
-//! What no call can provoke: a panic, and a clock that jumps.
+//! What no call can provoke: a panic, a stall, and a clock that jumps.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -86,6 +86,16 @@ async fn background_work_that_panics_is_started_again() {
     let starts = AtomicU32::new(0);
     term::restarting("a test", async || assert_eq!(starts.fetch_add(1, Relaxed), 2)).await;
     assert_eq!(starts.into_inner(), 3);
+}
+
+#[tokio::test]
+async fn the_lease_outlasts_work_that_blocks_every_other_task() {
+    let rig = Rig::start().await;
+    let tenure = rig.engine.readiness().unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    rig.keep_busy("a", 1).await;
+    assert!(rig.engine.readiness().unwrap() == tenure);
+    rig.stop().await;
 }
 
 #[tokio::test]

@@ -148,6 +148,7 @@ pub(super) async fn each_plan_version(
     let mut versions = versions.fetch(connection);
     while let Some(version) = versions.try_next().await? {
         each(version);
+        tokio::task::yield_now().await;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use futures_util::TryStreamExt;
 use sqlx::AssertSqlSafe;
+use tokio::task::coop::consume_budget;
 
 use crate::{
     model::{Duration, Interval, PlanName, ReportName, Table, UserName},
@@ -143,6 +144,8 @@ impl Store {
         let mut rows = Vec::new();
         let mut bytes = 0;
         while let Some(row) = arriving.try_next().await? {
+            // While rows are ready, sqlx never lets another task run.
+            consume_budget().await;
             bytes += row.len();
             rows.push(row);
             if rows.len() > Report::MOST_ROWS || bytes > Report::MOST_BYTES {
