@@ -9,8 +9,8 @@ use std::{
 use serde::Serialize;
 
 use crate::model::{
-    Combine, Duration, Groups, Interval, NodeName, Placement, PlanName, PlanSettings, PlanVersion,
-    Reservation, ReservationId, ResourceName, Rule, Share, Timestamp, UserName,
+    Combine, Duration, Groups, Interval, NodeName, Occurrence, Placement, PlanName, PlanSettings,
+    PlanVersion, Reservation, ReservationId, ResourceName, Rule, Share, Timestamp, UserName,
 };
 
 /// Something that must never be.
@@ -76,7 +76,17 @@ fn one_offs(
     }
     let occurrences =
         reservation.occurrences_among(Interval::ALWAYS.until(until), Interval::ALWAYS);
-    occurrences.map(|one| (Some(one.key), reservation.alone(one).into())).collect()
+    let alone = |one: Occurrence| {
+        let key = one.key;
+        let mut alone = reservation.alone(one);
+        // Format 1 gave each window the same length, and what it promised stays.
+        if reservation.terms.is_regular(key) && reservation.apart_at(key).is_some() {
+            let exact = key + reservation.terms.window().length();
+            alone.terms.deadline = alone.terms.deadline.max(exact);
+        }
+        (Some(key), alone.into())
+    };
+    occurrences.map(alone).collect()
 }
 
 fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), String> {
@@ -103,8 +113,10 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
     // What ran before an update followed earlier terms, and older bookings an earlier grid.
     let predates_terms =
         |p: &Placement| reservation.version > 1 && p.start <= reservation.updated_at;
-    let grid = (reservation.version == 1 && reservation.accepted_at > plan.updated_at)
-        .then(|| plan.settings.granularity.map_or(1, Duration::millis));
+    let is_planned = reservation.span.end <= reservation.accepted_at + plan.settings.horizon;
+    let grid =
+        (reservation.version == 1 && reservation.accepted_at > plan.updated_at && is_planned)
+            .then(|| plan.settings.granularity.map_or(1, Duration::millis));
     let mut spans = Vec::new();
     for (index, stage) in terms.stages.iter().enumerate() {
         let placements: Vec<_> =
@@ -145,10 +157,16 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
             "has a gang in several racks",
         )?;
         for placement in placements.iter().filter(|p| !predates_terms(p)) {
-            let (start, asked) = (placement.start.millis(), stage.duration.millis());
-            let extra = placement.end.millis() - start - asked;
+            let asked = stage.duration.millis();
+            let extra = placement.interval().length().millis() - asked;
             ensure(extra >= 0, "is shorter than asked")?;
-            let on_grid = |step| extra < step && start % step == 0 && (asked + extra) % step == 0;
+            let shown = |at: Timestamp| (at + plan.settings.time_zone.offset(at)).millis();
+            let steps = |at: Timestamp, step| shown(at).div_euclid(step);
+            let is_start = |step| {
+                shown(placement.start) % step == 0
+                    || steps(placement.start, step) > steps(placement.start - Duration::TICK, step)
+            };
+            let on_grid = |step| extra < step && is_start(step) && (asked + extra) % step == 0;
             ensure(grid.is_none_or(on_grid), "is off the plan's grid, or longer than asked")?;
             let inside = terms.earliest_start <= placement.start && placement.end <= terms.deadline;
             ensure(inside, "lies outside its window")?;
@@ -158,10 +176,20 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
     ensure(spans.len() == stages, "has the wrong number of stages")?;
     let in_order = spans.windows(2).all(|pair| pair[0].end <= pair[1].start);
     ensure(in_order || !terms.combine.is_ordered(), "has its stages out of order")?;
-    let continues =
-        |end| end == reservation.span.end || allocation.iter().any(|p| p.interval().contains(end));
-    let gapless = || allocation.iter().all(|p| continues(p.end));
-    ensure(terms.combine != Combine::OrderNoGap || gapless(), "has a gap")
+    // Its owner may have released gangs, or shortened those of the last stage.
+    let may_leave_gap = |p: &Placement| {
+        let is_last = usize::from(p.stage) + 1 == terms.stages.len();
+        reservation.version > 1 && (p.end <= reservation.updated_at || is_last)
+    };
+    let mut by_start: Vec<_> = allocation.iter().collect();
+    by_start.sort_by_key(|p| p.start);
+    let mut furthest = by_start[0];
+    for next in by_start {
+        let is_gap = next.start > furthest.end && !may_leave_gap(furthest);
+        ensure(terms.combine != Combine::OrderNoGap || !is_gap, "has a gap")?;
+        furthest = if next.end > furthest.end { next } else { furthest };
+    }
+    Ok(())
 }
 
 /// Each resource of each placement, from `since` on.

@@ -28,14 +28,10 @@ impl Paging {
 
 impl<T> Page<T> {
     /// `items` has one more than the `limit` if there is a next page.
-    pub(super) fn of<Id: ToString>(
-        mut items: Vec<T>,
-        limit: u32,
-        id: impl Fn(&T) -> Id,
-    ) -> Json<Self> {
-        let has_more = items.len() > limit as usize;
-        items.truncate(limit as usize);
-        Self::listing(Listed { items, has_more }, id)
+    pub(super) fn of<Id: ToString>(items: Vec<T>, limit: u32, id: impl Fn(&T) -> Id) -> Json<Self> {
+        let mut listed = Listed::new(limit);
+        items.into_iter().for_each(|item| listed.offer(0, item));
+        Self::listing(listed, id)
     }
 
     pub(super) fn listing<Id: ToString>(listed: Listed<T>, id: impl Fn(&T) -> Id) -> Json<Self> {

@@ -8,9 +8,9 @@ use axum::{
 
 use crate::{
     engine::{Conflict, Error},
-    model::{Invalid, RefusalCode},
+    model::{Invalid, RefusalCode, Request},
     plan,
-    wire::{Code, Offer, Problem},
+    wire::{Code, Offer, Offers, Problem, Refusal},
 };
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -26,6 +26,8 @@ impl Code {
             Self::ExceedsCapacity
             | Self::QuotaExceeded
             | Self::NoRoom
+            | Self::SearchLimit
+            | Self::NotRunning
             | Self::AlreadyOver
             | Self::InUse
             | Self::OutOfStep
@@ -81,6 +83,7 @@ impl From<Error> for Box<Problem> {
             Error::Internal(_) => plain(Code::Internal),
             Error::TooMany(_) => plain(Code::TooManyCalls),
             Error::Conflict(Conflict::Over, _) => plain(Code::AlreadyOver),
+            Error::Conflict(Conflict::NotRunning, _) => plain(Code::NotRunning),
             Error::Conflict(Conflict::OutOfStep, _) => plain(Code::OutOfStep),
             Error::Conflict(Conflict::QueueClosed, _) => plain(Code::QueueClosed),
             Error::Conflict(Conflict::NeverFits, _) => plain(Code::ExceedsCapacity),
@@ -96,6 +99,7 @@ impl From<Error> for Box<Problem> {
                     RefusalCode::ExceedsCapacity => Code::ExceedsCapacity,
                     RefusalCode::QuotaExceeded => Code::QuotaExceeded,
                     RefusalCode::NoRoom => Code::NoRoom,
+                    RefusalCode::SearchLimit => Code::SearchLimit,
                 })
             },
         })
@@ -103,8 +107,21 @@ impl From<Error> for Box<Problem> {
 }
 
 impl From<plan::Offer> for Offer {
-    fn from(plan::Offer { kind, terms, allocation, span }: plan::Offer) -> Self {
-        Self { kind, start: span.start, end: span.end, allocation, request: terms.into() }
+    fn from(plan::Offer { kind, terms, within, allocation, span }: plan::Offer) -> Self {
+        let request = Request { offered: Some(within.into()), ..terms.into() };
+        Self { kind, start: span.start, end: span.end, allocation, request }
+    }
+}
+
+impl From<plan::Offers> for Offers {
+    fn from(plan::Offers { offers, refusal }: plan::Offers) -> Self {
+        let refusal = refusal.map(|refusal| Refusal {
+            code: refusal.code,
+            detail: refusal.detail,
+            shortfall: refusal.shortfall,
+            proved: refusal.is_proved,
+        });
+        Self { items: offers.into_iter().map(Offer::from).collect(), refusal }
     }
 }
 

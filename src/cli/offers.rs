@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Output, request::RequestFlags, when};
 use crate::{
     client::Client,
-    model::{OfferKind, PlanName, Request, UserName},
+    model::{OfferKind, PlanName, Request, Shortfall, UserName},
     wire::{Offer, Problem},
 };
 
@@ -25,8 +25,15 @@ pub struct Offers {
 impl Offers {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let request = self.request.for_booking(self.plan, self.owner)?;
-        let none = "Nothing like it fits; `earmark book` would say why.";
-        output.list(client.offers(&request).await?, none, ["OFFER", "START", "END"], |offer| {
+        let answer = client.offers(&request).await?;
+        if let Some(refusal) = answer.refusal.as_ref().filter(|_| !output.json) {
+            let why = when::localise(&refusal.detail);
+            println!("It does not fit: {why}{}", describe_shortfall(&refusal.shortfall));
+        }
+        if output.json {
+            return output.show(&answer, |_| String::new());
+        }
+        output.list(answer.items, "Nothing like it fits.", ["OFFER", "START", "END"], |offer| {
             [difference(offer), when::show(offer.start), when::show(offer.end)]
         })
     }
@@ -42,13 +49,16 @@ fn difference(Offer { kind, request: Request { stages, .. }, .. }: &Offer) -> St
         },
         (OfferKind::Shorter, [stage]) => format!("for {}", stage.duration.rough()),
         (OfferKind::Shorter, _) => "with shorter stages".into(),
+        (OfferKind::Split, [stage]) => {
+            format!("as {} containers of {}", stage.containers.unwrap_or(1), stage.resources)
+        }
+        (OfferKind::Split, _) => "in smaller containers".into(),
     }
 }
 
-/// The evidence and the alternatives that come with a refusal, each on a line of its own.
-pub fn describe_refusal(problem: &Problem) -> String {
+fn describe_shortfall(shortfall: &[Shortfall]) -> String {
     let mut text = String::new();
-    for short in problem.shortfall.iter().flatten().take(5) {
+    for short in shortfall.iter().take(5) {
         let amount = |number: &serde_json::Number| {
             let amount = short.resource.parse_amount(&number.to_string());
             amount.map_or(number.to_string(), |amount| short.resource.describe(amount))
@@ -57,8 +67,15 @@ pub fn describe_refusal(problem: &Problem) -> String {
         let span = when::show_span(short.start, short.end);
         text += &format!("\n  {}: {needed} needed, {free} free, {span}", short.resource);
     }
+    text
+}
+
+/// The evidence and the alternatives that come with a refusal, each on a line of its own.
+pub fn describe_refusal(problem: &Problem) -> String {
+    let mut text = describe_shortfall(problem.shortfall.as_deref().unwrap_or_default());
     for offer in problem.offers.iter().flatten() {
-        let is_smaller = matches!(offer.kind, OfferKind::Fewer | OfferKind::Shorter);
+        let is_smaller =
+            matches!(offer.kind, OfferKind::Fewer | OfferKind::Shorter | OfferKind::Split);
         let how = if is_smaller { format!(" {},", difference(offer)) } else { String::new() };
         text += &format!("\nIt would fit{how} from {}.", when::show_span(offer.start, offer.end));
     }

@@ -6,7 +6,7 @@ use super::{
     exit::Usage,
     when::{Clock, When},
 };
-use crate::model::{Duration, Label, Recurrence, Timestamp, Zone};
+use crate::model::{Duration, Recurrence, RuleText, Timestamp, Zone};
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
 pub struct Repeat {
@@ -15,7 +15,7 @@ pub struct Repeat {
     every: Option<Duration>,
     /// Repeat by an iCalendar rule, such as "FREQ=WEEKLY;BYDAY=MO,WE"
     #[arg(long)]
-    rule: Option<Label>,
+    rule: Option<RuleText>,
     /// The zone whose clocks the rule and this command's times follow [default: yours]
     #[arg(long, value_name = "ZONE")]
     pub time_zone: Option<Zone>,
@@ -42,12 +42,15 @@ impl Repeat {
         // A rule that was booked with no zone follows UTC, and goes on doing so.
         let needs_zone = self.time_zone.is_some() || (self.rule.is_some() && new.rule.is_none());
         // A new end replaces the old one, however either is given.
-        if self.count.is_some() || self.until.is_some() || self.rule.as_ref().is_some_and(has_end) {
-            new.rule = new.rule.map(|rule| without_end(&rule).parse()).transpose()?;
+        if self.count.is_some()
+            || self.until.is_some()
+            || self.rule.as_ref().is_some_and(RuleText::has_end)
+        {
+            new.forget_end();
             new.count = self.count;
             new.until = self.until.map(|until| clock.last(&until, start)).transpose()?;
         }
-        if self.every.is_some() && new.rule.as_ref().is_some_and(has_end) {
+        if self.every.is_some() && new.rule.as_ref().is_some_and(RuleText::has_end) {
             let advice =
                 "the end of the series is part of its rule, so give --count or --until too";
             return Err(Usage(advice.into()).into());
@@ -65,18 +68,4 @@ impl Repeat {
         }
         Ok(Some(new))
     }
-}
-
-fn is_end(part: &str) -> bool {
-    let name = part.split('=').next().unwrap_or_default().trim();
-    name.eq_ignore_ascii_case("COUNT") || name.eq_ignore_ascii_case("UNTIL")
-}
-
-fn has_end(rule: &Label) -> bool {
-    rule.as_str().split([':', ';']).any(is_end)
-}
-
-fn without_end(rule: &Label) -> String {
-    let parts = rule.as_str().rsplit(':').next().unwrap_or_default().split(';');
-    parts.filter(|part| !is_end(part)).collect::<Vec<_>>().join(";")
 }

@@ -6,7 +6,7 @@ use super::{Client, Result, fetch, fetch_items, if_match};
 use crate::{
     model::{IdempotencyKey, Request, ReservationId, Resize, Timestamp},
     wire::{
-        MoveRequest, Occurrence, OccurrenceQuery, Offer, Page, Reservation, ReservationQuery,
+        MoveRequest, Occurrence, OccurrenceQuery, Offers, Page, Reservation, ReservationQuery,
         SkipRequest,
     },
 };
@@ -23,8 +23,8 @@ impl Client {
     }
 
     /// What the request would get, or else its nearest alternatives. Nothing is held.
-    pub async fn offers(&self, request: &Request) -> Result<Vec<Offer>> {
-        fetch_items(self.call(Method::POST, &[&"offers"]).repeatable().json(request)).await
+    pub async fn offers(&self, request: &Request) -> Result<Offers> {
+        fetch(self.call(Method::POST, &[&"offers"]).repeatable().json(request)).await
     }
 
     pub async fn reservation(&self, id: ReservationId) -> Result<Reservation> {

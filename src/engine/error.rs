@@ -39,6 +39,8 @@ pub enum Error {
 pub enum Conflict {
     /// The thing has ended or was cancelled.
     Over,
+    /// There is nothing to release.
+    NotRunning,
     /// Something else depends on it.
     InUse,
     /// The caller has missed something, and must start again.

@@ -136,8 +136,8 @@ impl Following {
         if terms.earliest_start >= soon.end || node_use.lock().borrowed.is_empty() {
             return;
         }
-        let Some(offer) = plan.offers(terms, now).into_iter().flatten().next() else { return };
-        let early = || offer.allocation.iter().filter(|placement| placement.start < soon.end);
+        let Some(allocation) = plan.preview(terms, now) else { return };
+        let early = || allocation.iter().filter(|placement| placement.start < soon.end);
         // By node: what is left once everyone has theirs.
         let mut left = BTreeMap::<_, Resources>::new();
         let mut take = |placement: &Placement, terms| {
@@ -145,7 +145,7 @@ impl Following {
                 .or_default()
                 .add_times(placement.size(terms), -i64::from(placement.containers));
         };
-        early().for_each(|placement| take(placement, &offer.terms));
+        early().for_each(|placement| take(placement, terms));
         plan.near().for_each(|near| {
             near.owed_during(soon).for_each(|placement| take(&placement, &near.terms))
         });
@@ -159,7 +159,7 @@ impl Following {
         }
         if early().any(|placement| {
             placement
-                .size(&offer.terms)
+                .size(terms)
                 .iter()
                 .any(|(resource, _)| left[&placement.node].get(resource) < 0)
         }) {
@@ -207,7 +207,7 @@ impl Planning {
         let (old, plan) = as_of_now(&mut self.plans, id, turn)?;
         let reason = format!("nothing ran on it for {}", plan.settings().idle?);
         let released =
-            plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now).ok()?;
+            plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now)?;
         turn.record(
             &UserName::SERVER,
             Subject::Reservation(ReservationEvent::Released, released, None),

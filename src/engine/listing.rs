@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Engine, Error, Result};
 use crate::{
     model::{Caller, Reservation, ReservationId, Timestamp},
-    store::Filter,
+    store::{Filter, Listed},
 };
 
 impl Engine {
@@ -28,7 +28,7 @@ impl Engine {
         caller: &Caller,
         filter: &Filter,
         now: Timestamp,
-    ) -> Result<Vec<Arc<Reservation>>> {
+    ) -> Result<Listed<Arc<Reservation>>> {
         let shown = self.shown_plans(caller)?;
         let viewer = (!caller.is_admin()).then_some((&caller.user, &shown[..]));
         Ok(self.store().reservations(filter, viewer, now).await?)

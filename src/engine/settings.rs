@@ -131,6 +131,10 @@ impl Planning {
             }
             may_set(caller, &name, current, &settings, &self.groups)?;
             settings.check().map_err(|invalid| invalid.within(format!("plans.{name}")))?;
+            if let Some(plan) = self.plans.get(&name) {
+                let checked = plan.check_series(&settings, turn.now);
+                checked.map_err(|invalid| invalid.within(format!("plans.{name}")))?;
+            }
             wanted.insert(name, settings.into());
         }
         self.following.deal_nodes(&mut wanted, &self.plans, turn.now);

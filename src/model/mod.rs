@@ -7,9 +7,11 @@ mod access;
 mod calendar;
 mod calendar_rule;
 mod change;
+mod clocks;
 pub mod cluster;
 mod configuration;
 mod event_kind;
+mod exceptions;
 mod history;
 mod id_map;
 mod invalid;
@@ -39,8 +41,10 @@ mod zone;
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
+pub use clocks::{Clocks, Shown};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
 pub use event_kind::check_event_kind;
+pub use exceptions::Counterparts;
 pub use history::{
     Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook, WebhookId,
     WebhookRequest,
@@ -50,7 +54,7 @@ pub use invalid::{Invalid, ParseError};
 pub(crate) use length::json_length;
 pub use name::{
     AccountName, GroupName, IdempotencyKey, Label, LabelName, Labels, NamespaceName, NodeName,
-    PlanName, RackName, ResourceName, Tag, UserName, has_labels,
+    PlanName, RackName, ResourceName, RuleText, Tag, UserName, has_labels,
 };
 pub use plan::{AtEnd, CapacityChange, NodeSettings, PlanSettings, PlanVersion};
 pub use policy::Rule;
@@ -60,8 +64,10 @@ pub use queue::{
 };
 pub use recurrence::{Recurrence, Window};
 pub use refusal::{OfferKind, Refusal, RefusalCode, Rejection, Shortfall};
-pub use request::{Combine, IfFull, Prefer, Request, Stage, StageRequest, Stages, Terms};
-pub use reservation::{Allocation, Placement, Reservation, ReservationId, State};
+pub use request::{
+    Combine, IfFull, MAX_CONTAINERS, Prefer, Request, Stage, StageRequest, Stages, Terms,
+};
+pub use reservation::{Allocation, MAX_PLACEMENTS, Placement, Reservation, ReservationId, State};
 pub use resize::Resize;
 pub use resources::Resources;
 pub use schedule::{MAX_OCCURRENCES, Schedule};

@@ -76,6 +76,10 @@ name!(
     Label, 200, "characters, none of them a control character", |c| !c.is_control()
 );
 name!(
+    /// A recurrence rule of iCalendar.
+    RuleText, 300, "characters, none of them a control character", |c| !c.is_control()
+);
+name!(
     /// What a client calls one change, so that it can safely send that change again.
     IdempotencyKey, 255, "printable ASCII characters", |c| c == ' ' || c.is_ascii_graphic()
 );

@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use super::{
     Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
-    ResourceName, Resources, Rule, Target, TargetKind, Timestamp, text::words,
+    ResourceName, Resources, Rule, Stage, Target, TargetKind, Timestamp, Zone, has_labels,
+    text::words,
 };
 
 const MAX_NODES: usize = 20_000;
@@ -43,6 +44,8 @@ pub struct PlanSettings {
     /// With a target: a slot in which nothing runs or waits for this long is released.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle: Option<Duration>,
+    /// The zone by whose clocks `granularity` counts. Default: UTC.
+    pub time_zone: Zone,
     /// Durations are rounded up to this, and starts are multiples of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granularity: Option<Duration>,
@@ -84,6 +87,7 @@ impl Default for PlanSettings {
             grace: Duration::SECOND.times(30),
             freeze: Duration::MINUTE.times(10),
             idle: None,
+            time_zone: Zone::UTC,
             granularity: None,
             notice: None,
             max_length: None,
@@ -108,6 +112,13 @@ pub struct NodeSettings {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
+}
+
+impl NodeSettings {
+    /// Whether one container of the stage could run here.
+    pub fn suits(&self, stage: &Stage) -> bool {
+        self.capacity.covers(&stage.resources) && has_labels(&self.labels, &stage.labels)
+    }
 }
 
 words! {

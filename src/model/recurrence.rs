@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Duration, Interval, Invalid, Label, Schedule, Terms, Timestamp};
+use super::{Clocks, Duration, Interval, Invalid, Label, RuleText, Schedule, Terms, Timestamp};
 
 const MAX_EXCEPTIONS: usize = 1000;
 
@@ -19,7 +20,7 @@ pub struct Recurrence {
     pub every: Option<Duration>,
     /// An iCalendar rule such as `FREQ=WEEKLY;BYDAY=MO,WE`, counted from `earliest_start`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleText>,
     /// The zone whose clocks the rule follows, such as `Europe/Berlin`. Default: UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<Label>,
@@ -52,10 +53,19 @@ impl From<Window> for Interval {
     }
 }
 
+impl From<Interval> for Window {
+    fn from(interval: Interval) -> Self {
+        Self { earliest_start: interval.start, deadline: interval.end }
+    }
+}
+
 impl Recurrence {
     /// Returns its schedule.
-    pub(super) fn check(&self, first: Timestamp) -> Result<Schedule, Invalid> {
-        let schedule = Schedule::new(self, first)?;
+    pub fn check(&self, first: Timestamp, clocks: Option<Clocks>) -> Result<Schedule, Invalid> {
+        let schedule = Schedule::new(self, first, clocks)?;
+        if schedule.next(first).is_none() {
+            return Err(Invalid::new("recurrence", "has no occurrence from `earliest_start` on"));
+        }
         if self.skip.len() + self.moves.len() > MAX_EXCEPTIONS {
             let detail = format!("at most {MAX_EXCEPTIONS} occurrences may be skipped or moved");
             return Err(Invalid::new("recurrence.skip", detail));
@@ -63,7 +73,7 @@ impl Recurrence {
         let skipped = self.skip.iter().map(|key| ("recurrence.skip", key));
         for (field, key) in skipped.chain(self.moves.keys().map(|key| ("recurrence.move", key))) {
             if !schedule.has(*key) {
-                let next = schedule.keys(Interval::ALWAYS.since(*key)).next();
+                let next = schedule.next(*key);
                 let next = next.map(|next| format!("; the next is {next}")).unwrap_or_default();
                 return Err(Invalid::new(field, format!("no occurrence has the key {key}{next}")));
             }
@@ -74,9 +84,27 @@ impl Recurrence {
         }
     }
 
-    pub(super) fn has_same_rule(&self, other: &Self) -> bool {
+    /// Whether it has the same keys, as far as both go.
+    pub fn repeats_like(&self, other: &Self) -> bool {
+        let endless = |recurrence: &Self| recurrence.rule.as_ref().map(RuleText::without_end);
+        (self.every, endless(self), &self.time_zone)
+            == (other.every, endless(other), &other.time_zone)
+    }
+
+    pub fn has_same_keys(&self, other: &Self) -> bool {
         (self.every, &self.rule, &self.time_zone, self.count, self.until)
             == (other.every, &other.rule, &other.time_zone, other.count, other.until)
+    }
+
+    /// Makes it open-ended, however its end was given.
+    pub fn forget_end(&mut self) {
+        self.count = None;
+        self.until = None;
+        if let Some(rule) = &mut self.rule
+            && let Ok(endless) = rule.without_end().parse()
+        {
+            *rule = endless;
+        }
     }
 
     /// Skips an occurrence, or gives it a window of its own.
@@ -92,15 +120,45 @@ impl Recurrence {
     }
 }
 
+impl RuleText {
+    /// Whether it has a `COUNT` or an `UNTIL`.
+    pub fn has_end(&self) -> bool {
+        self.parts().any(is_end)
+    }
+
+    fn without_end(&self) -> String {
+        self.parts().filter(|part| !is_end(part)).join(";").to_ascii_uppercase()
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &str> {
+        let parts = self.as_str().rsplit(':').next().unwrap_or_default().split(';');
+        parts.map(str::trim).filter(|part| !part.is_empty())
+    }
+}
+
+fn is_end(part: &str) -> bool {
+    let name = part.split('=').next().unwrap_or_default().trim();
+    name.eq_ignore_ascii_case("COUNT") || name.eq_ignore_ascii_case("UNTIL")
+}
+
 impl Terms {
+    /// By its zone's present data.
     pub fn schedule(&self) -> Result<Option<Schedule>, Invalid> {
-        self.recurrence.as_ref().map(|rule| rule.check(self.earliest_start)).transpose()
+        self.recurrence.as_ref().map(|rule| rule.check(self.earliest_start, None)).transpose()
+    }
+
+    pub fn is_skipped(&self, key: Timestamp) -> bool {
+        self.recurrence.as_ref().is_some_and(|recurrence| recurrence.skip.contains(&key))
+    }
+
+    /// The window of its own that an occurrence has been given.
+    pub fn moved(&self, key: Timestamp) -> Option<Interval> {
+        self.recurrence.as_ref()?.moves.get(&key).map(|window| (*window).into())
     }
 
     /// Whether the occurrence is neither skipped nor moved.
     pub fn is_regular(&self, key: Timestamp) -> bool {
-        let is_exception = |r: &Recurrence| r.skip.contains(&key) || r.moves.contains_key(&key);
-        !self.recurrence.as_deref().is_some_and(is_exception)
+        !self.is_skipped(key) && self.moved(key).is_none()
     }
 
     pub fn moves(&self) -> impl DoubleEndedIterator<Item = (Timestamp, Interval)> {
@@ -112,17 +170,28 @@ impl Terms {
         self.recurrence.iter().flat_map(|r| r.skip.iter().chain(r.moves.keys())).copied()
     }
 
-    /// The window of an occurrence, unless it is skipped.
-    pub fn window_of(&self, key: Timestamp) -> Option<Interval> {
-        let regular = Interval::starting(key, self.window().length());
-        let Some(recurrence) = &self.recurrence else { return Some(regular) };
-        let window = recurrence.moves.get(&key).map_or(regular, |moved| (*moved).into());
-        (!recurrence.skip.contains(&key)).then_some(window)
+    /// The window of an occurrence that has not been moved. A rule's closes by the clock, unless
+    /// the stages need more time than that leaves.
+    pub fn regular_window(&self, schedule: &Schedule, key: Timestamp) -> Interval {
+        let exact = Interval::starting(key, self.window().length());
+        if schedule.clocks().is_none() || self.is_exact() {
+            return exact;
+        }
+        let close = schedule.after(key, schedule.between(self.earliest_start, self.deadline));
+        Interval::new(key, close.max(key + self.least_time()))
+    }
+
+    /// Whether its window is as long as it is when the clocks do not change.
+    pub fn has_usual_window(&self, schedule: &Schedule, key: Timestamp) -> bool {
+        if schedule.clocks().is_none() || self.is_exact() {
+            return true;
+        }
+        let usual = schedule.between(self.earliest_start, self.deadline).max(self.least_time());
+        self.regular_window(schedule, key).length() == usual
     }
 
     /// One occurrence, as the terms of a one-off.
-    pub fn of_occurrence(&self, key: Timestamp) -> Self {
-        let window = self.window_of(key).unwrap_or(Interval::new(key, key));
+    pub fn once_within(&self, window: Interval) -> Self {
         Self {
             plan: self.plan.clone(),
             name: self.name.clone(),

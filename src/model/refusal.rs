@@ -14,18 +14,21 @@ words! {
         /// It would fit but for the plan's policy.
         QuotaExceeded = "quota_exceeded",
         NoRoom = "no_room",
+        /// The planner gave up before it knew whether there is room.
+        SearchLimit = "search_limit",
     }
 }
 
 words! {
     /// How an offer differs from what was asked for: not at all, in its window, in the number of
-    /// its containers, or in its length.
+    /// its containers, in its length, or in having more and smaller containers.
     OfferKind {
         AsAsked = "as_asked",
         Later = "later",
         Earlier = "earlier",
         Fewer = "fewer",
         Shorter = "shorter",
+        Split = "split",
     }
 }
 

@@ -6,13 +6,13 @@ use utoipa::ToSchema;
 
 use super::{
     Duration, Interval, Invalid, Label, Labels, NamespaceName, PlanName, PlanSettings, Principal,
-    Recurrence, Resources, Timestamp, UserName, YarnId, text::words,
+    Recurrence, Resources, Timestamp, UserName, Window, YarnId, text::words,
 };
 
 const MAX_STAGES: usize = 100;
 const MAX_SHARED_WITH: usize = 100;
 const MAX_LABELS: usize = 32;
-pub(super) const MAX_CONTAINERS: u32 = 1_000_000;
+pub const MAX_CONTAINERS: u32 = 1_000_000;
 
 words! {
     /// How stages relate: `all` in any position, exactly one (`any`), one after another
@@ -88,6 +88,10 @@ pub struct Request {
     /// On Kubernetes: where its pods run. Default: the owner's namespace, if there is only one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<NamespaceName>,
+    /// In the request of an offer: the time that it showed. The request is then booked within that
+    /// time or not at all; of a series, the first occurrence is. It is not stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offered: Option<Window>,
 }
 
 /// So many containers of one size for one duration.
@@ -169,6 +173,11 @@ impl Request {
         Self { stages: vec![stage], ..Self::default() }
     }
 
+    /// The time within which it must be booked.
+    pub fn within(&self) -> Interval {
+        self.offered.map_or(Interval::ALWAYS, Interval::from)
+    }
+
     /// Fills in the defaults. `user` is the owner unless the request names one.
     pub fn settle(
         &self,
@@ -191,11 +200,17 @@ impl Request {
             stages.push(settled.map_err(|invalid| invalid.within(format!("stages[{index}]")))?);
         }
         let earliest_start = self.earliest_start.unwrap_or(now);
-        let period = match &self.recurrence {
-            Some(recurrence) => recurrence.check(earliest_start)?.period(),
-            None => None,
-        };
-        let deadline = period.map_or(now + settings.horizon, |period| earliest_start + period);
+        if self.offered.is_some() && self.if_full == IfFull::Wait {
+            return Err(Invalid::new(
+                "offered",
+                "an offer cannot wait; leave this out, or `if_full`",
+            ));
+        }
+        let schedule = self.recurrence.as_ref().map(|rule| rule.check(earliest_start, None));
+        let one_period_on = schedule
+            .transpose()?
+            .and_then(|schedule| Some(schedule.after(earliest_start, schedule.period()?)));
+        let deadline = one_period_on.unwrap_or(now + settings.horizon);
         Ok(Terms {
             plan: self.plan.clone().unwrap_or_default(),
             name: self.name.clone(),
@@ -247,6 +262,20 @@ impl StageRequest {
     }
 }
 
+impl Stage {
+    pub fn is_one_gang(&self) -> bool {
+        self.gang == self.containers
+    }
+
+    /// Whether it may need anything that the other does not.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        !other.resources.covers(&self.resources)
+            || self.containers > other.containers
+            || self.duration > other.duration
+            || (&self.labels, self.same_rack) != (&other.labels, other.same_rack)
+    }
+}
+
 impl Terms {
     pub fn window(&self) -> Interval {
         Interval::new(self.earliest_start, self.deadline)
@@ -257,10 +286,26 @@ impl Terms {
         Self { earliest_start: window.start, deadline: window.end, ..self.clone() }
     }
 
+    /// The shortest time in which the stages could be done.
+    pub fn least_time(&self) -> Duration {
+        let lengths = self.stages.iter().map(|stage| stage.duration);
+        match self.combine {
+            Combine::All => lengths.max(),
+            Combine::Any => lengths.min(),
+            Combine::Order | Combine::OrderNoGap => lengths.reduce(|sum, length| sum + length),
+        }
+        .unwrap_or_default()
+    }
+
+    /// Whether the window leaves no choice of a start.
+    pub fn is_exact(&self) -> bool {
+        self.window().length() <= self.least_time()
+    }
+
     /// Whether an allocation for the one suits the other, skipped and moved occurrences apart.
     pub fn is_placed_like(&self, other: &Self) -> bool {
         let repeats_alike = match (&self.recurrence, &other.recurrence) {
-            (Some(one), Some(other)) => one.has_same_rule(other),
+            (Some(one), Some(other)) => one.has_same_keys(other),
             (one, other) => one == other,
         };
         repeats_alike
@@ -300,6 +345,7 @@ impl From<Terms> for Request {
             if_full: terms.if_full,
             shared_with: terms.shared_with,
             namespace: terms.namespace,
+            offered: None,
         }
     }
 }

@@ -85,6 +85,9 @@ impl Placement {
     }
 }
 
+/// The most that one reservation may have within a plan's horizon.
+pub const MAX_PLACEMENTS: usize = 500_000;
+
 pub type Allocation = SmallVec<[Placement; 1]>;
 
 /// One version of a reservation.
@@ -103,6 +106,8 @@ pub struct Reservation {
     /// It has had no allocation so far.
     pub waiting: bool,
     pub cancelled: bool,
+    /// It was cancelled by handing back the last of it while that ran.
+    pub released: bool,
     /// Its capacity is gone. It holds no room, but gets its allocation back if room returns. For a
     /// series: that was so of some occurrence when this version was made.
     pub at_risk: bool,
@@ -125,6 +130,7 @@ impl Reservation {
             series: None,
             waiting: true,
             cancelled: false,
+            released: false,
             at_risk: false,
             reason: None,
             accepted_at: now,

@@ -1,9 +1,12 @@
 //! When the windows of a series open.
 
-use std::{fmt, sync::Mutex};
+use std::{
+    fmt,
+    sync::{Mutex, MutexGuard},
+};
 
 use super::{
-    Duration, Interval, Invalid, Recurrence, Timestamp, Zone,
+    Clocks, Duration, Interval, Invalid, Recurrence, RuleText, Shown, Timestamp, Zone,
     calendar_rule::{CalendarRule, Times, Until},
 };
 
@@ -20,46 +23,114 @@ pub struct Schedule {
 
 enum Keys {
     Every(Duration),
+    Rule(Box<Rule>),
+}
+
+struct Rule {
+    clocks: Clocks,
+    /// Rules count in whole seconds.
+    fraction: Duration,
     /// A rule can only be followed from its start, so what it has yielded is kept.
-    Rule(Box<Mutex<Yielded>>),
+    yielded: Mutex<Yielded>,
 }
 
 struct Yielded {
-    local_times: Times,
-    zone: Zone,
-    /// Rules count in whole seconds.
-    fraction: Duration,
+    rest: Times,
     keys: Vec<Timestamp>,
+    /// The keys whose times the clocks skip, with those times.
+    skipped: Vec<(Timestamp, Shown)>,
+}
+
+fn wrong(field: &str, detail: impl Into<String>) -> Invalid {
+    Invalid::new(format!("recurrence{field}"), detail)
+}
+
+impl Recurrence {
+    /// The zone whose clocks its rule follows.
+    pub fn zone(&self) -> Result<Zone, Invalid> {
+        let named = self.time_zone.as_ref().map_or(Ok(Zone::UTC), |name| name.as_str().parse());
+        named.map_err(|_| wrong(".time_zone", "is not a zone such as Europe/Berlin"))
+    }
 }
 
 impl Schedule {
-    pub fn new(recurrence: &Recurrence, first: Timestamp) -> Result<Self, Invalid> {
-        let wrong = |field: &str, detail: &str| Invalid::new(format!("recurrence{field}"), detail);
-        let Recurrence { every, rule, time_zone, count, mut until, .. } = recurrence.clone();
-        let mut count = count.map(|count| count as usize);
-        let keys = match (every, rule) {
+    /// A rule follows the `clocks` if they are given, and else its zone's present data.
+    pub fn new(
+        recurrence: &Recurrence,
+        first: Timestamp,
+        clocks: Option<Clocks>,
+    ) -> Result<Self, Invalid> {
+        let schedule = match (recurrence.every, &recurrence.rule) {
             (Some(Duration::ZERO), None) => {
                 return Err(wrong(".every", "must be longer than zero"));
             }
-            (Some(_), None) if time_zone.is_some() => {
+            (Some(_), None) if recurrence.time_zone.is_some() => {
                 return Err(wrong(".time_zone", "needs a `rule`; `every` is an exact period"));
             }
-            (Some(period), None) => Keys::Every(period),
+            (Some(period), None) => Self {
+                first,
+                count: recurrence.count.map(|count| count as usize),
+                until: recurrence.until,
+                keys: Keys::Every(period),
+            },
             (None, Some(rule)) => {
-                let zone = time_zone.map_or(Ok(Zone::UTC), |name| name.as_str().parse());
-                let zone =
-                    zone.map_err(|_| wrong(".time_zone", "is not a zone such as Europe/Berlin"))?;
-                let yielded = Yielded::new(rule.as_str(), zone, first, &mut count, &mut until);
-                Keys::Rule(Box::new(yielded.map_err(|detail| wrong(".rule", &detail))?.into()))
+                let clocks = match clocks {
+                    Some(clocks) => clocks,
+                    None => Clocks::of(&recurrence.zone()?, first),
+                };
+                Self::by_rule(recurrence, rule, first, clocks)
+                    .map_err(|detail| wrong(".rule", detail))?
             }
             _ => return Err(wrong("", "give either `every` or `rule`")),
         };
-        if count.is_some_and(|count| !(1..=MAX_OCCURRENCES).contains(&count)) {
-            return Err(wrong(".count", &format!("must be from 1 to {MAX_OCCURRENCES}")));
+        if schedule.count.is_some_and(|count| !(1..=MAX_OCCURRENCES).contains(&count)) {
+            return Err(wrong(".count", format!("must be from 1 to {MAX_OCCURRENCES}")));
         }
-        let schedule = Self { first, count, until, keys };
-        schedule.key(0).ok_or_else(|| wrong("", "has no occurrence from `earliest_start` on"))?;
         Ok(schedule)
+    }
+
+    fn by_rule(
+        recurrence: &Recurrence,
+        text: &RuleText,
+        first: Timestamp,
+        clocks: Clocks,
+    ) -> Result<Self, String> {
+        let rule = CalendarRule::parse(text.as_str())?;
+        if rule.count.is_some() && recurrence.count.is_some() {
+            return Err("has COUNT, so leave out `count`".into());
+        }
+        if rule.until.is_some() && recurrence.until.is_some() {
+            return Err("has UNTIL, so leave out `until`".into());
+        }
+        let last_second = rule.until.map(|until| match until {
+            Until::Utc(time) => time.and_utc().into(),
+            Until::Local(time) => clocks.instant(time.into()),
+        });
+        let count = rule.count.or(recurrence.count.map(|count| count as usize));
+        let until = last_second.map(|second| second + Duration::SECOND - Duration::TICK);
+        let whole = first.round_down(Duration::SECOND);
+        let rest = rule.times(clocks.shown(whole).into())?;
+        let yielded = Mutex::new(Yielded { rest, keys: Vec::new(), skipped: Vec::new() });
+        let rule = Rule { clocks, fraction: first - whole, yielded };
+        // `first` may be the second of two instants with the same time by the clock.
+        rule.go_on(<[_]>::is_empty).keys.iter_mut().for_each(|key| *key = first.max(*key));
+        Ok(Self { first, count, until: until.or(recurrence.until), keys: Keys::Rule(rule.into()) })
+    }
+
+    /// Only a rule has any.
+    pub fn clocks(&self) -> Option<&Clocks> {
+        match &self.keys {
+            Keys::Every(_) => None,
+            Keys::Rule(rule) => Some(&rule.clocks),
+        }
+    }
+
+    /// The time by the clock for which a rule gave this key, even if the clocks skip it.
+    pub fn shown(&self, key: Timestamp) -> Option<Shown> {
+        let Keys::Rule(rule) = &self.keys else { return None };
+        let yielded = rule.go_on(|keys| keys.last() < Some(&key));
+        let found = yielded.skipped.binary_search_by_key(&key, |(key, _)| *key);
+        Some(found.map_or(rule.clocks.shown(key), |index| yielded.skipped[index].1))
     }
 
     /// A series stops after a hundred years, which bounds the work of following a rule.
@@ -73,9 +144,8 @@ impl Schedule {
                 let after = period.millis().checked_mul(index as i64)?;
                 self.first + Duration::from_millis(after.min(Duration::LONGEST.millis() + 1))
             }
-            Keys::Rule(yielded) => {
-                let mut yielded = yielded.lock().expect("following a rule does not panic");
-                yielded.go_on(|keys| keys.len() <= index && keys.last() <= Some(&last));
+            Keys::Rule(rule) => {
+                let yielded = rule.go_on(|keys| keys.len() <= index && keys.last() <= Some(&last));
                 *yielded.keys.get(index)?
             }
         };
@@ -89,13 +159,18 @@ impl Schedule {
             Keys::Every(period) => {
                 ((instant - self.first).round_up(*period).millis() / period.millis()) as usize
             }
-            Keys::Rule(yielded) => {
-                let mut yielded = yielded.lock().expect("following a rule does not panic");
+            Keys::Rule(rule) => {
                 let most = self.count.unwrap_or(usize::MAX);
-                yielded.go_on(|keys| keys.len() < most && keys.last() < Some(&instant));
+                let yielded = rule.go_on(|keys| keys.len() < most && keys.last() < Some(&instant));
                 yielded.keys.partition_point(|key| *key < instant)
             }
         }
+    }
+
+    /// How many keys come before the instant.
+    fn count_before(&self, instant: Timestamp) -> usize {
+        let end = self.until.map_or(instant, |until| instant.min(until + Duration::TICK));
+        self.index(end).min(self.count.unwrap_or(usize::MAX))
     }
 
     pub fn keys(&self, within: Interval) -> impl Iterator<Item = Timestamp> {
@@ -103,8 +178,35 @@ impl Schedule {
         (first..).map_while(|index| self.key(index)).take_while(move |key| within.contains(*key))
     }
 
+    /// How many keys lie in the interval. For a period it takes no longer if they are many.
+    pub fn count(&self, within: Interval) -> usize {
+        self.count_before(within.end).saturating_sub(self.count_before(within.start))
+    }
+
+    /// Whether some stretch of that length, from `since` on, has more than so many keys.
+    pub fn has_more_than(&self, most: usize, length: Duration, since: Timestamp) -> bool {
+        let since = since.max(self.first);
+        if matches!(self.keys, Keys::Every(_)) {
+            return self.count(Interval::starting(since, length)) > most;
+        }
+        // A rule repeats at most once an hour, but may be sparse at first and dense later.
+        let hours = length.millis() / Duration::HOUR.millis() + 2;
+        let keys = || self.keys(Interval::ALWAYS.since(since));
+        hours as usize > most && keys().zip(keys().skip(most)).any(|(a, b)| b - a < length)
+    }
+
     pub fn has(&self, key: Timestamp) -> bool {
         self.key(self.index(key)) == Some(key)
+    }
+
+    /// The first key from the instant on.
+    pub fn next(&self, instant: Timestamp) -> Option<Timestamp> {
+        self.key(self.index(instant))
+    }
+
+    /// The last key before the instant.
+    pub fn previous(&self, instant: Timestamp) -> Option<Timestamp> {
+        self.key(self.count_before(instant).checked_sub(1)?)
     }
 
     /// From the last key to the first, unless the series is open-ended.
@@ -116,65 +218,61 @@ impl Schedule {
 
     /// The shortest time by the clock from one of the first keys to the next.
     pub fn period(&self) -> Option<Duration> {
-        let yielded = match &self.keys {
-            Keys::Every(period) => return Some(*period),
-            Keys::Rule(yielded) => yielded,
-        };
-        let mut yielded = yielded.lock().expect("following a rule does not panic");
-        yielded.go_on(|keys| keys.len() < 16);
-        let local = |key: &Timestamp| yielded.zone.local(*key);
-        let gaps = yielded.keys[..yielded.keys.len().min(16)].windows(2);
-        let gaps = gaps.map(|pair| (local(&pair[1]) - local(&pair[0])).num_milliseconds());
-        gaps.filter(|gap| *gap > 0).min().map(Duration::from_millis)
+        match &self.keys {
+            Keys::Every(period) => Some(*period),
+            Keys::Rule(rule) => {
+                let keys: Vec<_> =
+                    rule.go_on(|keys| keys.len() < 16).keys.iter().take(16).copied().collect();
+                self.shortest_gap(&keys)
+            }
+        }
+    }
+
+    /// The shortest time by the clock from one of these keys to the next.
+    pub fn shortest_gap(&self, keys: &[Timestamp]) -> Option<Duration> {
+        if let Keys::Every(period) = self.keys {
+            return Some(period);
+        }
+        let times: Vec<_> = keys.iter().filter_map(|key| self.shown(*key)).collect();
+        let gaps = times.windows(2).map(|pair| pair[1].since(pair[0]));
+        gaps.filter(|gap| *gap > Duration::ZERO).min()
+    }
+
+    /// The instant that is so much later than a key: by the clock for a rule, and else exactly.
+    pub fn after(&self, key: Timestamp, length: Duration) -> Timestamp {
+        match self.clocks().zip(self.shown(key)) {
+            Some((clocks, shown)) => clocks.instant(shown.after(length)),
+            None => key + length,
+        }
+    }
+
+    /// How much later than a key an instant is, measured in the same way.
+    pub fn between(&self, key: Timestamp, instant: Timestamp) -> Duration {
+        match self.clocks().zip(self.shown(key)) {
+            Some((clocks, shown)) => clocks.shown(instant).since(shown),
+            None => instant - key,
+        }
     }
 }
 
-impl Yielded {
-    /// Takes `COUNT` and `UNTIL` out of the rule.
-    fn new(
-        text: &str,
-        zone: Zone,
-        first: Timestamp,
-        count: &mut Option<usize>,
-        until: &mut Option<Timestamp>,
-    ) -> Result<Self, String> {
-        let rule = CalendarRule::parse(text)?;
-        if rule.count.is_some() && count.is_some() || rule.until.is_some() && until.is_some() {
-            return Err("its end is given twice".into());
-        }
-        let last_second = rule.until.map(|until| match until {
-            Until::Utc(shown) => Zone::UTC.instant(shown),
-            Until::Local(shown) => zone.instant(shown),
-        });
-        *count = count.or(rule.count);
-        *until = until.or(last_second.map(|second| second + Duration::SECOND - Duration::TICK));
-        let whole = first.round_down(Duration::SECOND);
-        let local_times = rule.times(zone.local(whole))?;
-        let mut yielded = Self { local_times, zone, fraction: first - whole, keys: Vec::new() };
-        yielded.go_on(<[_]>::is_empty);
-        // `first` may be the second of two instants with the same time by the clock.
-        yielded.keys.iter_mut().for_each(|key| *key = first.max(*key));
-        Ok(yielded)
-    }
-
-    fn go_on(&mut self, wants_more: impl Fn(&[Timestamp]) -> bool) {
-        while wants_more(&self.keys)
-            && let Some(local) = self.local_times.next()
+impl Rule {
+    fn go_on(&self, wants_more: impl Fn(&[Timestamp]) -> bool) -> MutexGuard<'_, Yielded> {
+        let mut yielded = self.yielded.lock().expect("following a rule does not panic");
+        while wants_more(&yielded.keys)
+            && let Some(time) = yielded.rest.next()
         {
-            let key = self.zone.instant(local) + self.fraction;
-            self.keys.extend((self.keys.last() < Some(&key)).then_some(key));
+            let shown = Shown::from(time).after(self.fraction);
+            let key = self.clocks.instant(shown);
+            if yielded.keys.last() < Some(&key) {
+                yielded.keys.push(key);
+                if self.clocks.shown(key) != shown {
+                    yielded.skipped.push((key, shown));
+                }
+            }
         }
+        yielded
     }
 }
-
-/// A schedule follows from the terms, which are compared anyway.
-impl PartialEq for Schedule {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Eq for Schedule {}
 
 impl fmt::Debug for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -189,8 +287,8 @@ mod tests {
     use super::*;
 
     fn keys(first: &str, recurrence: Value) -> Result<Vec<String>, Invalid> {
-        let schedule =
-            Schedule::new(&serde_json::from_value(recurrence).unwrap(), first.parse().unwrap())?;
+        let recurrence: Recurrence = serde_json::from_value(recurrence).unwrap();
+        let schedule = recurrence.check(first.parse().unwrap(), None)?;
         Ok(schedule
             .keys(Interval::ALWAYS)
             .take(3)
@@ -254,7 +352,7 @@ mod tests {
             (json!({"rule": "daily"}), ".rule"),
             (json!({"rule": "FREQ=SECONDLY"}), ".rule"),
             (json!({"rule": "FREQ=DAILY;COUNT=2", "count": 3}), ".rule"),
-            (json!({"rule": "FREQ=DAILY;INTERVAL=0"}), ""),
+            (json!({"rule": "FREQ=DAILY;INTERVAL=0"}), ".rule"),
             (json!({"rule": "FREQ=MONTHLY;BYMONTH=2;BYMONTHDAY=30"}), ""),
         ] {
             let invalid = keys("2027-03-01T10:00:00Z", recurrence.clone()).unwrap_err();

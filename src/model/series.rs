@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Allocation, Duration, Interval, Placement, Reservation, Schedule, Timestamp};
+use itertools::Itertools;
+
+use super::{
+    Allocation, Clocks, Duration, Interval, MAX_OCCURRENCES, MAX_PLACEMENTS, Placement,
+    Reservation, Schedule, Timestamp,
+};
 
 /// What a recurring reservation has besides its allocation, which is the pattern that its
 /// occurrences repeat. Nothing here grows as the horizon moves on.
@@ -24,12 +29,6 @@ pub struct Occurrence {
     pub at_risk: bool,
 }
 
-impl Series {
-    pub fn apart(&self) -> impl Iterator<Item = &Occurrence> {
-        self.apart.values()
-    }
-}
-
 impl PartialEq for Series {
     fn eq(&self, other: &Self) -> bool {
         (self.since, &self.apart) == (other.since, &other.apart)
@@ -47,12 +46,23 @@ impl Occurrence {
         self.span().start < now
     }
 
+    /// The same for another key, and exactly as much later.
+    pub fn repeated_at(&self, key: Timestamp) -> Self {
+        Self { key, allocation: shifted(&self.allocation, key - self.key), at_risk: self.at_risk }
+    }
+
     /// What of it lies before the instant.
     pub fn until(mut self, instant: Timestamp) -> Self {
         self.allocation.retain(|placement| placement.start < instant);
         self.allocation.iter_mut().for_each(|placement| placement.end = placement.end.min(instant));
         self
     }
+}
+
+fn shifted(allocation: &Allocation, by: Duration) -> Allocation {
+    let later =
+        |one: &Placement| Placement { start: one.start + by, end: one.end + by, ..one.clone() };
+    allocation.iter().map(later).collect()
 }
 
 impl Reservation {
@@ -67,16 +77,35 @@ impl Reservation {
         keys: Interval,
         interval: Interval,
     ) -> impl Iterator<Item = Occurrence> {
-        let only = self.series.is_none().then(|| Occurrence {
-            key: self.terms.earliest_start,
-            allocation: self.allocation.clone(),
-            at_risk: self.at_risk,
-        });
+        let only = self.series.is_none().then(|| self.whole());
         let end = if self.cancelled { self.updated_at } else { Timestamp::MAX };
         let during = interval.until(end);
         let all = self.apart_near(keys, during).cloned().chain(self.regular(keys, during));
         let all = only.into_iter().chain(all.map(move |one| one.until(end)));
         all.filter(move |one| one.span().overlaps(interval))
+    }
+
+    /// The occurrences that differ from the pattern, by key.
+    pub fn apart(&self) -> impl Iterator<Item = &Occurrence> {
+        self.series.iter().flat_map(|series| series.apart.values())
+    }
+
+    pub fn apart_at(&self, key: Timestamp) -> Option<&Occurrence> {
+        self.series.as_ref()?.apart.get(&key)
+    }
+
+    /// Whether two versions can differ only in their exceptions, and in what they have apart.
+    pub fn has_pattern_of(&self, other: &Self) -> bool {
+        let (Some(one), Some(another)) = (&self.series, &other.series) else { return false };
+        self.terms.is_placed_like(&other.terms)
+            && (&self.allocation, self.cancelled) == (&other.allocation, other.cancelled)
+            && (one.since, one.schedule.clocks()) == (another.since, another.schedule.clocks())
+    }
+
+    /// The only occurrence of a one-off.
+    fn whole(&self) -> Occurrence {
+        let allocation = self.allocation.clone();
+        Occurrence { key: self.terms.earliest_start, allocation, at_risk: self.at_risk }
     }
 
     fn apart_near(&self, keys: Interval, interval: Interval) -> impl Iterator<Item = &Occurrence> {
@@ -90,10 +119,12 @@ impl Reservation {
     /// Those that follow the pattern, in order.
     fn regular(&self, keys: Interval, interval: Interval) -> impl Iterator<Item = Occurrence> {
         self.series.iter().flat_map(move |series| {
-            let pattern = Placement::span(&self.allocation).expect("a series has a pattern");
+            let pattern = self.pattern();
+            // Both the pattern and an occurrence may lie across a change of the clocks.
+            let sway = series.schedule.clocks().map(Clocks::sway).unwrap_or_default().times(2);
             let near = Interval::new(
-                interval.start - (pattern.end - series.since) + Duration::TICK,
-                interval.end - (pattern.start - series.since),
+                interval.start - (pattern.end - series.since) - sway + Duration::TICK,
+                interval.end - (pattern.start - series.since) + sway,
             );
             let keys = series.schedule.keys(near.within(keys).since(series.since));
             keys.filter(|key| self.follows_pattern(*key)).map(|key| self.by_pattern(key))
@@ -102,32 +133,62 @@ impl Reservation {
 
     fn follows_pattern(&self, key: Timestamp) -> bool {
         let is_apart = |series: &Series| key < series.since || series.apart.contains_key(&key);
-        !self.series.as_deref().is_some_and(is_apart) && self.terms.window_of(key).is_some()
+        !self.series.as_deref().is_some_and(is_apart) && !self.terms.is_skipped(key)
+    }
+
+    /// Where an occurrence may run. One that is not moved always has time for the pattern.
+    pub fn window_of(&self, key: Timestamp) -> Interval {
+        let Some(series) = &self.series else { return self.terms.window() };
+        self.terms.moved(key).unwrap_or_else(|| {
+            let window = self.terms.regular_window(&series.schedule, key);
+            window.hull(Interval::starting(key, self.pattern().length()))
+        })
+    }
+
+    fn pattern(&self) -> Interval {
+        Placement::span(&self.allocation).expect("a series has a pattern")
+    }
+
+    /// How much later than the pattern an occurrence comes. That of a rule starts at the same
+    /// time by the clock, or sooner if it would else end after its window.
+    fn shift(&self, series: &Series, key: Timestamp) -> Duration {
+        let Series { schedule, since, .. } = series;
+        if schedule.clocks().is_none() || key == *since {
+            return key - *since;
+        }
+        let pattern = self.pattern();
+        if pattern.start == *since {
+            return key - *since;
+        }
+        let by_clock = schedule.after(key, schedule.between(*since, pattern.start));
+        let latest = self.terms.regular_window(schedule, key).end - pattern.length();
+        by_clock.min(latest).max(key) - pattern.start
     }
 
     /// Where the pattern would put that occurrence.
     pub fn by_pattern(&self, key: Timestamp) -> Occurrence {
-        let by = self.series.as_ref().map_or(Duration::ZERO, |series| key - series.since);
-        let shifted =
-            |p: &Placement| Placement { start: p.start + by, end: p.end + by, ..p.clone() };
-        Occurrence {
-            key,
-            allocation: self.allocation.iter().map(shifted).collect(),
-            at_risk: false,
-        }
+        let by = self.series.as_ref().map_or(Duration::ZERO, |series| self.shift(series, key));
+        Occurrence { key, allocation: shifted(&self.allocation, by), at_risk: false }
     }
 
     pub fn occurrence(&self, key: Timestamp) -> Option<Occurrence> {
         self.occurrences_among(Interval::starting(key, Duration::TICK), Interval::ALWAYS).next()
     }
 
-    /// The first `most` of those in the interval, by start.
-    pub fn first_occurrences(&self, interval: Interval, most: usize) -> Vec<Occurrence> {
-        let apart = self.apart_near(Interval::ALWAYS, interval).count();
-        let mut found: Vec<_> = self.occurrences(interval).take(apart + most).collect();
-        found.sort_by_key(|one| (one.span().start, one.key));
-        found.truncate(most);
-        found
+    /// Those in the interval, by start.
+    pub fn occurrences_in_order(&self, interval: Interval) -> impl Iterator<Item = Occurrence> {
+        let end = if self.cancelled { self.updated_at } else { Timestamp::MAX };
+        let during = interval.until(end);
+        let order = |one: &Occurrence| (one.span().start, one.key);
+        let mut apart: Vec<_> = self.apart_near(Interval::ALWAYS, during).collect();
+        apart.sort_by_cached_key(|one| order(one));
+        let all = apart
+            .into_iter()
+            .cloned()
+            .merge_by(self.regular(Interval::ALWAYS, during), move |a, b| order(a) <= order(b));
+        let only = self.series.is_none().then(|| self.whole());
+        let all = only.into_iter().chain(all.map(move |one| one.until(end)));
+        all.filter(move |one| one.span().overlaps(interval))
     }
 
     /// The first start of an occurrence from that instant on.
@@ -145,7 +206,7 @@ impl Reservation {
     /// An occurrence, as a one-off in its own window.
     pub fn alone(&self, occurrence: Occurrence) -> Self {
         Self {
-            terms: self.terms.of_occurrence(occurrence.key),
+            terms: self.terms.once_within(self.window_of(occurrence.key)),
             span: occurrence.span(),
             allocation: occurrence.allocation,
             at_risk: occurrence.at_risk,
@@ -168,6 +229,13 @@ impl Reservation {
         others.into_iter().for_each(|other| self.set_occurrence(other));
     }
 
+    /// For a schedule that differs from the old one only in its end.
+    pub fn set_schedule(&mut self, schedule: Arc<Schedule>) {
+        if let Some(series) = &mut self.series {
+            series.schedule = schedule;
+        }
+    }
+
     pub fn set_occurrence(&mut self, occurrence: Occurrence) {
         let (key, span) = (occurrence.key, occurrence.span());
         self.forget_occurrence(key);
@@ -185,10 +253,27 @@ impl Reservation {
         self.series.iter_mut().for_each(|series| drop(series.apart.remove(&key)));
     }
 
+    /// Whether a series has far more within some stretch of that length than a new one may. The
+    /// slack is for one that has gained nodes, or whose plan has got a longer horizon.
+    pub fn is_too_dense(&self, length: Duration, since: Timestamp) -> bool {
+        const SLACK: usize = 4;
+        self.series.as_ref().is_some_and(|series| {
+            let most = MAX_OCCURRENCES.min(MAX_PLACEMENTS / self.allocation.len());
+            series.schedule.has_more_than(SLACK * most, length, since)
+        })
+    }
+
+    /// How many placements it holds in memory and in the tables.
+    pub fn placements(&self) -> usize {
+        self.allocation.len() + self.apart().map(|one| one.allocation.len()).sum::<usize>()
+    }
+
     /// Whether an occurrence that is not over has lost its room.
     pub fn is_at_risk(&self, now: Timestamp) -> bool {
-        let Some(series) = &self.series else { return self.at_risk };
-        !self.cancelled && series.apart().any(|one| one.at_risk && now < one.span().end)
+        if self.series.is_none() {
+            return self.at_risk;
+        }
+        !self.cancelled && self.apart().any(|one| one.at_risk && now < one.span().end)
     }
 
     /// Brings the span and the risk of a series in line with its occurrences.
@@ -202,7 +287,7 @@ impl Reservation {
                 keys.find(|key| self.follows_pattern(*key)).map(|key| self.by_pattern(key).span())
             }
         };
-        let spans = series.apart().map(Occurrence::span).chain(first).chain(last);
+        let spans = self.apart().map(Occurrence::span).chain(first).chain(last);
         self.span = spans.reduce(Interval::hull).unwrap_or(Interval::new(now, now));
         self.at_risk = self.is_at_risk(now);
     }

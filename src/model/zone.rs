@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, NaiveDateTime};
-use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 use utoipa::ToSchema;
 
 use super::{Duration, ParseError, Timestamp, text::serde_as_text};
@@ -29,6 +29,18 @@ impl Zone {
     /// How far its clocks are ahead of UTC.
     pub fn offset(&self, instant: Timestamp) -> Duration {
         duration(self.0.to_offset(within_range(instant)))
+    }
+
+    /// The instants after this one at which its offset may change.
+    pub fn changes(&self, after: Timestamp) -> impl Iterator<Item = Timestamp> {
+        let changes = self.0.following(within_range(after));
+        changes.map(|change| Timestamp::from_millis(change.timestamp().as_millisecond()))
+    }
+
+    /// The last such instant up to this one.
+    pub fn last_change(&self, instant: Timestamp) -> Option<Timestamp> {
+        let change = self.0.preceding(within_range(instant + Duration::TICK)).next()?;
+        Some(Timestamp::from_millis(change.timestamp().as_millisecond()))
     }
 
     /// What its clocks show.
@@ -76,7 +88,9 @@ impl FromStr for Zone {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let found = TimeZone::get(text).ok().filter(|zone| !zone.is_unknown());
+        // Some systems leave out older names, which stored series may have.
+        let found = TimeZone::get(text).or_else(|_| TimeZoneDatabase::bundled().get(text));
+        let found = found.ok().filter(|zone| !zone.is_unknown());
         found.map(Self).ok_or_else(|| ParseError::new(text, "is not a zone such as Europe/Berlin"))
     }
 }

@@ -8,6 +8,8 @@ use super::{
     direction::Direction,
     room::Guest,
     search::{Effort, Search},
+    series::Kept,
+    trial::Trial,
 };
 use crate::model::{
     IfFull, Interval, Placement, Prefer, Rejection, Reservation, ReservationId, Stage, Terms,
@@ -23,11 +25,27 @@ impl Plan {
         terms: Terms,
         now: Timestamp,
     ) -> Result<Arc<Reservation>, Rejection> {
+        self.admit_within(id, terms, Interval::ALWAYS, now)
+    }
+
+    /// The same, and it must lie `within` a time that was offered.
+    #[inline]
+    pub fn admit_within(
+        &mut self,
+        id: ReservationId,
+        terms: Terms,
+        mut within: Interval,
+        now: Timestamp,
+    ) -> Result<Arc<Reservation>, Rejection> {
         self.catch_up(now);
+        // A narrower search may lay the gangs out in another way than the offer showed.
+        if within != Interval::ALWAYS && self.would_lie_within(&terms, within, now) {
+            within = Interval::ALWAYS;
+        }
         let mut reservation = Arc::new(Reservation::asked(id, terms, now));
         let draft = Arc::get_mut(&mut reservation).expect("it has just been made");
         match draft.terms.if_full {
-            IfFull::Refuse => self.allocate(draft, Effort::Full, now)?,
+            IfFull::Refuse => self.allocate(draft, within, Effort::Full, now)?,
             IfFull::Wait => self.allocate_or_wait(draft, now)?,
         }
         self.agenda.insert(reservation.clone(), now);
@@ -40,14 +58,16 @@ impl Plan {
     pub(super) fn allocate(
         &mut self,
         draft: &mut Reservation,
+        within: Interval,
         effort: Effort,
         now: Timestamp,
     ) -> Result<(), Rejection> {
-        let terms = &draft.terms;
-        if terms.recurrence.is_some() {
-            return self.allocate_series(draft, None, effort, now);
+        if draft.terms.recurrence.is_some() {
+            return self.allocate_series(draft, within, effort, now);
         }
-        let window = self.window(terms, None, now)?;
+        let terms = &draft.terms;
+        let window = self.narrowed(self.window(terms, None, now)?, within, terms)?;
+        self.check_cost(terms, None, now)?;
         self.free.total.warm(window.until(window.start + terms.stages[0].duration));
         if let Some(placement) = self.take_first_fit(terms, window) {
             draft.allocation.push(placement);
@@ -59,6 +79,22 @@ impl Plan {
         }
         draft.span = Placement::span(&draft.allocation).expect("a request has at least one gang");
         draft.waiting = false;
+        Ok(())
+    }
+
+    fn allocate_series(
+        &mut self,
+        draft: &mut Reservation,
+        within: Interval,
+        effort: Effort,
+        now: Timestamp,
+    ) -> Result<(), Rejection> {
+        let mut placed = draft.clone();
+        let mut trial = Trial::new(self, draft.id, &draft.terms, effort, now);
+        let outcome = trial.place_series(&mut placed, Kept::default(), within);
+        trial.end(outcome)?;
+        self.roll_to_horizon(&placed, now);
+        *draft = placed;
         Ok(())
     }
 

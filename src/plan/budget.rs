@@ -38,6 +38,10 @@ impl Budget {
         self.most += work;
     }
 
+    pub fn use_up(&mut self) {
+        self.most = self.most.min(self.spent);
+    }
+
     /// Allows no more than this from here on.
     pub fn cap(&mut self, work: usize) {
         self.most = self.most.min(self.spent + work);

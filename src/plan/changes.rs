@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Plan;
+use super::{Plan, trial::Candidate, update::grows};
 use crate::model::{
     Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Resize, Terms, Timestamp,
 };
@@ -17,37 +17,36 @@ impl Plan {
         self.keep(cancelled, now)
     }
 
-    /// Hands back the rest of what runs. A series goes on with its next occurrence.
+    /// Hands back the rest of the gangs that run, if any do. Later gangs, stages and occurrences
+    /// stay booked.
     pub fn release(
         &mut self,
         old: &Reservation,
         reason: Option<&str>,
         now: Timestamp,
-    ) -> Result<Arc<Reservation>, Invalid> {
-        let running: Vec<_> = old
-            .occurrences(Interval::starting(now, Duration::TICK))
-            .filter(|one| one.has_begun(now))
-            .collect();
-        if running.is_empty() {
-            return Err(Invalid::new(
-                "id",
-                format!("nothing of reservation {} is running", old.id),
-            ));
-        }
-        let mut next =
-            if old.series.is_some() { old.next_version(now) } else { old.cancelled(now) };
-        for one in running {
+    ) -> Option<Arc<Reservation>> {
+        let mut next = old.next_version(now);
+        let mut has_released = false;
+        for one in old.occurrences(Interval::starting(now, Duration::TICK)) {
+            let Some(rest) = released(&one, now) else { continue };
+            has_released = true;
             self.count(&old.terms, &one.allocation, one.at_risk, now, -1);
+            self.count(&old.terms, &rest.allocation, rest.at_risk, now, 1);
             if next.series.is_some() {
-                next.set_occurrence(Occurrence { at_risk: false, ..one.until(now) });
+                next.set_occurrence(rest);
+            } else if rest.span().end > now {
+                next = next.with_allocation(rest.allocation);
+            } else {
+                next = Reservation { released: true, ..old.cancelled(now) };
             }
         }
         next.reason = reason.map(Into::into);
         next.sum_up(now);
-        Ok(self.keep(next, now))
+        has_released.then(|| self.keep(next, now))
     }
 
-    /// Changes the length or the containers of the last stage, and keeps the start.
+    /// Changes the length or the containers of the stage that ends last. It keeps its start, and
+    /// only growth can be refused.
     pub fn resize(
         &mut self,
         old: &Reservation,
@@ -59,49 +58,55 @@ impl Plan {
         let mut terms = resize.apply(&old.terms, stage)?;
         let longer = self.rounded(terms.stages[stage].duration)
             - self.rounded(old.terms.stages[stage].duration);
-        let span = Interval::new(old.span.start, old.span.end + longer.max(Duration::ZERO));
-        if old.series.is_some() || old.waiting {
+        self.catch_up(now);
+        let next = if old.waiting {
             let moved = terms.recurrence.iter_mut().flat_map(|rule| rule.moves.values_mut());
             for deadline in moved.map(|window| &mut window.deadline).chain([&mut terms.deadline]) {
                 *deadline = *deadline + longer.max(Duration::ZERO);
             }
             return self.update(old, terms, now);
-        }
-        let [was, is] = [&old.terms, &terms].map(|terms| &terms.stages[stage]);
-        let is_one_gang = [was.gang, is.gang, is.containers] == [was.containers; 3];
-        if old.at_risk && is_one_gang && longer < Duration::ZERO {
-            return Ok(self.shorten_at_risk(old, terms, stage, longer, now));
-        }
-        terms.deadline = terms.deadline.max(span.end);
-        let stays =
-            if old.allocation.iter().all(|p| p.start == span.start) && terms.stages.len() == 1 {
-                Interval::new(span.start, old.span.end + longer)
-            } else {
-                span
-            };
-        self.catch_up(now);
-        let next = self.replan(old, terms, stays, now)?;
+        } else if old.series.is_some() {
+            self.resize_series(old, terms, now)?
+        } else {
+            self.resize_one_off(old, terms, now)?
+        };
         Ok(self.keep_and_seal(next, now))
     }
 
-    /// It holds no room, so it needs none to become shorter.
-    fn shorten_at_risk(
+    fn resize_one_off(
         &mut self,
         old: &Reservation,
         terms: Terms,
-        stage: usize,
-        longer: Duration,
         now: Timestamp,
-    ) -> Arc<Reservation> {
-        let mut allocation = old.allocation.clone();
-        for placement in &mut allocation {
-            if usize::from(placement.stage) == stage && now < placement.end {
-                placement.end = (placement.end + longer).max(now);
-            }
+    ) -> Result<Reservation, Rejection> {
+        let carried = self.carry(&old.allocation, &old.terms, &terms, now)?;
+        if !grows(&old.terms, &terms) {
+            return Ok(self.shrink(old, terms, carried.allocation(), now));
         }
-        allocation.retain(|placement| placement.start < placement.end);
-        self.count(&old.terms, &old.allocation, true, now, -1);
-        self.count(&terms, &allocation, true, now, 1);
-        self.keep(Reservation { terms, ..old.next_version(now) }.with_allocation(allocation), now)
+        self.check_length(&terms, Some(old))?;
+        self.check_cost(&terms, None, now)?;
+        let horizon = self.bookable(now).end.max(old.span.end);
+        let end = carried.rest().map(|placement| placement.end).fold(terms.deadline, Ord::max);
+        let window = Interval::new(now, end.min(horizon));
+        let searches =
+            self.searches_in_place(&carried, &terms, &self.tasks(&terms), window, horizon)?;
+        if searches.is_empty() {
+            let detail = format!("would run past the plan's horizon, which ends at {horizon}");
+            return Err(Invalid::new("extend_by", detail).into());
+        }
+        self.count(&old.terms, &old.allocation, old.at_risk, now, -1);
+        let candidate = Candidate { key: terms.earliest_start, begun: carried.begun, searches };
+        let mut next = self.regrow(old, terms, candidate, now)?;
+        next.terms.deadline = next.terms.deadline.max(next.span.end);
+        Ok(next)
     }
+}
+
+/// The occurrence with its running gangs cut short, if it has any.
+fn released(occurrence: &Occurrence, now: Timestamp) -> Option<Occurrence> {
+    let mut allocation = occurrence.allocation.clone();
+    let running = allocation.iter_mut().filter(|one| one.start < now && now < one.end);
+    running.map(|placement| placement.end = now).last()?;
+    let has_more = allocation.iter().any(|placement| placement.end > now);
+    Some(Occurrence { key: occurrence.key, allocation, at_risk: occurrence.at_risk && has_more })
 }

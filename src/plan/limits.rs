@@ -1,4 +1,4 @@
-//! The limits on when and how long: the clock, notice, the horizon and the longest length.
+//! The limits on when and how long: the clock, notice, the horizon, the grid and the longest length.
 
 use super::Plan;
 use crate::model::{Combine, Duration, Interval, Invalid, Reservation, Terms, Timestamp};
@@ -39,8 +39,25 @@ impl Plan {
         now + if is_followed { self.settings().grace } else { Duration::ZERO }
     }
 
-    /// The part of the terms' window that may be booked. What the `old` version was granted stays
-    /// allowed, so that a limit never stands in the way of giving something back.
+    /// What the `old` version was granted stays allowed, so that a limit never stands in the way
+    /// of giving something back.
+    #[inline]
+    pub(super) fn check_length(
+        &self,
+        terms: &Terms,
+        old: Option<&Reservation>,
+    ) -> Result<(), Invalid> {
+        let Some(most) = self.settings().max_length else { return Ok(()) };
+        let (_, longest) = self.lengths(terms);
+        if longest <= old.map_or(most, |old| most.max(self.lengths(&old.terms).1)) {
+            return Ok(());
+        }
+        let stage = terms.stages.iter().position(|stage| self.rounded(stage.duration) > most);
+        let field = stage.map_or("stages".into(), |index| format!("stages[{index}].duration"));
+        Err(Invalid::new(field, format!("{longest} is over this plan's limit of {most}")))
+    }
+
+    /// The part of the terms' window that may be booked. The time of the `old` version stays allowed.
     #[inline]
     pub(super) fn window(
         &self,
@@ -48,34 +65,67 @@ impl Plan {
         old: Option<&Reservation>,
         now: Timestamp,
     ) -> Result<Interval, Invalid> {
-        let (needed, longest) = self.lengths(terms);
-        if let Some(most) = self.settings().max_length
-            && longest > old.map_or(most, |old| most.max(self.lengths(&old.terms).1))
-        {
-            let stage = terms.stages.iter().position(|stage| self.rounded(stage.duration) > most);
-            let field = stage.map_or("stages".into(), |index| format!("stages[{index}].duration"));
-            return Err(Invalid::new(
-                field,
-                format!("{longest} is over this plan's limit of {most}"),
-            ));
-        }
+        self.check_length(terms, old)?;
+        let (needed, _) = self.lengths(terms);
         let bookable = old.map_or(self.bookable(now), |old| self.bookable(now).hull(old.span));
-        let asked = Interval::new(terms.earliest_start, terms.deadline);
-        let window = asked.within(bookable);
-        if needed <= window.length() {
-            return Ok(window.since(now));
+        let window = terms.window().within(bookable);
+        if needed > window.length() {
+            return Err(self.too_short(terms, bookable, needed, now));
         }
-        Err(self.too_short(asked, bookable, needed, now))
+        let has_begun = old.is_some_and(|old| old.span.start < now);
+        if !has_begun && self.grid.align(window, needed).length() < needed {
+            return Err(self.off_grid(window));
+        }
+        Ok(window.since(now))
+    }
+
+    /// The part of a window that lies `within` a time that was offered.
+    #[inline]
+    pub(super) fn narrowed(
+        &self,
+        window: Interval,
+        within: Interval,
+        terms: &Terms,
+    ) -> Result<Interval, Invalid> {
+        if within == Interval::ALWAYS {
+            return Ok(window);
+        }
+        let narrowed = window.within(within);
+        let (needed, _) = self.lengths(terms);
+        if self.grid.align(narrowed, needed).length() < needed {
+            let detail = format!("it can no longer be booked from {within}; ask for offers again");
+            return Err(Invalid::new("offered", detail));
+        }
+        Ok(narrowed)
+    }
+
+    #[cold]
+    fn off_grid(&self, window: Interval) -> Invalid {
+        let settings = self.settings();
+        let step = settings.granularity.unwrap_or_default();
+        let detail = format!(
+            "this plan's granularity lets bookings start only at multiples of {step} by the clocks \
+             of {}, and the window has time for none; the nearest are {} and {}",
+            settings.time_zone,
+            self.grid.round_down(window.start),
+            self.grid.round_up(window.start),
+        );
+        Invalid::new("earliest_start", detail)
     }
 
     #[cold]
     fn too_short(
         &self,
-        asked: Interval,
+        terms: &Terms,
         bookable: Interval,
         needed: Duration,
         now: Timestamp,
     ) -> Invalid {
+        let asked = terms.window();
+        let needed = match self.settings().granularity.filter(|_| needed > terms.least_time()) {
+            Some(step) => format!("{needed}, rounded up to this plan's granularity of {step}"),
+            None => needed.to_string(),
+        };
         let horizon = self.settings().horizon;
         let last = format!("the plan's horizon of {horizon}, which ends at {}", bookable.end);
         let (field, detail) = if asked.start >= bookable.end {
@@ -95,7 +145,7 @@ impl Plan {
                 Some(notice) => format!(" after this plan's notice of {notice}"),
                 None => " from now".into(),
             };
-            let left = asked.within(bookable).length();
+            let left = asked.within(bookable).length().rough();
             ("deadline", format!("the stages need {needed}, but the window leaves {left}{why}"))
         };
         Invalid::new(field, detail)

@@ -9,10 +9,13 @@ mod agent;
 mod availability;
 mod budget;
 mod calendar;
+mod carry;
 mod changes;
+mod cost;
 mod demand;
 mod direction;
 mod explain;
+mod grid;
 mod limits;
 mod offers;
 mod pool;
@@ -30,6 +33,7 @@ mod tenant;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod trial;
 mod update;
 mod vacancy;
 mod waitlist;
@@ -43,6 +47,7 @@ use self::{
     agenda::Agenda,
     agent::Hold,
     demand::Columns,
+    grid::Grid,
     pool::Pool,
     quota::Quotas,
     series::Rolling,
@@ -52,7 +57,7 @@ use self::{
 pub use self::{
     availability::{Availability, MOST_STEPS, past_availability},
     calendar::{Viewer, calendar},
-    offers::Offer,
+    offers::{Offer, Offers},
     reseat::Running,
     tenant::Repair,
 };
@@ -64,16 +69,19 @@ use crate::model::{
 /// How many reservations leave before the timelines drop their past, which touches every node.
 const RETIRED_PER_SWEEP: usize = 64;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Plan {
     version: PlanVersion,
     columns: Columns,
+    grid: Grid,
     /// As if nothing were booked.
     capacity: Pool,
     free: Pool,
     quotas: Quotas,
     agenda: Agenda,
     rolling: Rolling,
+    /// When the series are next compared with their zones and the limits.
+    review_due: Timestamp,
     /// What each waiting reservation keeps from those behind it.
     claims: BTreeMap<ReservationId, Claim>,
     /// When those who wait or are at risk are next tried, and where room has appeared since last.
@@ -102,7 +110,9 @@ impl Plan {
             capacity,
             quotas: Quotas::new(settings, &columns, groups),
             agenda: Agenda::new(&version),
+            grid: Grid::of(settings),
             rolling: Rolling::default(),
+            review_due: Timestamp::MIN,
             claims: BTreeMap::new(),
             retry_due: Timestamp::MAX,
             freed: None,
@@ -185,6 +195,9 @@ impl Plan {
     /// Nothing may be placed before the series have been counted as far as it could reach.
     #[inline]
     fn catch_up(&mut self, now: Timestamp) {
+        if self.review_due <= now {
+            self.review_series(now);
+        }
         if self.rolling.next_key() < now + self.settings().horizon {
             self.roll(now);
         }
@@ -205,6 +218,7 @@ impl Plan {
         self.agenda.insert(reservation.clone(), now);
         if reservation.series.is_some() && self.agenda.get(*id).is_some() {
             self.rolling.set(*id, Timestamp::MIN);
+            self.review_due = Timestamp::MIN;
         }
     }
 
@@ -264,10 +278,6 @@ impl Plan {
 
     fn position(&self, placement: &Placement) -> Option<usize> {
         self.free.position(placement.node.as_ref()?)
-    }
-
-    fn granularity(&self) -> Duration {
-        self.settings().granularity.unwrap_or(Duration::TICK)
     }
 
     #[inline]

@@ -2,82 +2,133 @@
 
 use super::{
     Plan,
-    room::Guest,
-    search::{Effort, Search},
+    search::Effort,
+    series::Kept,
+    trial::{Stop, Trial},
 };
 use crate::model::{
-    Allocation, Duration, IfFull, Interval, Invalid, OfferKind, Placement, Prefer, Rejection,
-    ReservationId, Stage, Terms, Timestamp,
+    Allocation, Combine, Duration, IfFull, Interval, Invalid, MAX_CONTAINERS, OfferKind, Placement,
+    Prefer, Refusal, Rejection, Reservation, ReservationId, ResourceName, Schedule, Stage, Terms,
+    Timestamp,
 };
 
-/// An offer of an earlier slot must still stand once a person has read it.
-const TIME_TO_ANSWER: Duration = Duration::MINUTE;
+/// For how long an offer that starts at once stays good: the time for a person to answer.
+const TIME_TO_ANSWER: Duration = Duration::MINUTE.times(5);
 /// The work after which the search for the largest smaller request settles for what it has.
 const MOST_WORK: usize = 400_000;
+/// Into how many parts a container may be split.
+const MOST_PARTS: u32 = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Offer {
     pub kind: OfferKind,
-    /// What to ask for.
+    /// What to ask for, and the time within which to book it.
     pub terms: Terms,
+    pub within: Interval,
     /// Of the first occurrence, if it recurs.
     pub allocation: Allocation,
     pub span: Interval,
 }
 
+/// What a request would get.
+#[derive(Debug, Default)]
+pub struct Offers {
+    pub offers: Vec<Offer>,
+    /// Why it would be refused, in which case the offers are its alternatives.
+    pub refusal: Option<Box<Refusal>>,
+}
+
 impl Plan {
-    /// The allocation that these terms would get or, if they would be refused, the alternatives.
-    pub fn offers(&mut self, terms: &Terms, now: Timestamp) -> Result<Vec<Offer>, Invalid> {
+    pub fn offers(&mut self, terms: &Terms, now: Timestamp) -> Result<Offers, Invalid> {
         self.catch_up(now);
-        if let Err(Rejection::Invalid(invalid)) = self.first_search(terms, now) {
-            return Err(invalid);
+        let mut trial = Trial::rehearsal(self, terms, Effort::Full, now);
+        let found = trial.first_occurrence(terms);
+        match trial.end(found) {
+            Ok(allocation) => {
+                let offer = self.as_offer(OfferKind::AsAsked, terms.clone(), allocation, now);
+                Ok(Offers { offers: Vec::from_iter(offer), refusal: None })
+            }
+            Err(Rejection::Invalid(invalid)) => Err(invalid),
+            Err(Rejection::Refused(refusal)) => {
+                Ok(Offers { offers: self.alternatives(terms, now), refusal: Some(refusal) })
+            }
         }
-        let asked = self.offer(OfferKind::AsAsked, terms.clone(), now);
-        Ok(asked.map_or_else(|| self.alternatives(terms, now), |fit| vec![fit]))
     }
 
-    /// The nearest later window and earlier one, and the most containers and the longest time
-    /// that the window has room for.
+    /// The nearest later window and earlier one, the most containers and the longest time that
+    /// the window has room for, and smaller containers if no node is large enough.
     pub fn alternatives(&mut self, terms: &Terms, now: Timestamp) -> Vec<Offer> {
-        let (later, earlier) = (self.later(terms, now), self.earlier(terms, now));
-        let (fewer, shorter) = (self.fewer(terms, now), self.shorter(terms, now));
-        [later, earlier, fewer, shorter].into_iter().flatten().collect()
+        let kinds = [Self::later, Self::earlier, Self::fewer, Self::shorter, Self::split];
+        kinds.into_iter().filter_map(|kind| kind(self, terms, now)).collect()
+    }
+
+    /// Where the terms would go, of a series its first occurrence. Others may be moved for them.
+    pub fn preview(&mut self, terms: &Terms, now: Timestamp) -> Option<Allocation> {
+        self.rehearse(terms, Effort::Full, now)
+    }
+
+    #[cold]
+    pub(super) fn would_lie_within(
+        &mut self,
+        terms: &Terms,
+        within: Interval,
+        now: Timestamp,
+    ) -> bool {
+        let span = self.preview(terms, now).and_then(|allocation| Placement::span(&allocation));
+        span.is_some_and(|span| within.covers(span))
+    }
+
+    fn rehearse(&mut self, terms: &Terms, effort: Effort, now: Timestamp) -> Option<Allocation> {
+        let mut trial = Trial::rehearsal(self, terms, effort, now);
+        let found = trial.first_occurrence(terms).ok();
+        trial.undo();
+        found
     }
 
     fn later(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
-        let (end, length) = (self.bookable(now).end, terms.deadline - terms.earliest_start);
-        let period = terms.schedule().ok()?.and_then(|schedule| schedule.period());
-        let deadline = period.map_or(end, |period| terms.deadline + period);
+        let end = self.bookable(now).end;
+        let schedule = terms.schedule().ok()?;
+        let deadline = schedule.as_ref().map_or(end, |schedule| last_deadline(terms, schedule));
         let wide = Terms { deadline, prefer: Prefer::Earliest, ..terms.clone() };
         let span = self.offer(OfferKind::Later, wide, now)?.span;
-        let window = match terms.schedule().ok()? {
+        let window = match &schedule {
             // A later start would be another series, with other keys.
             Some(schedule) => {
-                let first = schedule.keys(Interval::ALWAYS).find(|key| terms.is_regular(*key))?;
-                Interval::starting(terms.earliest_start, span.end - first)
+                let first = first_key(terms, schedule)?;
+                let close = schedule.after(terms.earliest_start, schedule.between(first, span.end));
+                Interval::new(terms.earliest_start, close)
             }
             // Keeping the window's length keeps the slack that the user gave.
-            None => Interval::starting(span.start, length).hull(span).until(end),
+            None => Interval::starting(span.start, terms.window().length()).hull(span).until(end),
         };
         self.offer(OfferKind::Later, terms.within(window), now)
     }
 
     fn earlier(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
-        let soonest = self.bookable(now).start + TIME_TO_ANSWER;
-        let length = terms.deadline - terms.earliest_start;
-        let period = terms.schedule().ok()?.and_then(|schedule| schedule.period());
-        let earliest_start = period.map_or(soonest, |period| soonest.max(terms.deadline - period));
-        let wide = Terms { earliest_start, prefer: Prefer::Latest, ..terms.clone() };
-        let span = self.offer(OfferKind::Earlier, wide, now)?.span;
-        let window = Interval::ending(span.end, length).hull(span).since(soonest);
-        // A rule may put the first occurrence well after the start of its window.
-        let offer = self.offer(OfferKind::Earlier, terms.within(window), now);
-        offer.filter(|offer| offer.span.start < terms.earliest_start)
+        let schedule = terms.schedule().ok()?;
+        let key_of = |terms: &Terms| match terms.schedule().ok()? {
+            Some(schedule) => first_key(terms, &schedule),
+            None => Some(terms.earliest_start),
+        };
+        // A rule may put the first occurrence well after `earliest_start`.
+        let lead = key_of(terms)? - terms.earliest_start;
+        let mut soonest = self.bookable(now).start + TIME_TO_ANSWER - lead;
+        if let Some(schedule) = &schedule {
+            soonest = soonest.max(first_start(terms, schedule));
+        }
+        let wide = Terms { earliest_start: soonest, prefer: Prefer::Latest, ..terms.clone() };
+        let span = self.offer(OfferKind::Earlier, wide, now)?.span.shifted(Duration::ZERO - lead);
+        let window = Interval::ending(span.end, terms.window().length()).hull(span).since(soonest);
+        let earlier = terms.within(window);
+        if span.start >= terms.earliest_start || key_of(&earlier)? - window.start != lead {
+            return None;
+        }
+        self.offer(OfferKind::Earlier, earlier, now)
     }
 
     /// A single gang gets smaller, and several get fewer.
     fn fewer(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
-        let unit = |stage: &Stage| if stage.gang == stage.containers { 1 } else { stage.gang };
+        let unit = |stage: &Stage| if stage.is_one_gang() { 1 } else { stage.gang };
         let most = terms.stages.iter().map(|stage| stage.containers / unit(stage)).max()?;
         self.largest(OfferKind::Fewer, terms, most.into(), now, |stage, part| {
             let units = i64::from(stage.containers / unit(stage)) * part / i64::from(most);
@@ -93,10 +144,38 @@ impl Plan {
         let step = self.settings().granularity.unwrap_or(round);
         let steps =
             |duration: Duration| i128::from(duration.round_up(step).millis() / step.millis());
-        self.largest(OfferKind::Shorter, terms, steps(longest) as i64, now, |stage, part| {
-            let scaled = steps(stage.duration) * i128::from(part) / steps(longest);
-            stage.duration = stage.duration.min(step.times(scaled.max(1) as i64));
-        })
+        let longest_that_fits = |plan: &mut Self| {
+            plan.largest(OfferKind::Shorter, terms, steps(longest) as i64, now, |stage, part| {
+                let scaled = steps(stage.duration) * i128::from(part) / steps(longest);
+                stage.duration = stage.duration.min(step.times(scaled.max(1) as i64));
+            })
+        };
+        let tight = longest_that_fits(self)?;
+        let answered = self.bookable(now).start + TIME_TO_ANSWER;
+        if tight.span.start >= answered {
+            return Some(tight);
+        }
+        // It fills all the time that is left, so it would be gone within a moment.
+        let floor = std::mem::replace(&mut self.floor, answered);
+        let lasting = longest_that_fits(self);
+        self.floor = floor;
+        lasting
+            .and_then(|lasting| self.offer(OfferKind::Shorter, lasting.terms, now))
+            .or(Some(tight))
+    }
+
+    /// The same in as few equal parts as the largest node can hold.
+    fn split(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
+        let nodes = &self.settings().nodes;
+        let fits = |stage: &Stage| nodes.iter().any(|node| node.suits(stage));
+        let mut smaller = terms.clone();
+        for stage in smaller.stages.iter_mut().filter(|stage| !nodes.is_empty() && !fits(stage)) {
+            *stage = (2..=MOST_PARTS).filter_map(|parts| in_parts(stage, parts)).find(fits)?;
+        }
+        if smaller == *terms {
+            return None;
+        }
+        self.offer(OfferKind::Split, smaller, now)
     }
 
     /// Bisects for the largest part, of `whole`, to which the stages can be scaled and fit.
@@ -122,23 +201,82 @@ impl Plan {
         best
     }
 
-    /// Only what was asked for may count on others being moved.
-    fn offer(&mut self, kind: OfferKind, mut terms: Terms, now: Timestamp) -> Option<Offer> {
-        terms.if_full = IfFull::Refuse;
-        let effort = if kind == OfferKind::AsAsked { Effort::Full } else { Effort::Quick };
-        let search = Search { effort, ..self.first_search(&terms, now).ok()? };
-        let (mut moved, mut holds) = (Vec::new(), None);
-        let all_fit = terms.moves().all(|(key, _)| {
-            let alone = self.search_alone(&terms, key, now).ok();
-            let taken = alone.and_then(|alone| self.hold(&alone, &terms, now).ok());
-            taken.map(|taken| moved.extend(taken)).is_some()
-        });
-        if all_fit {
-            let guest = Guest { id: ReservationId(-1), terms: &terms, search: &search };
-            holds = self.probe_with_moves(guest, now).ok();
-        }
-        self.give_back(&terms, moved.into(), now);
-        let allocation = self.allocation(holds?.iter().filter(|hold| hold.repeat == 0));
-        Some(Offer { kind, span: Placement::span(&allocation)?, terms, allocation })
+    /// An alternative does not count on others being moved.
+    fn offer(&mut self, kind: OfferKind, terms: Terms, now: Timestamp) -> Option<Offer> {
+        let allocation = self.rehearse(&terms, Effort::Quick, now)?;
+        self.as_offer(kind, terms, allocation, now)
     }
+
+    /// Leaves the terms no choice but what is shown.
+    fn as_offer(
+        &self,
+        kind: OfferKind,
+        mut terms: Terms,
+        mut allocation: Allocation,
+        now: Timestamp,
+    ) -> Option<Offer> {
+        terms.if_full = IfFull::Refuse;
+        if terms.combine == Combine::Any {
+            let chosen = terms.stages.swap_remove(allocation.first()?.stage.into());
+            terms.stages = [chosen].into();
+            allocation.iter_mut().for_each(|placement| placement.stage = 0);
+        }
+        let span = Placement::span(&allocation)?;
+        let answered = self.bookable(now).start + TIME_TO_ANSWER;
+        let within = span.hull(Interval::starting(answered.max(span.start), span.length()));
+        Some(Offer { kind, terms, within, allocation, span })
+    }
+}
+
+impl Trial<'_> {
+    /// Takes room for a new request. Of a series, it returns the first occurrence that is not moved.
+    fn first_occurrence(&mut self, terms: &Terms) -> Result<Allocation, Stop> {
+        let now = self.now;
+        if terms.recurrence.is_none() {
+            self.plan.check_cost(terms, None, now)?;
+            let search = self.plan.search(terms, self.plan.window(terms, None, now)?)?;
+            return self.take(&search, true, |trial, holds| trial.plan.allocation(&*holds));
+        }
+        let mut draft = Reservation::asked(ReservationId(-1), terms.clone(), now);
+        self.place_series(&mut draft, Kept::default(), Interval::ALWAYS)?;
+        let mut all = draft.occurrences_in_order(Interval::ALWAYS);
+        let first = all.find(|one| terms.is_regular(one.key));
+        Ok(first.expect("a series has an occurrence that is not moved").allocation)
+    }
+}
+
+fn first_key(terms: &Terms, schedule: &Schedule) -> Option<Timestamp> {
+    schedule.keys(Interval::ALWAYS).find(|key| terms.is_regular(*key))
+}
+
+/// How late a series may end: within one period, and by a rule on the days that it names.
+fn last_deadline(terms: &Terms, schedule: &Schedule) -> Timestamp {
+    let deadline = terms.deadline + schedule.period().unwrap_or_default();
+    let Some(clocks) = schedule.clocks() else { return deadline };
+    let last_day = clocks.shown(terms.deadline - terms.least_time()).midnight();
+    let last_start = clocks.instant(last_day.after(Duration::DAY)) - Duration::TICK;
+    deadline.min(last_start + terms.least_time())
+}
+
+/// How early a series may start, likewise.
+fn first_start(terms: &Terms, schedule: &Schedule) -> Timestamp {
+    let start = terms.deadline - schedule.period().unwrap_or(Duration::DAY);
+    let Some(clocks) = schedule.clocks() else { return start };
+    start.max(clocks.instant(clocks.shown(terms.earliest_start).midnight()))
+}
+
+/// Each container as so many equal ones. Cores and memory are rounded up, but devices must divide.
+fn in_parts(stage: &Stage, parts: u32) -> Option<Stage> {
+    let part = |(resource, amount): (&ResourceName, i64)| {
+        let is_divisible = [ResourceName::CPU, ResourceName::MEMORY].contains(resource);
+        let rest = amount % i64::from(parts);
+        let part = amount / i64::from(parts) + i64::from(rest > 0);
+        (is_divisible || rest == 0).then(|| (resource.clone(), part))
+    };
+    Some(Stage {
+        resources: stage.resources.iter().map(part).collect::<Option<_>>()?,
+        containers: Some(stage.containers * parts).filter(|count| *count <= MAX_CONTAINERS)?,
+        gang: stage.gang * parts,
+        ..stage.clone()
+    })
 }

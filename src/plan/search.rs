@@ -9,8 +9,8 @@ use super::{
 };
 use crate::model::{Allocation, Combine, Interval, Rejection, Terms, Timestamp, UserName};
 
-/// What each further occurrence of a series adds to the budget.
-const WORK_PER_OCCURRENCE: usize = 64;
+/// What each further occurrence of a series adds to the budget, and so does each placement found.
+const WORK_PER_PLACEMENT: usize = 64;
 /// More gangs than this are not told apart where they share a slot.
 const MOST_GANGS_APART: usize = 64;
 
@@ -49,8 +49,15 @@ pub(super) struct Search {
 /// A search that found nothing.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Failure {
-    /// There is nothing to find. Otherwise the budget ran out.
+    /// There is no room as the others stand. Otherwise the search reached its limit first.
+    pub lacks_room: bool,
+    /// Nor would any moves make room.
     pub is_proved: bool,
+}
+
+impl Failure {
+    /// It lacks room, and moves might have made some.
+    pub const UNPROVED: Self = Self { lacks_room: true, is_proved: false };
 }
 
 impl Search {
@@ -78,8 +85,11 @@ impl Search {
         (agent.obeys_policy, agent.begun) = (self.obeys_policy, self.begun);
         let (work, backtracking) = self.effort.limits();
         (agent.budget, agent.effort) = (Budget::of(work), backtracking);
+        if self.effort == Effort::Full {
+            agent.work_per_hold = WORK_PER_PLACEMENT;
+        }
         if let Some(shifts) = &self.shifts {
-            agent.budget.grant(WORK_PER_OCCURRENCE * shifts.len());
+            agent.budget.grant(WORK_PER_PLACEMENT * shifts.len());
             agent.shifts = Some(shifts.clone());
         }
         agent.attempt(|agent| {
@@ -146,6 +156,11 @@ impl Plan {
         Ok(Search { tasks, window, ..Search::of(Vec::new()) })
     }
 
+    /// One for each stage, or `None` for one that names what the plan lacks.
+    pub(super) fn tasks(&self, terms: &Terms) -> Vec<Option<Task>> {
+        (0..terms.stages.len()).map(|stage| self.task(terms, stage)).collect()
+    }
+
     #[inline]
     pub(super) fn task(&self, terms: &Terms, index: usize) -> Option<Task> {
         let stage = &terms.stages[index];
@@ -164,7 +179,10 @@ impl Plan {
     #[inline]
     pub(super) fn agent(&mut self, owner: &UserName, now: Timestamp) -> Agent<'_> {
         Agent {
-            granularity: self.granularity(),
+            most_holds: self.most_placements(),
+            most_holds_so_far: 0,
+            work_per_hold: 0,
+            grid: &self.grid,
             accounts: self.quotas.accounts(owner),
             pool: &mut self.free,
             quotas: &mut self.quotas,
@@ -190,7 +208,8 @@ impl Plan {
     ) -> Result<Holds, Failure> {
         let mut agent = self.agent(&terms.owner, now);
         let found = search.run(&mut agent, terms);
-        let (failure, work) = (Failure { is_proved: agent.is_sure() }, agent.budget.spent());
+        let failure = Failure { lacks_room: agent.is_sure(), is_proved: agent.is_sure() };
+        let work = agent.budget.spent();
         let holds = agent.holds;
         self.work += work;
         if found { Ok(holds) } else { Err(failure) }

@@ -12,7 +12,8 @@ use super::{
     timeline::Timeline,
 };
 use crate::model::{
-    Duration, Interval, Invalid, RefusalCode, Rejection, Reservation, ReservationEvent, Timestamp,
+    Duration, Interval, Invalid, PlanSettings, PlanVersion, RefusalCode, Rejection, Reservation,
+    ReservationEvent, Timestamp,
 };
 
 /// Each of them is tried again whenever room appears.
@@ -35,12 +36,13 @@ impl Plan {
             seniors.filter_map(|senior| self.claims.get(&senior.id)).flatten().cloned().collect();
         self.set_aside(&claims, 1);
         let effort = if claims.is_empty() { Effort::Full } else { Effort::Quick };
-        let outcome = self.allocate(draft, effort, now);
+        let outcome = self.allocate(draft, Interval::ALWAYS, effort, now);
         self.set_aside(&claims, -1);
         match outcome {
             Err(Rejection::Refused(mut refusal))
                 if refusal.code != RefusalCode::ExceedsCapacity =>
             {
+                self.check_could_be_admitted(draft, now)?;
                 if self.agenda.waiting().len() >= MOST_WAITING {
                     refusal.detail += &format!("; the waitlist is full, at {MOST_WAITING}");
                     return Err(Rejection::Refused(refusal));
@@ -48,6 +50,34 @@ impl Plan {
                 self.keep_waiting(draft, refusal.code, now);
                 draft.reason = Some(refusal.detail.into());
                 Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Waiting helps only what fits once others have left, maintenance is over and time has passed.
+    fn check_could_be_admitted(
+        &mut self,
+        draft: &Reservation,
+        now: Timestamp,
+    ) -> Result<(), Rejection> {
+        let owner = &draft.terms.owner;
+        let accounts = self.quotas.accounts(owner);
+        let lasting = self.quotas.rules(&accounts).filter(|rule| rule.beyond.is_none());
+        let mut settings = PlanSettings {
+            quota: None,
+            rules: lasting.cloned().collect(),
+            ..self.settings().clone()
+        };
+        settings.capacity_changes.retain(|change| !change.add.is_empty());
+        let groups = settings.rules.iter().filter_map(|rule| rule.group.clone());
+        let groups = groups.map(|group| (group, [owner.clone()].into())).collect();
+        let version = PlanVersion { settings: settings.into(), ..self.version.clone() };
+        let mut empty = Self::new(version, &groups);
+        match empty.allocate(&mut draft.clone(), Interval::ALWAYS, Effort::Full, now) {
+            Err(Rejection::Refused(mut refusal)) => {
+                refusal.detail += "; that is so even in an empty plan, so waiting would not help";
+                Err(Rejection::Refused(refusal))
             }
             outcome => outcome,
         }
@@ -66,7 +96,7 @@ impl Plan {
             }
             let mut next = old.next_version(now);
             let effort = if place == 0 { Effort::Full } else { Effort::Quick };
-            let (event, reason) = match self.allocate(&mut next, effort, now) {
+            let (event, reason) = match self.allocate(&mut next, Interval::ALWAYS, effort, now) {
                 Ok(()) => (ReservationEvent::Admitted, "room has appeared for it".into()),
                 Err(Rejection::Invalid(Invalid { field, detail })) => {
                     next.cancelled = true;
@@ -98,7 +128,7 @@ impl Plan {
             search.window.end - self.lengths(&waiter.terms).0 - (self.bookable(now).start - now)
         });
         self.retry_by((last_start + Duration::TICK).max(now + Duration::SECOND), now);
-        let claim = first.filter(|_| why == RefusalCode::NoRoom);
+        let claim = first.filter(|_| why != RefusalCode::QuotaExceeded);
         let claim = claim.map(|search| self.claim(waiter, search, now)).unwrap_or_default();
         self.claims.insert(waiter.id, claim.clone());
         claim

@@ -4,10 +4,13 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
 
-use super::Result;
+use super::{
+    Result,
+    allocations::{self, Large},
+};
 use crate::model::{
-    Change, Idempotency, Occurrence, Placement, PlanName, Refusal, Reservation, ReservationEvent,
-    ReservationId, Stage, Subject, Timestamp,
+    Change, Idempotency, PlanName, Refusal, Reservation, ReservationEvent, ReservationId, Stage,
+    Subject, Timestamp,
 };
 
 struct Event<'a> {
@@ -34,7 +37,7 @@ pub struct Batch<'a> {
     /// Versions that replace one from an earlier batch.
     successors: Vec<&'a Reservation>,
     stages: Vec<(&'a Reservation, i16, &'a Stage)>,
-    placements: Vec<(&'a Reservation, i32, Option<&'a Occurrence>, &'a Placement)>,
+    allocations: allocations::Rows<'a>,
     refusals: Vec<Value>,
 }
 
@@ -47,7 +50,7 @@ macro_rules! column {
 
 impl<'a> Batch<'a> {
     /// Each change is one event, numbered on from `last_event`.
-    pub fn of(changes: &'a [Change], last_event: i64) -> Self {
+    pub fn of(changes: &'a [Change], last_event: i64, large: &'a Large) -> Self {
         let mut batch = Self::default();
         let mut newest = HashMap::default();
         for (id, change) in (last_event + 1..).zip(changes) {
@@ -70,14 +73,7 @@ impl<'a> Batch<'a> {
                     let reservation = &**reservation;
                     let stages = (0..).zip(&reservation.terms.stages);
                     batch.stages.extend(stages.map(|(index, stage)| (reservation, index, stage)));
-                    let pattern = reservation.allocation.iter().map(|placement| (None, placement));
-                    let apart = reservation.series.iter().flat_map(|series| series.apart());
-                    let apart =
-                        apart.flat_map(|one| one.allocation.iter().map(move |p| (Some(one), p)));
-                    let placements = (0..).zip(pattern.chain(apart));
-                    batch
-                        .placements
-                        .extend(placements.map(|(index, (one, p))| (reservation, index, one, p)));
+                    batch.allocations.add(reservation, large);
                 }
                 Subject::Refusal(refusal, reservation) => {
                     let Refusal { terms, code, detail, shortfall, is_proved } = &**refusal;
@@ -95,7 +91,8 @@ impl<'a> Batch<'a> {
 
     /// Writes nothing, and returns false, if the epoch has moved on.
     pub async fn write(&self, connection: &mut PgConnection, epoch: i64) -> Result<bool> {
-        let Self { events, versions, successors, stages, placements, refusals } = self;
+        let Self { events, versions, successors, stages, allocations, refusals } = self;
+        let placements = &allocations.added;
         let reservations = column!(versions, |version| version.reservation);
         let writing = sqlx::query_file_scalar!(
             "src/store/batch.sql",
@@ -140,15 +137,15 @@ impl<'a> Batch<'a> {
             column!(stages, |(.., stage)| stage.containers as i32) as _,
             column!(stages, |(.., stage)| stage.gang as i32) as _,
             column!(stages, |(.., stage)| std::time::Duration::from(stage.duration)) as _,
-            column!(placements, |(r, ..)| r.id) as _,
-            column!(placements, |(r, ..)| r.version as i32) as _,
-            column!(placements, |(_, index, ..)| *index) as _,
-            column!(placements, |(.., placement)| placement.stage as i16) as _,
-            column!(placements, |(.., placement)| placement.start) as _,
-            column!(placements, |(.., placement)| placement.end) as _,
-            column!(placements, |(.., placement)| placement.containers as i32) as _,
-            column!(placements, |(.., placement)| placement.node.as_ref()) as _,
-            column!(placements, |(.., placement)| placement.resources.as_deref()) as _,
+            column!(placements, |row| row.of.id) as _,
+            column!(placements, |row| row.of.version as i32) as _,
+            column!(placements, |row| row.position) as _,
+            column!(placements, |row| row.placement.stage as i16) as _,
+            column!(placements, |row| row.placement.start) as _,
+            column!(placements, |row| row.placement.end) as _,
+            column!(placements, |row| row.placement.containers as i32) as _,
+            column!(placements, |row| row.placement.node.as_ref()) as _,
+            column!(placements, |row| row.placement.resources.as_deref()) as _,
             Json(refusals) as _,
             column!(reservations, |r| Some(Json(&r.terms.shared_with))
                 .filter(|names| !names.is_empty())) as _,
@@ -158,10 +155,19 @@ impl<'a> Batch<'a> {
             column!(reservations, |r| r.series.as_ref().map(|series| series.since)) as _,
             column!(stages, |(.., s)| (!s.labels.is_empty()).then_some(Json(&s.labels))) as _,
             column!(stages, |(.., stage)| stage.same_rack) as _,
-            column!(placements, |(_, _, one, _)| one.map(|one| one.key)) as _,
-            column!(placements, |(_, _, one, _)| one.map(|one| one.at_risk)) as _,
+            column!(placements, |row| row.occurrence.map(|one| one.key)) as _,
+            column!(placements, |row| row.occurrence.map(|one| one.at_risk)) as _,
             column!(reservations, |r| r.terms.yarn_id) as _,
             column!(reservations, |r| r.terms.namespace.as_ref()) as _,
+            column!(reservations, |r| r.series.as_ref().and_then(|s| s.schedule.clocks()).map(Json))
+                as _,
+            column!(placements, |row| row.until_version) as _,
+            column!(allocations.replacing, |(r, _)| r.id) as _,
+            column!(allocations.replacing, |(r, _)| r.version as i32) as _,
+            column!(allocations.replacing, |(_, is_all)| *is_all) as _,
+            column!(allocations.replacing_occurrence, |(r, _)| r.id) as _,
+            column!(allocations.replacing_occurrence, |(r, _)| r.version as i32) as _,
+            column!(allocations.replacing_occurrence, |(_, key)| *key) as _,
         );
         Ok(writing.fetch_one(connection).await?)
     }

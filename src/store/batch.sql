@@ -18,7 +18,7 @@ with leader as (
         unnest($26::text[]), unnest($27::timestamptz[]), unnest($28::text[]),
         unnest($29::timestamptz[]), unnest($30::text[]), unnest($31::bytea[]),
         unnest($52::jsonb[]), unnest($53::text[]), unnest($54::boolean[]), unnest($55::jsonb[]),
-        unnest($56::timestamptz[]), unnest($61::text[]), unnest($62::text[])
+        unnest($56::timestamptz[]), unnest($61::text[]), unnest($62::text[]), unnest($63::jsonb[])
     from leader
 ), old_versions as (
     update reservations set superseded_at = old.at
@@ -40,8 +40,29 @@ with leader as (
     select unnest($42::bigint[]), unnest($43::integer[]), unnest($44::integer[]),
         unnest($45::smallint[]), unnest($46::timestamptz[]), unnest($47::timestamptz[]),
         unnest($48::integer[]), unnest($49::text[]), unnest($50::jsonb[]),
-        unnest($59::timestamptz[]), unnest($60::boolean[])
+        unnest($59::timestamptz[]), unnest($60::boolean[]), unnest($64::integer[])
     from leader
+), old_allocations as (
+    update allocations set until_version = old.version
+    from (
+        select row, min(version) as version
+        from (
+            select new.version, unnest(array(
+                select ctid from allocations
+                where reservation = new.id and until_version is null and (new.is_all or occurrence is null)
+            )) as row
+            from leader, unnest($65::bigint[], $66::integer[], $67::boolean[]) new (id, version, is_all)
+            union all
+            select new.version, unnest(array(
+                select ctid from allocations
+                where reservation = new.id and occurrence = new.key and until_version is null
+            ))
+            from leader, unnest($68::bigint[], $69::integer[], $70::timestamptz[]) new (id, version, key)
+        ) ended
+        group by row
+    ) old
+    -- Unlike an equality, this cannot become a join that reads the whole table.
+    where ctid = any(array[old.row])
 ), new_refusals as (
     insert into refusals
     select refusal.* from leader, jsonb_populate_recordset(null::refusals, $51) refusal

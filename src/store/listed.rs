@@ -9,28 +9,41 @@ const MOST_BYTES: usize = 8 << 20;
 pub struct Listed<T> {
     pub items: Vec<T>,
     pub has_more: bool,
+    /// How many more items it takes, and how many more bytes.
+    room: (u32, usize),
 }
 
 impl<T> Listed<T> {
-    /// Stops at the `limit`, or sooner once the items' `length` as JSON has come to many bytes.
+    pub fn new(limit: u32) -> Self {
+        Self { items: Vec::new(), has_more: false, room: (limit, MOST_BYTES) }
+    }
+
+    /// Adds an item of that `length` as JSON, unless the list has reached its limit or many bytes.
+    pub fn offer(&mut self, length: usize, item: T) {
+        let (items, bytes) = self.room;
+        self.has_more = items == 0 || bytes == 0;
+        if !self.has_more {
+            self.room = (items - 1, bytes.saturating_sub(length));
+            self.items.push(item);
+        }
+    }
+
     pub(super) async fn gather(
         mut rows: impl Stream<Item = sqlx::Result<T>> + Unpin,
         limit: u32,
         length: impl Fn(&T) -> usize,
     ) -> Result<Self> {
-        let mut items = Vec::new();
-        let mut bytes = 0;
-        while let Some(item) = rows.try_next().await? {
-            if items.len() == limit as usize || bytes >= MOST_BYTES {
-                return Ok(Self { items, has_more: true });
-            }
-            bytes += length(&item);
-            items.push(item);
+        let mut listed = Self::new(limit);
+        while !listed.has_more
+            && let Some(item) = rows.try_next().await?
+        {
+            listed.offer(length(&item), item);
         }
-        Ok(Self { items, has_more: false })
+        Ok(listed)
     }
 
     pub fn map<U>(self, change: impl FnMut(T) -> U) -> Listed<U> {
-        Listed { items: self.items.into_iter().map(change).collect(), has_more: self.has_more }
+        let Self { items, has_more, room } = self;
+        Listed { items: items.into_iter().map(change).collect(), has_more, room }
     }
 }

@@ -1,5 +1,6 @@
 //! PostgreSQL, which is the truth. One [`Writer`] commits; any number of [`Store`] handles read.
 
+mod allocations;
 mod batch;
 mod cluster;
 pub mod embedded;
@@ -13,6 +14,7 @@ mod settings;
 mod sign_ins;
 mod tokens;
 mod types;
+mod upgrade;
 mod writer;
 
 use std::{borrow::Cow, sync::Arc, time::Duration};

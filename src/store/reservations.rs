@@ -5,11 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures_util::TryStreamExt;
 use sqlx::{PgConnection, types::Json};
 
-use super::{Result, Store};
+use super::{Listed, Result, Store};
 use crate::model::{
-    Allocation, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels, NamespaceName,
-    NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation,
-    ReservationId, Resources, Schedule, Stage, State, Terms, Timestamp, UserName, YarnId,
+    Allocation, Clocks, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels,
+    NamespaceName, NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence,
+    Reservation, ReservationId, Resources, Schedule, Stage, State, Terms, Timestamp, UserName,
+    YarnId,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -66,10 +67,12 @@ struct Row {
     ends_at: Timestamp,
     recurrence: Option<Json<Box<Recurrence>>>,
     pattern_key: Option<Timestamp>,
+    clocks: Option<Json<Clocks>>,
     if_full: IfFull,
     yarn_id: Option<YarnId>,
     waiting: bool,
     cancelled: bool,
+    released: bool,
     at_risk: bool,
     reason: Option<String>,
     accepted_at: Timestamp,
@@ -91,7 +94,8 @@ macro_rules! select {
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
                 if_full as "if_full!: _", waiting as "waiting!", yarn_id as "yarn_id: _",
-                namespace as "namespace: _",
+                namespace as "namespace: _", clocks as "clocks: _",
+                cancelled and change = 'released' as "released!",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from reservation_values r "# + $rest
             $(, $argument as _)*
@@ -107,21 +111,17 @@ impl Store {
         id: ReservationId,
         version: Option<u32>,
     ) -> Result<Option<Arc<Reservation>>> {
-        let query = select!(
-            "where id = $1 and version <= $2 order by version desc limit 1",
-            id,
-            version.map_or(i32::MAX, |version| version as i32),
-        );
-        Ok(query.fetch_optional(&self.readers).await?)
+        self::version(&mut *self.readers.acquire().await?, id, version).await
     }
 
-    /// In order of id. A `viewer` sees their own, and all of the plans that come with them.
+    /// In order of id, and fewer than the limit if they are large. A `viewer` sees their own, and
+    /// all of the plans that come with them.
     pub async fn reservations(
         &self,
         filter: &Filter,
         viewer: Option<(&UserName, &[PlanName])>,
         now: Timestamp,
-    ) -> Result<Vec<Arc<Reservation>>> {
+    ) -> Result<Listed<Arc<Reservation>>> {
         let interval = Interval::new(
             filter.from.unwrap_or(Timestamp::MIN),
             filter.to.unwrap_or(Timestamp::MAX),
@@ -132,17 +132,18 @@ impl Store {
                 || interval.covers(one.span)
                 || one.occurrences(interval).next().is_some()
         };
-        let (mut found, mut after) = (Vec::new(), filter.after);
-        while found.len() < filter.limit as usize {
+        let mut listed = Listed::new(filter.limit);
+        let mut after = filter.after;
+        loop {
             let page = self.page(filter, after, viewer, now).await?;
-            after = page.last().filter(|_| page.len() == filter.limit as usize).map(|last| last.id);
-            found.extend(page.into_iter().filter(is_there));
-            if after.is_none() {
-                break;
+            after = page.items.last().map(|last| last.id);
+            for one in page.items.into_iter().filter(is_there) {
+                listed.offer(length(&one), one);
+            }
+            if listed.has_more || !page.has_more {
+                return Ok(listed);
             }
         }
-        found.truncate(filter.limit as usize);
-        Ok(found)
     }
 
     /// The tables do not have the occurrences of a series, so here its whole span counts.
@@ -152,7 +153,7 @@ impl Store {
         after: Option<ReservationId>,
         viewer: Option<(&UserName, &[PlanName])>,
         now: Timestamp,
-    ) -> Result<Vec<Arc<Reservation>>> {
+    ) -> Result<Listed<Arc<Reservation>>> {
         let query = select!(
             "where superseded_at is null
                 and ($1::text is null or plan = $1)
@@ -170,7 +171,7 @@ impl Store {
                 and ($5 is null or $6 is null or cancelled or waiting or pattern_key is not null
                     or $5 <= starts_at or ends_at <= $6 or exists (
                     select from allocations a
-                    where (a.reservation, a.version) = (r.id, r.version) and $5 < a.ends_at and a.starts_at < $6
+                    where a.reservation = r.id and a.until_version is null and $5 < a.ends_at and a.starts_at < $6
                 ))
                 and ($7::text is null or owner = $7 or plan = any($8))
                 and ($9::bigint is null or $9 < id)
@@ -184,9 +185,10 @@ impl Store {
             viewer.map(|(user, _)| user),
             viewer.map(|(_, plans)| plans),
             after,
-            i64::from(filter.limit),
+            i64::from(filter.limit) + 2,
         );
-        Ok(query.fetch_all(&self.readers).await?)
+        // One more than the limit, so that a second page is seldom needed to know of a next.
+        Listed::gather(query.fetch(&self.readers), filter.limit + 1, |one| length(one)).await
     }
 
     /// The reservations of one plan that held anything in the interval.
@@ -199,6 +201,28 @@ impl Store {
         during(&mut *self.readers.acquire().await?, plan, interval, |one| found.push(one)).await?;
         Ok(found)
     }
+}
+
+/// Roughly, in memory or as JSON.
+fn length(reservation: &Reservation) -> usize {
+    let terms = &reservation.terms;
+    let stages =
+        terms.stages.iter().map(|stage| stage.resources.iter().len() + 4 * stage.labels.len());
+    let parts = stages.sum::<usize>() + terms.shared_with.len() + terms.exceptions().count();
+    100 * (reservation.placements() + parts / 2)
+}
+
+pub(super) async fn version(
+    connection: &mut PgConnection,
+    id: ReservationId,
+    version: Option<u32>,
+) -> Result<Option<Arc<Reservation>>> {
+    let query = select!(
+        "where id = $1 and version <= $2 order by version desc limit 1",
+        id,
+        version.map_or(i32::MAX, |version| version as i32),
+    );
+    Ok(query.fetch_optional(connection).await?)
 }
 
 pub(super) async fn during(
@@ -217,6 +241,8 @@ pub(super) async fn during(
     let mut rows = query.fetch(connection);
     while let Some(reservation) = rows.try_next().await? {
         each(reservation);
+        // sqlx does not yield while rows are ready.
+        tokio::task::coop::consume_budget().await;
     }
     Ok(())
 }
@@ -287,6 +313,7 @@ impl From<Row> for Reservation {
             waiting: row.waiting,
             span: Interval::new(row.starts_at, row.ends_at),
             cancelled: row.cancelled,
+            released: row.released,
             at_risk: row.at_risk,
             reason: row.reason.map(Into::into),
             accepted_at: row.accepted_at,
@@ -294,7 +321,11 @@ impl From<Row> for Reservation {
         };
         if let Some((key, recurrence)) = row.pattern_key.zip(reservation.terms.recurrence.as_ref())
         {
-            let schedule = Schedule::new(recurrence, reservation.terms.earliest_start);
+            let schedule = Schedule::new(
+                recurrence,
+                reservation.terms.earliest_start,
+                row.clocks.map(|json| json.0),
+            );
             let schedule = schedule.expect("a recurrence is checked before it is stored");
             reservation.set_pattern(
                 schedule.into(),

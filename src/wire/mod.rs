@@ -15,8 +15,8 @@ pub use self::history::*;
 pub use self::link::Link;
 use crate::model::{
     self, Allocation, Effect, GroupName, Interval, Members, OfferKind, Placement, PlanName,
-    PlanSettings, PlanVersion, Request, ReservationId, Resources, Shortfall, State, Terms,
-    Timestamp, Token, UserName,
+    PlanSettings, PlanVersion, RefusalCode, Request, ReservationId, Resources, Shortfall, State,
+    Terms, Timestamp, Token, UserName,
 };
 
 /// A whole list.
@@ -46,6 +46,8 @@ pub struct Reservation {
     /// Raised by each change, but not by passing time. It is also the ETag.
     pub version: u32,
     pub state: State,
+    /// It is `cancelled` because the last of it was handed back while that ran.
+    pub released: bool,
     /// Its capacity is gone. It gets its allocation back if room returns. For a series: that is
     /// so of an occurrence that is not over.
     pub at_risk: bool,
@@ -70,6 +72,7 @@ impl Reservation {
         "id",
         "version",
         "state",
+        "released",
         "at_risk",
         "reason",
         "start",
@@ -84,7 +87,7 @@ impl Reservation {
     pub fn of(reservation: &model::Reservation, now: Timestamp) -> Self {
         let (span, allocation) = match &reservation.series {
             None => (reservation.span, reservation.allocation.clone()),
-            Some(_) => match reservation.first_occurrences(Interval::ALWAYS, 1).pop() {
+            Some(_) => match reservation.occurrences_in_order(Interval::ALWAYS).next() {
                 Some(first) => (first.span(), first.allocation),
                 None => (reservation.span, Allocation::new()),
             },
@@ -93,6 +96,7 @@ impl Reservation {
             id: reservation.id,
             version: reservation.version,
             state: reservation.state(now),
+            released: reservation.released,
             at_risk: reservation.is_at_risk(now),
             reason: reservation.reason.as_deref().map(Into::into),
             start: span.start,
@@ -133,8 +137,26 @@ pub struct Offer {
     pub end: Timestamp,
     #[schema(value_type = Vec<Placement>)]
     pub allocation: Allocation,
-    /// Books this offer if sent as it is.
+    /// Sent as it is, it books this offer or is refused.
     pub request: Request,
+}
+
+/// What a request would get.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Offers {
+    pub items: Vec<Offer>,
+    /// Why the request itself would be refused, if it would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+}
+
+/// Its fields are those of the problem that booking would give.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Refusal {
+    pub code: RefusalCode,
+    pub detail: String,
+    pub shortfall: Vec<Shortfall>,
+    pub proved: bool,
 }
 
 /// The calendar of one pool.
@@ -278,6 +300,8 @@ pub enum Code {
     ExceedsCapacity,
     QuotaExceeded,
     NoRoom,
+    SearchLimit,
+    NotRunning,
     AlreadyOver,
     InUse,
     OutOfStep,

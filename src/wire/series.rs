@@ -16,7 +16,7 @@ pub struct Series {
 
 impl Series {
     pub(super) fn of(series: &model::Reservation, now: Timestamp) -> Self {
-        let next = series.first_occurrences(Interval::ALWAYS.since(now), 1).pop();
+        let next = series.occurrences_in_order(Interval::ALWAYS.since(now)).next();
         let end = Some(series.span.end).filter(|end| *end < Timestamp::LAST);
         Self { next: next.map(Occurrence::from), end }
     }

@@ -3,6 +3,7 @@
 mod access;
 mod booking;
 mod calendar_rules;
+mod changes;
 mod cli;
 mod cluster;
 #[cfg(not(feature = "testcontainers"))]
@@ -11,6 +12,7 @@ mod embedded;
 mod failover;
 mod field_reports;
 mod history;
+mod large_series;
 mod limits;
 mod manual;
 mod planner;
@@ -34,3 +36,4 @@ mod upgrade;
 mod web;
 mod webhooks;
 mod yarn;
+mod zones;

@@ -12,7 +12,7 @@ use crate::{
         paging::page_size,
     },
     engine::{Conditions, Engine},
-    model::{Caller, Interval, ReservationId, Resize, Timestamp},
+    model::{Caller, Interval, Invalid, MAX_PLACEMENTS, ReservationId, Resize, Timestamp},
     wire::{Items, MoveRequest, Occurrence, OccurrenceQuery, Reservation, SkipRequest},
 };
 
@@ -27,7 +27,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
 
 /// Extend or shrink a reservation
 ///
-/// It keeps its start, and may be running. Of a series, all occurrences that have not begun change.
+/// It keeps its start, and may be running. Only growth can be refused. Of a series, all
+/// occurrences that have not begun change, and one that runs is extended too.
 #[utoipa::path(post, path = "/v1/reservations/{id}/resize", tag = "reservations",
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Resize,
     responses((status = OK, description = "Updated", body = Reservation)))]
@@ -44,7 +45,8 @@ async fn resize_reservation(
 
 /// Hand back the rest of what is running
 ///
-/// A one-off is then cancelled. A series goes on with its next occurrence.
+/// Later gangs, stages and occurrences stay booked. A one-off with none is then `cancelled` and
+/// `released`. If nothing runs, it is a 409 `not_running`.
 #[utoipa::path(post, path = "/v1/reservations/{id}/release", tag = "reservations",
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader),
     responses((status = OK, description = "Released, or already over", body = Reservation)))]
@@ -74,8 +76,20 @@ async fn list_occurrences(
         (engine.reservation(&caller, id.existing()?).await?, page_size(limit)?);
     let interval =
         Interval::new(from.unwrap_or_else(|| engine.now()), to.unwrap_or(Timestamp::LAST));
-    let found = reservation.first_occurrences(interval, limit as usize);
-    Ok(Json(found.into_iter().map(Occurrence::from).collect()))
+    let mut items = Vec::new();
+    let mut placements = 0;
+    for one in reservation.occurrences_in_order(interval).take(limit as usize) {
+        placements += one.allocation.len();
+        if placements > MAX_PLACEMENTS && !items.is_empty() {
+            let detail = format!(
+                "these occurrences have over {MAX_PLACEMENTS} placements; ask for at most {}",
+                items.len()
+            );
+            return Err(Invalid::new("limit", detail).into());
+        }
+        items.push(Occurrence::from(one));
+    }
+    Ok(Json(Items { items }))
 }
 
 /// Skip one occurrence of a series

@@ -20,7 +20,7 @@ use crate::{
     engine::{Conditions, Engine},
     model::{self, Caller, Invalid, Request, ReservationId},
     store::Filter,
-    wire::{Items, Offer, Page, Paging, Reservation, ReservationQuery},
+    wire::{Offers, Page, Paging, Reservation, ReservationQuery},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -54,7 +54,8 @@ async fn book(
 
 /// List reservations
 ///
-/// In order of id: the caller's own, and all in the plans that the caller may see.
+/// In order of id: the caller's own, and all in the plans that the caller may see. A page of large
+/// reservations may have fewer than `limit`.
 #[utoipa::path(get, path = "/v1/reservations", tag = "reservations", params(ReservationQuery),
     responses((status = OK, description = "One page", body = Page<Reservation>)))]
 async fn list_reservations(
@@ -68,9 +69,9 @@ async fn list_reservations(
         return Err(Invalid::new("to", "must be after `from`").into());
     }
     let now = engine.now();
-    let filter = Filter { plan, owner, state, from, to, after, limit: limit + 1 };
+    let filter = Filter { plan, owner, state, from, to, after, limit };
     let found = engine.reservations(&caller, &filter, now).await?;
-    Ok(Page::of(found.iter().map(|one| Reservation::of(one, now)).collect(), limit, |one| one.id))
+    Ok(Page::listing(found.map(|one| Reservation::of(&one, now)), |one| one.id))
 }
 
 /// Read a reservation
@@ -83,7 +84,7 @@ async fn get_reservation(State(engine): State<Engine>, caller: Caller, id: Named
 
 /// Replace a reservation's request
 ///
-/// Its old allocation counts as free room. If the new request is refused, the old one stands.
+/// It keeps its time if the new request allows that. Its old allocation counts as free room. If the new request is refused, the old one stands.
 #[utoipa::path(put, path = "/v1/reservations/{id}", tag = "reservations",
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Request,
     responses((status = OK, description = "Updated", body = Reservation)))]
@@ -117,14 +118,14 @@ async fn cancel_reservation(
 
 /// Ask what a request would get
 ///
-/// Nothing is held. If the request would be refused, the answer is its nearest alternatives.
+/// Nothing is held. If the request would be refused, the answer says why, and has its nearest
+/// alternatives.
 #[utoipa::path(post, path = "/v1/offers", tag = "reservations", request_body = Request,
-    responses((status = OK, description = "Perhaps none", body = Items<Offer>)))]
+    responses((status = OK, description = "Perhaps none", body = Offers)))]
 async fn find_offers(
     State(engine): State<Engine>,
     caller: Caller,
     body: Body,
-) -> Reply<Json<Items<Offer>>> {
-    let offers = engine.offers(caller, body.parse()?).await?;
-    Ok(Json(offers.into_iter().map(Offer::from).collect()))
+) -> Reply<Json<Offers>> {
+    Ok(Json(engine.offers(caller, body.parse()?).await?.into()))
 }

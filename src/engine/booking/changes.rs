@@ -8,8 +8,8 @@ use super::{Conditions, Decided, as_of_now, may_ask, may_change, record_repairs}
 use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
-        Caller, Idempotency, Invalid, Request, Reservation, ReservationEvent, ReservationId,
-        Resize, Terms, Timestamp, UserName, Versions, Window,
+        Caller, Idempotency, Interval, Invalid, Request, Reservation, ReservationEvent,
+        ReservationId, Resize, Terms, Timestamp, UserName, Versions, Window,
     },
     plan::Plan,
 };
@@ -147,19 +147,23 @@ impl Planning {
         };
         let (event, outcome) = match edit {
             Edit::Cancel => (Cancelled, Ok(plan.cancel(&old, now))),
-            Edit::Release => (Released, Ok(plan.release(&old, None, now)?)),
-            Edit::Skip(key) => (Updated, plan.update(&old, except(&old.terms, key, None)?, now)),
+            Edit::Release => {
+                (Released, Ok(plan.release(&old, None, now).ok_or_else(|| not_running(&old, now))?))
+            }
+            Edit::Skip(key) => (Updated, plan.update(&old, except(&old, key, None)?, now)),
             Edit::Resize(resize) => {
                 allow(plan, &old.terms)?;
                 (Updated, plan.resize(&old, resize, now))
             }
             Edit::Move(key, earliest_start, deadline) => {
                 let deadline = deadline.unwrap_or(earliest_start + old.terms.window().length());
-                let terms = except(&old.terms, key, Some(Window { earliest_start, deadline }))?;
-                allow(plan, &terms.of_occurrence(key))?;
+                let window = Window { earliest_start, deadline };
+                let terms = except(&old, key, Some(window))?;
+                allow(plan, &terms.once_within(window.into()))?;
                 (Updated, plan.update(&old, terms, now))
             }
             Edit::Replace(request) => {
+                let within = request.within();
                 let mut terms = new_terms(plan, &old, *request, now)?;
                 choose_namespace(
                     caller,
@@ -169,7 +173,7 @@ impl Planning {
                     old.terms.namespace.as_ref(),
                 )?;
                 allow(plan, &terms)?;
-                (Updated, plan.update(&old, terms, now))
+                (Updated, plan.update_within(&old, terms, within, now))
             }
         };
         let new = match outcome {
@@ -183,13 +187,15 @@ impl Planning {
     }
 }
 
-fn except(terms: &Terms, key: Timestamp, window: Option<Window>) -> Result<Terms> {
-    let mut terms = terms.clone();
+fn except(old: &Reservation, key: Timestamp, window: Option<Window>) -> Result<Terms> {
+    let mut terms = old.terms.clone();
     let recurrence = terms.recurrence.as_mut();
-    recurrence
-        .ok_or_else(|| Invalid::new("occurrence", "the reservation does not recur"))?
-        .except(key, window);
-    terms.schedule().map_err(|invalid| Invalid::new("occurrence", invalid.detail))?;
+    let recurrence =
+        recurrence.ok_or_else(|| Invalid::new("occurrence", "the reservation does not recur"))?;
+    recurrence.except(key, window);
+    let clocks = old.series.as_ref().and_then(|series| series.schedule.clocks().cloned());
+    let checked = recurrence.check(terms.earliest_start, clocks);
+    checked.map_err(|invalid| Invalid::new("occurrence", invalid.detail))?;
     Ok(terms)
 }
 
@@ -209,12 +215,29 @@ fn new_terms(
     if old.span.start <= now {
         request.earliest_start.get_or_insert(old.terms.earliest_start);
     }
+    if let Some(recurrence) = &mut request.recurrence {
+        let first = request.earliest_start.unwrap_or(now);
+        recurrence.carry_exceptions(first, old, &plan.settings().time_zone, now)?;
+    }
     let terms = request.settle(plan.settings(), &old.terms.owner, now)?;
     Ok(Terms { yarn_id: old.terms.yarn_id, ..terms })
 }
 
+fn not_running(reservation: &Reservation, now: Timestamp) -> Error {
+    let placements = reservation
+        .occurrences_in_order(Interval::ALWAYS.since(now))
+        .flat_map(|one| one.allocation);
+    let next = placements.map(|placement| placement.start).find(|start| *start >= now);
+    let next = next.map(|start| format!("; it next starts at {start}")).unwrap_or_default();
+    let detail = format!(
+        "nothing of reservation {} is running{next}; cancel it to free what is to come",
+        reservation.id
+    );
+    Error::Conflict(Conflict::NotRunning, detail)
+}
+
 pub(super) fn over(reservation: &Reservation, now: Timestamp) -> Error {
-    let detail =
-        format!("reservation {} is {}, and cannot change", reservation.id, reservation.state(now));
+    let state = if reservation.released { "released" } else { reservation.state(now).as_str() };
+    let detail = format!("reservation {} is {state}, and cannot change", reservation.id);
     Error::Conflict(Conflict::Over, detail)
 }

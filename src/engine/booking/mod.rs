@@ -16,7 +16,7 @@ use crate::{
         Request, Reservation, ReservationEvent, ReservationId, Rights, Subject, Terms, Timestamp,
         UserName, Versions, YarnId,
     },
-    plan::{Offer, Plan, Repair},
+    plan::{Offers, Plan, Repair},
 };
 
 /// A client that retries in a loop must not fill the disk.
@@ -53,7 +53,7 @@ impl Engine {
         self.outcome(&caller, decided.await?).await
     }
 
-    pub async fn offers(&self, caller: Caller, request: Request) -> Result<Vec<Offer>> {
+    pub async fn offers(&self, caller: Caller, request: Request) -> Result<Offers> {
         self.plan_for(asker(&caller, &request), move |planning, turn| {
             let (plan, terms) = planning.terms(&caller, &request, turn)?;
             Ok(plan.offers(&terms, turn.now)?)
@@ -99,7 +99,7 @@ impl Planning {
         }
         let id = ReservationId(self.last_reservation.0 + 1);
         let (plan, terms) = self.terms(caller, request, turn)?;
-        match plan.admit(id, Terms { yarn_id, ..terms }, turn.now) {
+        match plan.admit_within(id, Terms { yarn_id, ..terms }, request.within(), turn.now) {
             Ok(reservation) => {
                 record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
                 self.last_reservation = id;

@@ -43,10 +43,11 @@ impl Agent<'_> {
             [_] => (first_is_best || gangs == 1) && (!is_gapless || self.span(0).is_none()),
             _ => first_is_best && combine == Combine::Order,
         };
-        let (tasks, window) = (tasks.to_vec(), self.align(window));
+        let tasks = tasks.to_vec();
+        let window = window.since(self.grid.round_up(window.start));
         let may_slide = !is_gapless && !self.is_bound() && self.shifts.is_none();
         let mut tree = Tree { tasks, combine, window, starts: None, may_slide };
-        if greed_is_exact || !self.may_fit(&tree, window.start) {
+        if greed_is_exact || !self.may_fit_each_time(&tree) {
             return false;
         }
         if gangs > MOST_GANGS {
@@ -54,6 +55,7 @@ impl Agent<'_> {
             return false;
         }
         self.budget.cap(self.effort);
+        self.work_per_hold = 0;
         if is_gapless || !first_is_best {
             tree.starts = Some(self.starts(&tree, gangs));
         }
@@ -64,7 +66,7 @@ impl Agent<'_> {
     /// order, so that no allocation is met twice.
     fn descend(&mut self, tree: &mut Tree, from: Timestamp, last_task: usize) -> bool {
         let Some(first) = tree.tasks.iter().position(|task| task.gangs > 0) else { return true };
-        if !self.budget.spend(self.holds.len()) || !self.may_fit(tree, from) {
+        if !self.budget.spend(self.holds.len()) || !self.may_fit(tree, tree.window.since(from)) {
             return false;
         }
         let busy_until = self.span(0).map(|span| span.end);
@@ -103,7 +105,7 @@ impl Agent<'_> {
         slot: Interval,
         opens: Timestamp,
     ) -> bool {
-        let before = Interval::ending(slot.start, self.granularity);
+        let before = Interval::new(self.grid.round_down(slot.start - Duration::TICK), slot.start);
         for site in 0..self.pool.sites(task).len() {
             let rooms = match &self.pool.sites(task)[site][..] {
                 [] => smallvec![(None, task.gang)],
@@ -137,19 +139,19 @@ impl Agent<'_> {
     }
 
     fn starts(&mut self, tree: &Tree, gangs: u32) -> BTreeSet<Timestamp> {
-        let (window, step) = (tree.window, self.granularity);
+        let window = tree.window;
         // A rule or a later occurrence can make any instant the one to start at.
         if self.is_bound() || self.shifts.is_some() {
-            let count = window.length().millis() / step.millis();
-            if count <= MOST_STARTS as i64 {
-                return (0..count).map(|index| window.start + step.times(index)).collect();
+            let all: BTreeSet<_> = self.grid.starts(window).take(MOST_STARTS + 1).collect();
+            if all.len() <= MOST_STARTS {
+                return all;
             }
             self.cut_corners = true;
         }
         let mut starts = BTreeSet::new();
         for timeline in self.pool.nodes.iter().chain([&self.pool.total]) {
             let steps = timeline.steps(window, MOST_STARTS);
-            starts.extend(steps.iter().map(|(stretch, _)| stretch.start.round_up(step)));
+            starts.extend(steps.iter().map(|(stretch, _)| self.grid.round_up(stretch.start)));
             self.cut_corners |= steps.len() == MOST_STARTS;
             if !self.budget.spend(steps.len()) {
                 return starts;

@@ -10,8 +10,18 @@ use crate::{
 const MOST_STEPS: usize = 64;
 
 impl Agent<'_> {
-    pub(super) fn may_fit(&mut self, tree: &Tree, from: Timestamp) -> bool {
-        let whole = tree.window.since(from);
+    /// For a series: in the window of each occurrence, and with one gang at the same place in all.
+    pub(super) fn may_fit_each_time(&mut self, tree: &Tree) -> bool {
+        let shifts = self.shifts.clone().unwrap_or_default();
+        let has_shared_slot = |agent: &mut Self, task: &Task| {
+            agent.first_slot(task, tree.window.since(task.not_before), Direction::Forward).is_some()
+        };
+        self.may_fit(tree, tree.window)
+            && (shifts.is_empty() || tree.tasks.iter().all(|task| has_shared_slot(self, task)))
+            && shifts.iter().all(|by| self.may_fit(tree, tree.window.shifted(*by)))
+    }
+
+    pub(super) fn may_fit(&mut self, tree: &Tree, whole: Interval) -> bool {
         let mut window = whole;
         for task in tree.tasks.iter().filter(|task| task.gangs > 0) {
             let Some(end) = self.soonest_end(task, window.since(task.not_before)) else {

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::{Agent, Hold, Task};
 use crate::{
-    model::{Duration, Interval},
+    model::Interval,
     plan::{
         demand::times,
         direction::Direction,
@@ -50,7 +50,7 @@ impl Agent<'_> {
         let mut on_nodes = None;
         while self.budget.spend(1) {
             let found = self.pool.total.first_fit(need, length, window, direction)?;
-            window = self.align(direction.from(found, window));
+            window = self.grid.align(direction.from(found, window), length);
             if self.is_bound() {
                 let query = Query { need, length, window, direction, now: self.now };
                 let slot = self.quotas.next_candidate(&self.accounts, query, &mut self.budget)?;
@@ -69,14 +69,6 @@ impl Agent<'_> {
             }
         }
         None
-    }
-
-    #[inline]
-    pub(super) fn align(&self, window: Interval) -> Interval {
-        if self.granularity == Duration::TICK {
-            return window;
-        }
-        window.aligned(self.granularity)
     }
 
     #[inline]

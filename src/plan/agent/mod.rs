@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 use super::{
     budget::Budget,
     demand::Demand,
+    grid::Grid,
     pool::Pool,
     quota::{Accounts, Quotas},
     task::Task,
@@ -48,11 +49,17 @@ pub struct Agent<'a> {
     pub accounts: Accounts,
     /// Whether the rules on those accounts bind the search.
     pub obeys_policy: bool,
-    pub granularity: Duration,
+    pub grid: &'a Grid,
     pub now: Timestamp,
     pub budget: Budget,
     /// How much of the budget may go into backtracking.
     pub effort: usize,
+    /// What each hold adds to the budget if there have never been so many, so that a large request
+    /// does not run out of it while it makes headway.
+    pub work_per_hold: usize,
+    pub most_holds_so_far: usize,
+    /// The search gives up rather than take more.
+    pub most_holds: usize,
     /// It has passed over choices that might have worked, so a failure proves nothing.
     pub cut_corners: bool,
     pub shifts: Option<Shifts>,
@@ -68,6 +75,10 @@ impl Agent<'_> {
     pub fn take(&mut self, hold: Hold) {
         self.count(&hold, 1);
         self.holds.push(hold);
+        if self.holds.len() > self.most_holds_so_far {
+            self.most_holds_so_far += 1;
+            self.budget.grant(self.work_per_hold);
+        }
     }
 
     /// Gives back all but the first `keep` holds.

@@ -21,8 +21,7 @@ impl Agent<'_> {
     ) -> Option<Interval> {
         let mut slot = self.first_slot_once(task, window, direction)?;
         let Some(shifts) = self.shifts.clone() else { return Some(slot) };
-        let is_plain =
-            !self.pool.has_nodes() && !self.is_bound() && self.granularity == Duration::TICK;
+        let is_plain = !self.pool.has_nodes() && !self.is_bound() && self.grid.is_fine();
         let (need, mut agreed) = (task.need(), 1);
         for &shift in shifts.iter().chain(&[Duration::ZERO]).cycle() {
             if agreed > shifts.len() {
@@ -53,6 +52,12 @@ impl Agent<'_> {
     ) -> bool {
         let keep = self.holds.len();
         self.take_seats(task, slot, seats, containers, 0);
+        let repeats = self.shifts.as_ref().map_or(0, |shifts| shifts.len());
+        if self.holds.len() + (self.holds.len() - keep) * repeats > self.most_holds {
+            self.give_back(keep);
+            self.budget.use_up();
+            return false;
+        }
         let Some(shifts) = self.shifts.clone() else { return true };
         let first: Seats =
             self.holds[keep..].iter().map(|hold| (hold.node, hold.containers)).collect();

@@ -62,7 +62,7 @@ impl Agent<'_> {
         length: Duration,
         window: Interval,
     ) -> BinaryHeap<(i128, Reverse<Interval>)> {
-        let window = self.align(window);
+        let window = self.grid.align(window, length);
         let count = window.length().millis() / length.millis();
         let slots = (0..count).step_by((count / MOST_SLOTS).max(0) as usize + 1);
         let slots =

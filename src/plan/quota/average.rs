@@ -70,6 +70,13 @@ impl Average<'_> {
         Some(Interval::starting(start, length)).filter(|slot| window.covers(*slot))
     }
 
+    /// The most in any stretch that overlaps the slot.
+    pub fn most_booked(&self, slot: Interval) -> i128 {
+        let starts = Interval::new(slot.start - self.span, slot.end);
+        let pieces = self.pieces(starts, Interval::new(starts.start, starts.end + self.span));
+        self.most - pieces.iter().map(|piece| piece.slack).min().unwrap_or(self.most)
+    }
+
     fn pieces(&self, starts: Interval, seen: Interval) -> Vec<Piece> {
         let steps = self.ledger.steps(seen, usize::MAX);
         let booked = |index: usize| -i128::from(steps[index].1[self.column]);

@@ -19,7 +19,7 @@ use crate::model::{
 /// The accounts that one user's bookings are charged to.
 pub type Accounts = SmallVec<[usize; 2]>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Quotas {
     columns: usize,
     limits: Vec<Limit>,
@@ -38,12 +38,27 @@ struct Account {
 }
 
 /// A rule, in amounts.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Limit {
     rule: Rule,
     peak: Vec<Option<Amount>>,
     /// Amount times milliseconds, in any one window.
     average: Vec<Option<i128>>,
+}
+
+/// What a rule allows of one resource, and what is booked.
+pub enum Excess {
+    Peak {
+        column: usize,
+        most: Amount,
+        booked: Amount,
+    },
+    /// Amounts times milliseconds.
+    Average {
+        column: usize,
+        most: i128,
+        booked: i128,
+    },
 }
 
 /// A search for a slot that the policy allows.
@@ -135,6 +150,26 @@ impl Quotas {
     fn binding(&self, accounts: &Accounts) -> impl Iterator<Item = (&Limit, &Timeline)> {
         accounts.iter().map(|account| &self.accounts[*account]).flat_map(|account| {
             account.limits.iter().map(|limit| (&self.limits[*limit], &account.ledger))
+        })
+    }
+
+    pub fn rules(&self, accounts: &Accounts) -> impl Iterator<Item = &Rule> {
+        self.binding(accounts).map(|(limit, _)| &limit.rule)
+    }
+
+    /// By how much what is booked breaks a rule around that slot.
+    pub fn excess(&self, accounts: &Accounts, rule: &Rule, slot: Interval) -> Option<Excess> {
+        let (limit, ledger) = self.binding(accounts).find(|(limit, _)| limit.rule == *rule)?;
+        (0..self.columns).find_map(|column| {
+            let booked = -ledger.least(slot, column);
+            if let Some(most) = limit.peak[column].filter(|most| booked > *most) {
+                return Some(Excess::Peak { column, most, booked });
+            }
+            let most = limit.average[column]?;
+            let average =
+                Average { ledger, column, most, span: rule.window(), since: Timestamp::MIN };
+            let booked = average.most_booked(slot);
+            (booked > most).then_some(Excess::Average { column, most, booked })
         })
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use crate::{
     model::{Amount, Duration, Interval, Timestamp},
-    plan::{budget::Budget, demand::Demand, scatter, timeline::Timeline},
+    plan::{budget::Budget, demand::Demand, grid::Grid, scatter, timeline::Timeline},
 };
 
 /// How many of the blocks over an instant are compared. Comparing all finds less in the same time.
@@ -58,10 +58,10 @@ struct Piece<'a> {
 pub fn untangle(
     total: &Timeline,
     blocks: &[Block],
-    granularity: Duration,
+    grid: &Grid,
     budget: &mut Budget,
 ) -> Option<Vec<Interval>> {
-    let mut cells = Cells::new(total, blocks, granularity)?;
+    let mut cells = Cells::new(total, blocks, grid)?;
     let mut pieces: Vec<_> = blocks.iter().map(|block| cells.piece(block)).collect();
     for piece in pieces.iter_mut().filter(|piece| piece.block.is_new) {
         cells.add(piece, -1);
@@ -116,11 +116,10 @@ impl Piece<'_> {
 }
 
 impl Cells {
-    fn new(total: &Timeline, blocks: &[Block], granularity: Duration) -> Option<Self> {
+    fn new(total: &Timeline, blocks: &[Block], grid: &Grid) -> Option<Self> {
         let region = blocks.iter().map(|block| block.window).reduce(Interval::hull)?;
         let steps = total.steps(region, usize::MAX);
-        let mut edges: Vec<_> =
-            steps.iter().map(|(step, _)| step.start.round_up(granularity)).collect();
+        let mut edges: Vec<_> = steps.iter().map(|(step, _)| grid.round_up(step.start)).collect();
         for Block { slot, window, .. } in blocks {
             edges.extend([slot.start, slot.end, window.start, window.end]);
             edges.extend([window.start + slot.length(), window.end - slot.length()]);

@@ -50,18 +50,10 @@ impl Plan {
             .or_else(|failure| self.make_room(guest, failure, true, now))
     }
 
-    /// The same, but it leaves everything as it was.
-    pub(super) fn probe_with_moves(
-        &mut self,
-        guest: Guest<'_>,
-        now: Timestamp,
-    ) -> Result<Holds, Failure> {
-        self.probe(guest.search, guest.terms, now)
-            .or_else(|failure| self.make_room(guest, failure, false, now))
-    }
-
+    /// For a guest whose own search has failed. Unless it `is_for_real`, it leaves everything as
+    /// it was.
     #[cold]
-    fn make_room(
+    pub(super) fn make_room(
         &mut self,
         guest: Guest<'_>,
         failure: Failure,
@@ -86,14 +78,17 @@ impl Plan {
         let (mut tenants, is_everyone) = self.neighbours(guest, search.reach(), now);
         tenants.retain(|tenant| search.touches(tenant.span));
         if tenants.is_empty() {
-            return Err(Failure { is_proved: failure.is_proved && is_everyone });
+            return Err(Failure { is_proved: failure.is_proved && is_everyone, ..failure });
         }
         let mut shuffle = Shuffle::new(self, guest, tenants, MOST_WORK, now);
         let shape = shuffle.best_case();
-        let shape = shape.map_err(|best| Failure { is_proved: best.is_proved && is_everyone })?;
+        let shape = shape.map_err(|best| Failure {
+            lacks_room: failure.lacks_room || best.lacks_room,
+            is_proved: best.is_proved && is_everyone,
+        })?;
         let holds = shuffle.with_one_move().or_else(|| shuffle.untangled(&shape));
         let holds = holds.or_else(|| shuffle.with_evictions(search, Vec::new()));
-        let holds = holds.ok_or(Failure { is_proved: false })?;
+        let holds = holds.ok_or(Failure { is_proved: false, ..failure })?;
         if is_for_real {
             shuffle.commit();
         } else {
@@ -133,7 +128,7 @@ impl Shuffle<'_> {
     /// policy. `shape` is one way in which the guest could fit.
     fn untangled(&mut self, shape: &Holds) -> Option<Holds> {
         let Guest { terms, search, .. } = self.guest;
-        let step = self.plan.granularity();
+        let grid = self.plan.grid.clone();
         let span = shape.iter().map(|hold| hold.interval).reduce(Interval::hull)?;
         let mut region = self.region(span).filter(|_| search.shifts.is_none())?;
         for ring in 1..=MOST_RINGS {
@@ -146,13 +141,13 @@ impl Shuffle<'_> {
                 None => break,
             }
         }
-        let region = region.aligned(step);
 
         // Each block, with the tenant whose it is and the pin that would take it.
         let (mut blocks, mut owners) = (Vec::new(), Vec::new());
         let mut add = |owner: Option<usize>, pin: Pin, window: Option<Interval>| {
             let window = window.map_or(pin.slot, |window| {
-                window.since(pin.task.not_before).aligned(step).within(region).hull(pin.slot)
+                let open = window.since(pin.task.not_before).within(region);
+                grid.align(open, pin.slot.length()).hull(pin.slot)
             });
             let need = times(&pin.task.size, pin.containers);
             blocks.push(Block { need, slot: pin.slot, window, is_new: owner.is_none() });
@@ -169,16 +164,15 @@ impl Shuffle<'_> {
         for (index, tenant) in self.tenants.iter().enumerate() {
             let Some(leeway) = self.plan.leeway(tenant, self.now) else { continue };
             let pins = self.plan.pins(tenant, self.now).unwrap_or_default();
-            let is_on_grid = |pin: &Pin| {
-                pin.slot == Interval::starting(pin.slot.start.round_up(step), pin.task.length)
-            };
+            let is_on_grid =
+                |pin: &Pin| grid.has(pin.slot.start) && pin.slot.length() == pin.task.length;
             if is_loose(&tenant.terms, pins.len()) && pins.iter().all(is_on_grid) {
                 pins.into_iter().for_each(|pin| add(Some(index), pin, Some(leeway)));
             }
         }
 
         let mut budget = Budget::of(MOST_WORK);
-        let slots = untangle(&self.plan.free.total, &blocks, step, &mut budget);
+        let slots = untangle(&self.plan.free.total, &blocks, &grid, &mut budget);
         self.plan.work += budget.spent();
         let mut targets: Vec<(Option<usize>, Vec<Pin>, bool)> = Vec::new();
         for ((owner, pin), slot) in owners.into_iter().zip(slots?) {
@@ -186,6 +180,10 @@ impl Shuffle<'_> {
                 targets.push((owner, Vec::new(), false));
             }
             let (_, pins, has_moved) = targets.last_mut()?;
+            // Where the clocks change, one block may end between two starts.
+            if slot != pin.slot && !grid.has(slot.start) {
+                return None;
+            }
             *has_moved |= slot != pin.slot;
             pins.push(Pin { slot, ..pin });
         }

@@ -1,8 +1,10 @@
 //! Recurring reservations. Their occurrences lie in the same timelines as everything else, as far
 //! as the horizon.
 
+mod replace;
+mod revise;
 mod rolling;
-mod update;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -10,157 +12,168 @@ pub(super) use self::rolling::Rolling;
 use super::{
     Plan,
     agent::{Hold, Holds},
-    room::Guest,
-    search::{Effort, Search},
+    search::Search,
+    trial::{Candidate, Stop, Trial},
 };
 use crate::model::{
-    Duration, Interval, Invalid, MAX_OCCURRENCES, Occurrence, Placement, Rejection, Reservation,
-    Schedule, Terms, Timestamp,
+    Duration, Interval, Invalid, Occurrence, Placement, Rejection, Reservation, Schedule, Terms,
+    Timestamp,
 };
 
-/// The search for those occurrences of a series that share their times.
+/// The occurrences of a series that are not moved, and the search for the place that they share.
 struct Pattern {
     keys: Vec<Timestamp>,
     search: Search,
+    /// Those whose windows a change of the clocks makes longer or shorter. Each is placed alone.
+    odd: Vec<Timestamp>,
+}
+
+/// What a series that is planned anew keeps from its last version.
+#[derive(Default)]
+pub(super) struct Kept {
+    /// In order of key.
+    begun: Vec<Occurrence>,
+    /// The first key that is to be planned.
+    since: Option<Timestamp>,
+    /// Its next occurrence as it was, whose time stays allowed.
+    granted: Option<Reservation>,
+}
+
+fn invalid(detail: String) -> Invalid {
+    Invalid::new("recurrence", detail)
 }
 
 impl Plan {
     /// The search that booking these terms would begin with.
     pub(super) fn first_search(&self, terms: &Terms, now: Timestamp) -> Result<Search, Rejection> {
         match terms.schedule()? {
-            Some(schedule) => Ok(self.pattern(terms, &schedule, Timestamp::MIN, now)?.search),
+            Some(schedule) => Ok(self.pattern(terms, &schedule, &Kept::default(), now)?.search),
             None => self.search(terms, self.window(terms, None, now)?),
         }
     }
 
-    /// For the occurrences from the key `since` on.
     fn pattern(
         &self,
         terms: &Terms,
         schedule: &Schedule,
-        since: Timestamp,
+        kept: &Kept,
         now: Timestamp,
     ) -> Result<Pattern, Rejection> {
-        let invalid = |detail: String| Rejection::from(Invalid::new("recurrence", detail));
-        let mut regular =
-            schedule.keys(Interval::ALWAYS.since(since)).filter(|k| terms.is_regular(*k));
+        self.check_cost(terms, Some(schedule), now)?;
+        let coming = schedule.keys(Interval::ALWAYS.since(kept.since.unwrap_or(Timestamp::MIN)));
+        let mut regular = coming.filter(|key| terms.is_regular(*key));
         let first = regular.next().ok_or_else(|| invalid("has no occurrence to come".into()))?;
-        let window = self.window(&terms.of_occurrence(first), None, now)?;
+        let window_of = |key| {
+            let alone = terms.once_within(terms.regular_window(schedule, key));
+            self.window(&alone, kept.granted.as_ref(), now)
+        };
+        window_of(first)?;
         let until = self.bound(terms, now);
-        let rest = regular.take_while(|key| *key < until).take(MAX_OCCURRENCES);
-        let keys: Vec<_> = [first].into_iter().chain(rest).collect();
-        if keys.len() > MAX_OCCURRENCES {
-            return Err(invalid(format!(
-                "has over {MAX_OCCURRENCES} occurrences within the plan's horizon; give a `count` \
-                 or an `until`, or a longer period"
-            )));
+        let all: Vec<_> =
+            [first].into_iter().chain(regular.take_while(|key| *key < until)).collect();
+        self.check_steps(terms, schedule, &all)?;
+
+        let (mut keys, mut odd): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|key| terms.has_usual_window(schedule, *key));
+        if keys.is_empty() {
+            keys.push(odd.remove(0));
         }
-        let shifts: Arc<[Duration]> = keys[1..].iter().map(|key| *key - first).collect();
-        let step = self.granularity();
-        if step > Duration::TICK && shifts.iter().any(|shift| shift.round_up(step) != *shift) {
-            return Err(invalid(format!(
-                "must repeat at multiples of the plan's granularity, {step}"
-            )));
-        }
-        let period = terms.recurrence.as_ref().and_then(|recurrence| recurrence.every);
-        let (needed, _) = self.lengths(terms);
-        if let Some(period) = period.filter(|period| needed > *period) {
-            return Err(invalid(format!("repeats every {period}, but the stages need {needed}")));
-        }
-        Ok(Pattern { keys, search: Search { shifts: Some(shifts), ..self.search(terms, window)? } })
+        let shifts: Arc<[Duration]> = keys[1..].iter().map(|key| *key - keys[0]).collect();
+        let search = Search { shifts: Some(shifts), ..self.search(terms, window_of(keys[0])?)? };
+        Ok(Pattern { keys, search, odd })
     }
 
-    /// Takes room for all occurrences, or for those after the `begun` ones, which it keeps.
-    pub(super) fn allocate_series(
-        &mut self,
-        draft: &mut Reservation,
-        begun: Option<Vec<Occurrence>>,
-        effort: Effort,
-        now: Timestamp,
-    ) -> Result<(), Rejection> {
-        let terms = &draft.terms;
-        let schedule = terms.schedule()?.expect("the terms recur");
-        let has_begun = |key: Timestamp| {
-            begun.iter().any(|begun| begun.binary_search_by_key(&key, |one| one.key).is_ok())
-        };
-        let since = match &begun {
-            None => Timestamp::MIN,
-            Some(begun) => {
-                let regular =
-                    begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= now);
-                let busy = regular.map(|one| one.key + Duration::TICK).max();
-                let late = self.bookable(now).start + self.lengths(terms).0;
-                (late - (terms.deadline - terms.earliest_start)).max(busy.unwrap_or(Timestamp::MIN))
-            }
-        };
-        let Pattern { keys, search } = self.pattern(terms, &schedule, since, now)?;
-        let mut searches = vec![(keys, search)];
-        for (key, window) in terms.moves().filter(|(key, _)| !has_begun(*key)) {
-            if key >= since || window.end > now {
-                searches.push((vec![key], self.search_alone(terms, key, now)?));
-            }
+    /// Occurrences must keep to the plan's grid, and each must be over by the time of the next.
+    fn check_steps(
+        &self,
+        terms: &Terms,
+        schedule: &Schedule,
+        keys: &[Timestamp],
+    ) -> Result<(), Invalid> {
+        if let Some(step) = self.settings().granularity
+            && let Some(stray) = keys.iter().find(|key| !self.grid.are_in_step(keys[0], **key))
+        {
+            let zone = &self.settings().time_zone;
+            return Err(invalid(format!(
+                "must repeat at multiples of the plan's granularity, {step} by the clocks of \
+                 {zone}, but occurrence {stray} does not"
+            )));
         }
-
-        // Making room cannot be undone, so only the last search may do it.
-        searches.rotate_left(1);
-        let (mut taken, mut occurrences) = (Holds::new(), Vec::new());
-        for (index, (keys, search)) in searches.iter().enumerate() {
-            let search = &Search { effort, ..search.clone() };
-            let holds = if index + 1 == searches.len() {
-                self.hold_or_make_room(Guest { id: draft.id, terms, search }, now)
-            } else {
-                self.hold(search, terms, now)
-            };
-            match holds {
-                Ok(holds) if index + 1 == searches.len() => {
-                    let (pattern, others) = self.occurrences(keys, holds);
-                    let others = begun.into_iter().flatten().chain(occurrences).chain(others);
-                    draft.set_pattern(schedule.into(), pattern, others);
-                    break;
-                }
-                Ok(holds) => {
-                    taken.extend(holds.iter().cloned());
-                    occurrences.push(self.occurrences(keys, holds).0);
-                }
-                Err(failure) => {
-                    let rejection = self.explain(search, terms, failure, now);
-                    self.give_back(terms, taken, now);
-                    return Err(rejection);
-                }
+        let (needed, _) = self.lengths(terms);
+        let period = schedule.shortest_gap(keys).into_iter().chain(schedule.period()).min();
+        match period.filter(|period| needed > *period) {
+            Some(period) => {
+                Err(invalid(format!("repeats after {period}, but the stages need {needed}")))
             }
+            None => Ok(()),
         }
-        draft.waiting = false;
-        draft.sum_up(now);
-        self.roll_to_horizon(draft, now);
-        Ok(())
     }
 
     /// The search for an occurrence that has been moved.
-    pub(super) fn search_alone(
+    fn moved_candidate(
         &self,
         terms: &Terms,
         key: Timestamp,
+        window: Interval,
+        granted: Option<&Reservation>,
         now: Timestamp,
-    ) -> Result<Search, Rejection> {
+    ) -> Result<Candidate, Rejection> {
         let field = format!("recurrence.move.{key}");
-        let alone = terms.of_occurrence(key);
         if key >= now + self.settings().horizon {
             return Err(Invalid::new(field, "is still beyond the plan's horizon").into());
         }
-        self.search(terms, self.window(&alone, None, now).map_err(|wrong| wrong.within(field))?)
+        let window = self.window(&terms.once_within(window), granted, now);
+        let search = self.search(terms, window.map_err(|wrong| wrong.within(field))?)?;
+        Ok(Candidate { key, begun: Default::default(), searches: vec![search] })
     }
 
-    /// The first occurrence, and those of the others that may differ from it.
-    fn occurrences(&self, keys: &[Timestamp], mut holds: Holds) -> (Occurrence, Vec<Occurrence>) {
-        holds.retain(|hold| hold.repeat == 0 || hold.node.is_some());
-        holds.sort_by_key(|hold| hold.repeat);
-        let mut each = holds.chunk_by(|a, b| a.repeat == b.repeat);
-        let first = each.next().expect("a request has at least one gang");
+    /// An occurrence goes where the pattern puts it. One with an odd window may go elsewhere in it.
+    fn pattern_candidate(
+        &self,
+        series: &Reservation,
+        schedule: &Schedule,
+        key: Timestamp,
+        soonest: Timestamp,
+        now: Timestamp,
+    ) -> Result<Candidate, Rejection> {
+        let terms = &series.terms;
+        let wanted = series.by_pattern(key);
+        let window = series.window_of(key).since(soonest);
+        let is_odd = !terms.has_usual_window(schedule, key);
+        let mut searches = Vec::new();
+        if wanted.span().start >= soonest && (!is_odd || self.grid.has(wanted.span().start)) {
+            let carried = self.carry(&wanted.allocation, terms, terms, now)?;
+            searches = self.searches_in_place(
+                &carried,
+                terms,
+                &self.tasks(terms),
+                window,
+                Timestamp::MAX,
+            )?;
+        }
+        if is_odd && self.lengths(terms).0 <= window.length() {
+            searches.push(self.search(terms, window)?);
+        }
+        if searches.is_empty() {
+            return Err(invalid(format!("it is too late to book occurrence {key}")).into());
+        }
+        Ok(Candidate { key, begun: Default::default(), searches })
+    }
+
+    /// The first occurrence, and those of the others that are on other nodes.
+    fn occurrences(&self, keys: &[Timestamp], holds: &mut Holds) -> (Occurrence, Vec<Occurrence>) {
         let occurrence = |holds: &[Hold]| Occurrence {
             key: keys[holds[0].repeat as usize],
             allocation: self.allocation(holds),
             at_risk: false,
         };
+        if !self.free.has_nodes() {
+            let first: Vec<_> = holds.iter().filter(|hold| hold.repeat == 0).cloned().collect();
+            return (occurrence(&first), Vec::new());
+        }
+        holds.sort_by_key(|hold| hold.repeat);
+        let mut each = holds.chunk_by(|a, b| a.repeat == b.repeat);
+        let first = each.next().expect("a request has at least one gang");
         let seats = |hold: &Hold| (hold.stage, hold.node, hold.containers);
         let differs = |holds: &&[Hold]| !holds.iter().map(seats).eq(first.iter().map(seats));
         (occurrence(first), each.filter(differs).map(occurrence).collect())
@@ -188,5 +201,55 @@ impl Plan {
         if let Some(pattern) = mended.min_by_key(|one| one.key).cloned() {
             draft.set_pattern(series.schedule.clone(), pattern, all);
         }
+    }
+}
+
+impl Trial<'_> {
+    /// Takes room for the occurrences of a draft, and gives it their places. The first that
+    /// follows the pattern must lie `within` that time.
+    pub fn place_series(
+        &mut self,
+        draft: &mut Reservation,
+        kept: Kept,
+        within: Interval,
+    ) -> Result<(), Stop> {
+        let now = self.now;
+        let terms = &draft.terms.clone();
+        let schedule = Arc::new(terms.schedule()?.expect("the terms recur"));
+        let Pattern { keys, mut search, odd } = self.plan.pattern(terms, &schedule, &kept, now)?;
+        if within != Interval::ALWAYS {
+            let first = odd.first().map_or(keys[0], |odd| keys[0].min(*odd));
+            let start = schedule.after(keys[0], schedule.between(first, within.start));
+            let within = Interval::starting(start, within.length());
+            search.window = self.plan.narrowed(search.window, within, terms)?;
+        }
+        for (key, window) in terms.moves() {
+            let has_begun = kept.begun.binary_search_by_key(&key, |one| one.key).is_ok();
+            let is_past = kept.since.is_some_and(|since| key < since) && window.end <= now;
+            if !has_begun && !is_past {
+                let granted = kept.granted.as_ref();
+                self.add(self.plan.moved_candidate(terms, key, window, granted, now)?);
+            }
+        }
+        let moved = self.settle(false)?;
+
+        let (pattern, elsewhere) = self
+            .take(&search, odd.is_empty(), |trial, holds| trial.plan.occurrences(&keys, holds))?;
+        draft.set_pattern(schedule.clone(), pattern.clone(), kept.begun.into_iter().chain(moved));
+        if schedule.clocks().is_some() {
+            // They were held at exact distances, which a long window's clocks may not keep.
+            keys.iter().for_each(|key| draft.set_occurrence(pattern.repeated_at(*key)));
+        }
+        elsewhere.into_iter().for_each(|one| draft.set_occurrence(one));
+
+        let granted = kept.granted.map_or(Timestamp::MAX, |granted| granted.span.start);
+        let soonest = self.plan.bookable(now).start.min(granted);
+        for key in odd {
+            self.add(self.plan.pattern_candidate(draft, &schedule, key, soonest, now)?);
+        }
+        self.settle(true)?.into_iter().for_each(|one| draft.set_occurrence(one));
+        draft.waiting = false;
+        draft.sum_up(now);
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Keeping series counted as far as the horizon, which moves on with the clock.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -85,14 +86,23 @@ impl Plan {
         {
             let series = self.agenda.get(id).expect("a rolling series is on the agenda").clone();
             self.roll_to_horizon(&series, now);
-            let new = series.occurrences_among(self.rolling.keys(id).since(next), remembered);
-            reached.extend(new.map(|one| Tenant::of(&series, one)));
+            reached.push((self.rolling.keys(id).since(next), series));
         }
-        reached.sort_by_cached_key(Tenant::seniority);
-        reached.retain(|tenant| {
-            self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
-            tenant.is_live(now) && !tenant.at_risk && self.seat(tenant, false, now).is_none()
-        });
-        self.repair(reached, Cause::Clash, now);
+        // Seniors first, and one occurrence at a time: after a load these are all that there are.
+        reached.sort_by_key(|(_, series)| (Reverse(series.terms.priority), series.id));
+        let mut unseated = Vec::new();
+        for (keys, series) in reached {
+            for one in series.occurrences_among(keys, remembered) {
+                let tenant = Tenant::of(&series, one);
+                self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
+                if tenant.is_live(now)
+                    && !tenant.at_risk
+                    && self.seat(&tenant, false, now).is_none()
+                {
+                    unseated.push(tenant);
+                }
+            }
+        }
+        self.repair(unseated, Cause::Clash, now);
     }
 }

@@ -177,7 +177,7 @@ fn granularity_rounds_lengths_and_aligns_starts() {
 fn a_refusal_has_a_later_and_an_earlier_alternative() {
     let mut world = pool(1);
     world.book(gpus(1, 4.0, (10.0, 14.0)));
-    let offers = world.plan.offers(&world.terms(gpus(1, 1.0, (11.0, 12.0))), world.now).unwrap();
+    let offers = world.offers(gpus(1, 1.0, (11.0, 12.0)));
     let offered: Vec<_> = offers.iter().map(|offer| slots(&offer.allocation)).collect();
     assert_eq!(offered, [[(14.0, 15.0, 1)], [(9.0, 10.0, 1)]]);
 }

@@ -2,8 +2,13 @@
 
 mod booking;
 mod changing;
+mod clocks;
+mod cost;
 mod exhaustive;
+mod offers;
 mod random;
+mod refusals;
+mod resizing;
 mod room;
 mod series;
 mod waitlist;
@@ -15,7 +20,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     audit::audit,
-    model::{Interval, PlanName, Refusal, Rejection, Request, Terms},
+    model::{Interval, Invalid, PlanName, Refusal, Rejection, Request, Terms},
 };
 
 /// So many hours into the first day.
@@ -38,6 +43,16 @@ fn stage(gpu: u32, containers: u32, hours: f64) -> Value {
 fn with(mut request: Value, more: Value) -> Value {
     request.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     request
+}
+
+fn every(period: &str, request: Value) -> Value {
+    with(request, json!({"recurrence": {"every": period}}))
+}
+
+/// Nodes named by their position, each with so many GPUs.
+fn nodes(sizes: &[u32]) -> Value {
+    let node = |(name, gpu)| json!({"name": format!("n{name}"), "capacity": {"gpu": gpu}});
+    json!({"nodes": sizes.iter().enumerate().map(node).collect::<Vec<_>>()})
 }
 
 /// Each placement as its start and end in hours, and its containers.
@@ -107,14 +122,25 @@ impl World {
     }
 
     fn invalid_field(&mut self, request: Value) -> String {
+        self.invalid(request).field
+    }
+
+    fn invalid(&mut self, request: Value) -> Invalid {
         match self.try_book(request) {
-            Err(Rejection::Invalid(invalid)) => invalid.field,
+            Err(Rejection::Invalid(invalid)) => invalid,
             other => panic!("expected invalid input: {other:?}"),
         }
     }
 
     fn get(&self, id: i64) -> Arc<Reservation> {
         self.stored[&ReservationId(id)].clone()
+    }
+
+    /// The placements of all occurrences that start within the first hours.
+    fn all_slots(&self, id: i64, hours: f64) -> Vec<(f64, f64, u32)> {
+        let reservation = self.get(id);
+        let all = reservation.occurrences_in_order(Interval::ALWAYS.until(hour(hours)));
+        all.flat_map(|one| slots(&one.allocation)).collect()
     }
 
     fn update(&mut self, id: i64, request: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
@@ -137,6 +163,28 @@ impl World {
 
     fn cancel(&mut self, id: i64) {
         self.change(id, |plan, old, now| Ok(plan.cancel(old, now))).unwrap();
+    }
+
+    /// Returns whether anything ran.
+    fn release(&mut self, id: i64) -> bool {
+        let idle = || Invalid::new("id", "nothing runs").into();
+        self.change(id, |plan, old, now| plan.release(old, None, now).ok_or_else(idle)).is_ok()
+    }
+
+    fn resize(&mut self, id: i64, resize: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
+        let resize = serde_json::from_value(resize).unwrap();
+        self.change(id, |plan, old, now| plan.resize(old, resize, now))
+    }
+
+    fn offers(&mut self, request: Value) -> Vec<Offer> {
+        self.plan.offers(&self.terms(request), self.now).unwrap_or_default().offers
+    }
+
+    fn take(&mut self, offer: &Offer) -> Result<Arc<Reservation>, Rejection> {
+        let id = ReservationId(self.stored.len() as i64 + 1);
+        let outcome = self.plan.admit_within(id, offer.terms.clone(), offer.within, self.now);
+        self.record(outcome.iter().cloned());
+        outcome
     }
 
     fn reshape(&mut self, settings: Value) -> Vec<(i64, &'static str)> {

@@ -3,7 +3,7 @@
 use proptest::{option, prelude::*, sample::select};
 
 use super::*;
-use crate::model::{Resize, Window};
+use crate::model::Window;
 
 fn settings() -> impl Strategy<Value = Value> {
     let pool = prop::collection::vec(2..7_u32, 1..4).prop_map(|sizes| match sizes[..] {
@@ -150,18 +150,31 @@ proptest! {
                     prop_assert_eq!(delivered(&world.get(old.id.0), world.now), delivered(old, world.now));
                 }
                 (6, _) => {
-                    let offers = world.plan.offers(&world.terms(request), world.now).unwrap_or_default();
+                    let offers = world.offers(request);
                     if !offers.is_empty() {
                         let offer = pick.get(&offers);
-                        let booked = world.try_book(json!(Request::from(offer.terms.clone())));
-                        prop_assert_eq!(booked.map(|booked| booked.allocation.clone()), Ok(offer.allocation.clone()));
+                        let first = |booked: Arc<Reservation>| booked.occurrences_in_order(Interval::ALWAYS).next().unwrap().allocation;
+                        prop_assert_eq!(world.take(offer).map(first), Ok(offer.allocation.clone()));
                     }
                 }
-                (7, Some(old)) => drop(world.change(old.id.0, |plan, old, now| Ok(plan.release(old, None, now)?))),
-                (8, Some(old)) => {
-                    let mut resize = Resize::default();
-                    *if index % 2 == 0 { &mut resize.extend_by } else { &mut resize.shorten_by } = Some(Duration::HOUR);
-                    drop(world.change(old.id.0, |plan, old, now| plan.resize(old, resize, now)));
+                (7, Some(old)) => drop(world.release(old.id.0)),
+                (8 | 12..=14, Some(old)) => {
+                    let last = &old.terms.stages[old.terms.stages.len() - 1];
+                    let resize = match action {
+                        8 => json!({"extend_by": "1h"}),
+                        12 => json!({"shorten_by": "1h"}),
+                        13 => json!({"containers": last.gang}),
+                        _ => json!({"containers": last.containers + last.gang}),
+                    };
+                    let outcome = world.resize(old.id.0, resize);
+                    let new = world.get(old.id.0);
+                    let is_refused = matches!(outcome, Err(Rejection::Refused(_)));
+                    prop_assert!(old.waiting || action != 12 || !is_refused);
+                    prop_assert_eq!(delivered(&new, world.now), delivered(old, world.now));
+                    let is_repaired = world.events.iter().any(|(id, _)| *id == old.id.0);
+                    if !old.waiting && !is_repaired {
+                        prop_assert_eq!(starts(&new), starts(old));
+                    }
                 }
                 (9..=11, Some(old)) if old.series.is_some() => {
                     let mut terms = old.terms.clone();
@@ -194,6 +207,12 @@ proptest! {
             world.at(hours);
         }
     }
+}
+
+/// Of each occurrence in the first days.
+fn starts(reservation: &Reservation) -> Vec<Timestamp> {
+    let all = reservation.occurrences_in_order(Interval::ALWAYS.until(hour(50.0)));
+    all.map(|one| one.span().start).collect()
 }
 
 /// GPU-milliseconds up to `now`.

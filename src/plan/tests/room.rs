@@ -40,7 +40,7 @@ fn a_move_may_push_others_on() {
         world.book(movable(1, 1.0, (start, start + 2.0)));
     }
     let wanted = gpus(1, 1.0, (10.0, 11.0));
-    let offers = world.plan.offers(&world.terms(wanted.clone()), world.now).unwrap();
+    let offers = world.offers(wanted.clone());
     assert_eq!(offers[0].kind, OfferKind::AsAsked);
     world.book(wanted.clone());
     assert_eq!(world.events, [(1, "moved"), (2, "moved"), (3, "moved")]);

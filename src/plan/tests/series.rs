@@ -1,10 +1,6 @@
 use super::*;
 use crate::model::{RefusalCode, State};
 
-fn every(period: &str, request: Value) -> Value {
-    with(request, json!({"recurrence": {"every": period}}))
-}
-
 fn pool(gpu: u32) -> Value {
     json!({"capacity": {"gpu": gpu}, "horizon": "4d"})
 }
@@ -12,9 +8,9 @@ fn pool(gpu: u32) -> Value {
 impl World {
     /// The start of each occurrence in the first hours, negated if it is at risk.
     fn starts(&self, id: i64, hours: f64) -> Vec<f64> {
-        let found = self.get(id).first_occurrences(Interval::ALWAYS.until(hour(hours)), 100);
+        let found = self.get(id);
         found
-            .iter()
+            .occurrences_in_order(Interval::ALWAYS.until(hour(hours)))
             .map(|one| slots(&one.allocation)[0].0 * if one.at_risk { -1.0 } else { 1.0 })
             .collect()
     }
@@ -102,8 +98,8 @@ fn a_change_spares_what_has_begun_and_a_release_spares_the_rest() {
     let mut world = World::new(pool(4));
     world.book(every("1d", gpus(4, 2.0, (10.0, 12.0))));
     world.at(35.0).update(1, every("1d", gpus(2, 1.0, (15.0, 16.0)))).unwrap();
-    world.change(1, |plan, old, now| Ok(plan.release(old, None, now)?)).unwrap();
-    let all = world.get(1).first_occurrences(Interval::ALWAYS, 4);
+    assert!(world.release(1));
+    let all = Vec::from_iter(world.get(1).occurrences_in_order(Interval::ALWAYS).take(4));
     let all: Vec<_> = all.iter().flat_map(|one| slots(&one.allocation)).collect();
     assert_eq!(all, [(10.0, 12.0, 4), (34.0, 35.0, 4), (39.0, 40.0, 2), (63.0, 64.0, 2)]);
     world.at(50.0).cancel(1);

@@ -1,61 +1,156 @@
-//! Writes series out by occurrence, for SQL. A version never changes, so doing it twice is harmless.
+//! Writes series out by occurrence, for SQL. Each version adds only the rows in which it differs
+//! from the one before.
 
-use serde_json::json;
-use sqlx::{query, types::Json};
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::{Value, json};
+use sqlx::{PgConnection, query, types::Json};
 
 use crate::{
-    model::{Duration, Interval, ReservationId, Timestamp},
+    model::{Duration, Interval, Occurrence, Reservation, ReservationId, Timestamp},
     store::{Result, Store},
 };
 
 /// Bounds one statement.
-const STRIDE: Duration = Duration::DAY.times(30);
+const ROWS_AT_ONCE: usize = 5000;
+
+/// How far a series is written out.
+#[derive(Clone)]
+struct Written {
+    /// `None` before its first version.
+    version: Option<Arc<Reservation>>,
+    /// The first key that is not.
+    until: Timestamp,
+}
 
 impl Store {
-    /// Up to each plan's horizon; a version that has been replaced, as far as it could then see.
+    /// Up to each plan's horizon.
     pub async fn write_out_series(&self, now: Timestamp) -> Result<()> {
         let due = query!(
-            r#"select id as "id!: ReservationId", version as "version!", since as "since!: Timestamp", goal as "until!: Timestamp"
-            from (
-                select r.id, r.version, coalesce(e.until, case when r.superseded_at is null then r.starts_at else greatest(r.starts_at, r.recorded_at) end) as since,
-                    least(r.ends_at, date_trunc('day', coalesce(r.superseded_at, $1) + interval '1 day' + (
-                        select horizon from plans where name = r.plan order by version desc limit 1
-                    ))) as goal
-                from reservations r left join expansions e on (e.reservation, e.version) = (r.id, r.version)
-                where r.recurrence is not null and not r.waiting
-            ) series where since < goal"#,
+            r#"select r.id as "id!: ReservationId", r.version as "newest!", e.version as "written?",
+                e.until as "until?: Timestamp", goal as "goal!: Timestamp"
+            from (select distinct id from reservations where recurrence is not null and not waiting) series
+                join reservations r on r.id = series.id and r.superseded_at is null
+                left join expansions e on e.reservation = r.id,
+                date_trunc('day', $1::timestamptz + interval '1 day' + (
+                    select horizon from plans where name = r.plan order by version desc limit 1
+                )) goal
+            where e.version is null or e.version < r.version or e.until < least(r.ends_at, goal)"#,
             now as _,
         );
         for row in due.fetch_all(&self.readers).await? {
-            let Some(series) = self.reservation(row.id, Some(row.version as u32)).await? else {
-                continue;
+            let version = async |number: i32| self.reservation(row.id, Some(number as u32)).await;
+            let mut written = Written {
+                version: version(row.written.unwrap_or(0)).await?,
+                until: row.until.unwrap_or(Timestamp::from_millis(0)),
             };
-            let mut stride = Interval::starting(row.since, STRIDE).until(row.until);
-            while !stride.is_empty() {
-                let rows = series.occurrences(stride).flat_map(|one| {
-                    let placements = one.allocation.into_iter().enumerate();
-                    placements.map(move |(position, placement)| {
-                        json!({
-                            "reservation": row.id, "version": row.version, "occurrence": one.key, "position": position,
-                            "stage": placement.stage, "starts_at": placement.start, "ends_at": placement.end,
-                            "containers": placement.containers, "node": placement.node, "resources": placement.resources, "at_risk": one.at_risk,
-                        })
-                    })
-                });
-                let writing = query!(
-                    "with written as (
-                        insert into occurrences select * from jsonb_populate_recordset(null::occurrences, $1) on conflict do nothing
-                    )
-                    insert into expansions values ($2, $3, $4) on conflict (reservation, version) do update set until = excluded.until",
-                    Json(rows.collect::<Vec<_>>()) as _,
-                    row.id as _,
-                    row.version,
-                    stride.end as _,
-                );
-                writing.execute(&self.readers).await?;
-                stride = Interval::starting(stride.end, STRIDE).until(row.until);
+            let first = row.written.map_or(1, |written| row.newest.min(written + 1));
+            for number in first..=row.newest {
+                let Some(new) = version(number).await? else { break };
+                let until = reach(&new, row.goal, now).max(written.until);
+                let next = Written { version: Some(new.clone()), until };
+                if !self.write_out(&written, &new, until).await? {
+                    break;
+                }
+                written = next;
             }
         }
         Ok(())
     }
+
+    /// Returns false if another server has been quicker.
+    async fn write_out(
+        &self,
+        old: &Written,
+        new: &Arc<Reservation>,
+        until: Timestamp,
+    ) -> Result<bool> {
+        let (was, is) = (old.clone(), new.clone());
+        let comparing = tokio::task::spawn_blocking(move || differing_keys(&was, &is));
+        let changed = comparing.await.expect("comparing does not panic");
+        let mut transaction = self.readers.begin().await?;
+        let moving_on = query!(
+            "insert into expansions values ($1, $2, $3) on conflict (reservation) do update
+            set version = excluded.version, until = excluded.until
+            where (expansions.version, expansions.until) = ($4, $5)",
+            new.id as _,
+            new.version as i32,
+            until as _,
+            old.version.as_ref().map_or(0, |old| old.version as i32),
+            old.until as _,
+        );
+        if moving_on.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        for keys in changed.chunks(ROWS_AT_ONCE) {
+            let ending = query!(
+                "update occurrences set until_version = $2
+                where reservation = $1 and occurrence = any($3) and until_version is null",
+                new.id as _,
+                new.version as i32,
+                keys as _,
+            );
+            ending.execute(&mut *transaction).await?;
+        }
+        if new.series.is_some() {
+            let further = new.occurrences_among(Interval::new(old.until, until), Interval::ALWAYS);
+            let all = changed.iter().filter_map(|key| new.occurrence(*key)).chain(further);
+            let mut rows = Vec::new();
+            for row in all.flat_map(|one| rows_of(new, one)) {
+                rows.push(row);
+                if rows.len() == ROWS_AT_ONCE {
+                    insert(&mut transaction, std::mem::take(&mut rows)).await?;
+                }
+            }
+            insert(&mut transaction, rows).await?;
+        }
+        transaction.commit().await?;
+        Ok(true)
+    }
+}
+
+/// A version from before there was a limit may be too large to write. Its successor is not.
+fn reach(series: &Reservation, goal: Timestamp, now: Timestamp) -> Timestamp {
+    if series.is_too_dense(goal - now, Timestamp::MIN) {
+        return Timestamp::MIN;
+    }
+    let moved = series.terms.moves().last().map(|(key, _)| key + Duration::TICK);
+    goal.max(moved.unwrap_or(goal))
+}
+
+/// Of the keys that are written, those whose occurrences the new version has changed.
+fn differing_keys(written: &Written, new: &Reservation) -> Vec<Timestamp> {
+    let Some(old) = &written.version else { return Vec::new() };
+    let range = Interval::ALWAYS.until(written.until);
+    let mut keys = BTreeSet::new();
+    for version in [&**old, new] {
+        let Some(series) = &version.series else { continue };
+        keys.extend(version.terms.exceptions().chain(version.apart().map(|one| one.key)));
+        if !old.has_pattern_of(new) {
+            keys.extend(series.schedule.keys(range.since(series.since)));
+        }
+    }
+    let of =
+        |version: &Reservation, key| version.series.as_ref().and_then(|_| version.occurrence(key));
+    keys.into_iter().filter(|key| range.contains(*key) && of(old, *key) != of(new, *key)).collect()
+}
+
+fn rows_of(series: &Reservation, one: Occurrence) -> impl Iterator<Item = Value> {
+    one.allocation.into_iter().enumerate().map(move |(position, placement)| {
+        json!({
+            "reservation": series.id, "version": series.version, "occurrence": one.key,
+            "position": position, "stage": placement.stage, "starts_at": placement.start,
+            "ends_at": placement.end, "containers": placement.containers, "node": placement.node,
+            "resources": placement.resources, "at_risk": one.at_risk,
+        })
+    })
+}
+
+async fn insert(connection: &mut PgConnection, rows: Vec<Value>) -> Result<()> {
+    let inserting = query!(
+        "insert into occurrences select * from jsonb_populate_recordset(null::occurrences, $1)",
+        Json(rows) as _,
+    );
+    inserting.execute(connection).await?;
+    Ok(())
 }

@@ -14,12 +14,14 @@ const KINDS = {
   earlier: "Earlier",
   fewer: "Fewer containers",
   shorter: "Shorter",
+  split: "Smaller containers",
 };
 /** @type {Record<string, string | undefined>} */
 const REFUSALS = {
   no_room: "There is no room then.",
   quota_exceeded: "That is over your quota.",
   exceeds_capacity: "That could never fit.",
+  search_limit: "That is too hard to place.",
 };
 /** @type {Record<string, string | undefined>} */
 const FIELDS = {
@@ -28,6 +30,7 @@ const FIELDS = {
   resources: "The size",
   duration: "The length",
   rule: "The rule",
+  offered: "That offer",
 };
 
 /** @param {Api["Offer"]} offer */

@@ -96,7 +96,9 @@ export function bookingPanel(plan, resource, viewer, mark) {
   function showRefusal(failure, request) {
     const { code, shortfall, offers } = failure.problem;
     const marks = { shortfall: shortfall ?? [] };
-    const wait = button("Join the waitlist", () => book({ ...request, if_full: "wait" }));
+    const wait = button("Join the waitlist", () =>
+      book({ ...request, offered: undefined, if_full: "wait" }),
+    );
     const mayWait = code !== "exceeds_capacity" && !request.recurrence;
     outcome.replaceChildren();
     fill(outcome, refusal(failure), offerList(offers ?? [], marks), mayWait && wait);

@@ -11,14 +11,14 @@ import { nextOf } from "./list.js";
  * @param {() => void} onChanged
  */
 export function actionsOn(reservation, onChanged) {
-  const { id, state, series } = reservation;
+  const { id, state, series, allocation } = reservation;
   const path = `reservations/${id}`;
   const extend = () => {
     const length = lengthField("Extend by", HOUR);
     const act = () =>
       change("POST", `${path}/resize`, { extend_by: `${length.get()}ms` }).then(onChanged);
     const what = series
-      ? "Each occurrence that has not begun gets"
+      ? "Each occurrence that is not over gets"
       : "It keeps its start, and gets";
     ask(
       { title: `Extend reservation ${id}`, verb: "Extend", act },
@@ -28,7 +28,8 @@ export function actionsOn(reservation, onChanged) {
   };
   const release = () => {
     const act = () => change("POST", `${path}/release`).then(onChanged);
-    const rest = series ? " Later occurrences stay." : "";
+    const hasMore = series || allocation.some(({ start }) => Date.parse(start) > Date.now());
+    const rest = hasMore ? ` Later ${series ? "occurrences" : "gangs and stages"} stay.` : "";
     ask(
       { title: `Release reservation ${id}?`, verb: "Release it", isFinal: true, act },
       hint(`The rest of the running slot goes back to the plan.${rest}`),
@@ -41,7 +42,9 @@ export function actionsOn(reservation, onChanged) {
       hint("All that is still to come goes back to the plan, where others can book it."),
     );
   };
-  const isRunning = state === "active" && Date.parse(nextOf(reservation).start) <= Date.now();
+  const runs = (/** @type {Api["Placement"]} */ { start, end }) =>
+    Date.parse(start) <= Date.now() && Date.now() < Date.parse(end);
+  const isRunning = state === "active" && nextOf(reservation).allocation.some(runs);
   return [
     state !== "waiting" && button("Extend", extend),
     isRunning && button("Release", release),

@@ -71,7 +71,10 @@ export function reservationsView(context) {
 export const nextOf = (reservation) => reservation.series?.next ?? reservation;
 
 /** @param {Api["Reservation"]} reservation */
-export const stateOf = ({ state, at_risk }) => [badge(state), at_risk && badge("at risk")];
+export const stateOf = ({ state, released, at_risk }) => [
+  badge(released ? "released" : state),
+  at_risk && badge("at risk"),
+];
 
 /**
  * @param {Api["Reservation"]} reservation

@@ -1,8 +1,12 @@
 //! Why a search failed: never, not under this policy, or not then.
 
+mod capacity;
+mod quota;
+
+use itertools::Itertools;
+
 use super::{
     Plan,
-    agent::Holds,
     budget::Budget,
     demand::{Columns, times},
     direction::Direction,
@@ -18,6 +22,8 @@ use crate::model::{
 
 /// Enough to show what is in the way; the availability call has the rest.
 const MOST_SHORTFALLS: usize = 10;
+/// For how many stages evidence is sought, each of which may cost a look at every occurrence.
+const MOST_STAGES_TRIED: usize = 4;
 
 fn refusal(terms: &Terms, code: RefusalCode, detail: String, shortfall: Vec<Shortfall>) -> Refusal {
     Refusal { terms: terms.clone(), code, detail, shortfall, is_proved: true }
@@ -50,7 +56,7 @@ impl Plan {
         now: Timestamp,
     ) -> Rejection {
         let pinned = search.pinned.iter().map(|pin| &pin.task);
-        let tasks: Vec<&Task> = pinned.chain(&search.tasks).collect();
+        let tasks: Vec<&Task> = pinned.chain(&search.tasks).unique_by(|task| task.stage).collect();
         let too_large: Vec<_> =
             tasks.iter().filter(|task| !self.could_ever_hold(task, now)).collect();
         if let Some(task) = too_large.first()
@@ -60,8 +66,16 @@ impl Plan {
         }
 
         let mut refusal = self.no_room_or_over_quota(search, &tasks, terms, now);
-        if !failure.is_proved {
-            refusal.is_proved = false;
+        refusal.is_proved = failure.is_proved;
+        if !failure.lacks_room && refusal.code == RefusalCode::NoRoom {
+            let most = self.most_placements();
+            refusal.code = RefusalCode::SearchLimit;
+            refusal.shortfall.clear();
+            refusal.detail = format!(
+                "the search reached its limit, of work or of {most} placements, before it knew \
+                 whether there is room; fewer stages, gangs or occurrences are easier to place"
+            );
+        } else if !failure.is_proved {
             refusal.detail +=
                 "; the search reached its limit, so there may be a way that it missed";
         }
@@ -82,14 +96,19 @@ impl Plan {
         if (Search { effort, ..search.ignoring_policy() }).run(&mut agent, terms) {
             let holds = agent.holds.clone();
             agent.give_back(0);
-            return self.over_quota(terms, &holds, now);
+            return self.over_quota(terms, &holds, now).unwrap_or_else(|| {
+                let detail = format!("no room for it from {}", search.reach());
+                refusal(terms, RefusalCode::NoRoom, detail, Vec::new())
+            });
         }
         // The request's own earlier gangs are part of what stood in the way.
         let (stage, holds) = agent.stuck.take().unwrap_or((tasks[0].stage, Vec::new()));
+        let own = holds.iter().filter(|hold| hold.stage == stage && hold.repeat == 0);
+        let placed: u32 = own.map(|hold| hold.containers).sum();
         holds.into_iter().for_each(|hold| agent.take(hold));
         let pool = &*agent.pool;
         let stuck = tasks.iter().filter(|task| task.stage == stage).chain(tasks);
-        let mut evidence = stuck.map(|task| {
+        let mut evidence = stuck.take(MOST_STAGES_TRIED).map(|task| {
             let window = worst_window(pool, task, search);
             (window, shortfall(pool, &columns, task, window))
         });
@@ -98,85 +117,14 @@ impl Plan {
         agent.give_back(0);
         let each =
             if search.shifts.is_some() { " at the same time in each occurrence, as" } else { "" };
-        let detail = format!("no room for {}{each} from {window}", describe(terms, stage.into()));
+        let mut detail =
+            format!("no room for {}{each} from {window}", describe(terms, stage.into()));
+        let asked = &terms.stages[usize::from(stage)];
+        if placed >= asked.gang && placed < asked.containers {
+            let gangs = asked.containers / asked.gang;
+            detail += &format!("; {} of its {gangs} gangs fit", placed / asked.gang);
+        }
         refusal(terms, RefusalCode::NoRoom, detail, shortfall)
-    }
-
-    fn could_ever_hold(&self, task: &Task, now: Timestamp) -> bool {
-        let (pool, ever, forward) =
-            (&self.capacity, Interval::ALWAYS.since(now), Direction::Forward);
-        if pool.has_nodes() {
-            pool.first_fit_on_nodes(task, ever, forward, &mut Budget::default()).is_some()
-        } else {
-            pool.total
-                .first_fit(&times(&task.size, task.gang), task.length, ever, forward)
-                .is_some()
-        }
-    }
-
-    #[cold]
-    pub(super) fn too_large(&self, terms: &Terms, stage: usize, window: Interval) -> Rejection {
-        let (asked, plan) = (&terms.stages[stage], &terms.plan);
-        let what = describe(terms, stage);
-        let Some(task) = self.task(terms, stage) else {
-            let unknown = asked
-                .resources
-                .iter()
-                .filter(|(name, amount)| *amount > 0 && self.columns.find(name).is_none());
-            let shortfall: Vec<_> = unknown
-                .map(|(resource, amount)| {
-                    Shortfall::new(resource, window, amount.saturating_mul(asked.gang.into()), 0)
-                })
-                .collect();
-            let detail = match shortfall.first() {
-                Some(Shortfall { resource, .. }) => {
-                    let has = Some(self.settings().nominal())
-                        .filter(|has| !has.is_empty())
-                        .map_or("no nodes".into(), |has| has.to_string());
-                    format!("plan {plan} has no {resource}; it has {has}")
-                }
-                None => format!("no node of plan {plan} has the labels for {what}"),
-            };
-            return refusal(terms, RefusalCode::ExceedsCapacity, detail, shortfall).into();
-        };
-        let on_nodes = if self.capacity.has_nodes() { "the nodes of " } else { "" };
-        let nominal = self.settings().nominal();
-        let detail = format!("{on_nodes}plan {plan} ({nominal}) could never hold {what}");
-        let shortfall = shortfall(&self.capacity, &self.columns, &task, window);
-        refusal(terms, RefusalCode::ExceedsCapacity, detail, shortfall).into()
-    }
-
-    /// Takes `holds`, which ignore the policy, one by one until a rule objects.
-    fn over_quota(&mut self, terms: &Terms, holds: &Holds, now: Timestamp) -> Refusal {
-        let columns = self.columns.clone();
-        let mut agent = self.agent(&terms.owner, now);
-        let mut found = (format!("the plan's policy leaves {} no room", terms.owner), Vec::new());
-        for hold in holds {
-            let (quotas, accounts, budget) = (&*agent.quotas, &agent.accounts, &mut agent.budget);
-            let mut broken_by =
-                |need| quotas.broken_by(accounts, &need, hold.interval, now, budget);
-            let need = times(&hold.size, hold.containers);
-            let Some(rule) = broken_by(need.clone()) else {
-                agent.take(hold.clone());
-                continue;
-            };
-            let over = need.iter().filter_map(|&(column, needed)| {
-                let (mut free, mut too_much) = (0, needed + 1);
-                while free + 1 < too_much {
-                    let middle = i64::midpoint(free, too_much);
-                    match broken_by([(column, middle)].into_iter().collect()) {
-                        Some(_) => too_much = middle,
-                        None => free = middle,
-                    }
-                }
-                (free < needed)
-                    .then(|| Shortfall::new(columns.name(column), hold.interval, needed, free))
-            });
-            found = (format!("over quota: {rule}"), over.collect());
-            break;
-        }
-        agent.give_back(0);
-        refusal(terms, RefusalCode::QuotaExceeded, found.0, found.1)
     }
 }
 
@@ -199,7 +147,7 @@ fn worst_window(pool: &Pool, task: &Task, search: &Search) -> Interval {
 }
 
 /// Where the window lacks room for one gang. Where the total would do but the nodes do not,
-/// `free` counts only what whole containers could use.
+/// `free` counts only what whole containers could use or, if not one fits, the most on any node.
 fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> Vec<Shortfall> {
     let need = times(&task.size, task.gang);
     let short = |(column, needed), interval, free| {
@@ -217,7 +165,15 @@ fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> V
     if found.is_empty() && pool.has_nodes() {
         let slot = Interval::starting(window.start, task.length);
         let seats = seated(&pool.seats(task, slot, task.gang, &mut Budget::default()));
-        let usable = need.iter().zip(times(&task.size, seats)).filter(|_| seats < task.gang);
+        if seats == 0 {
+            found.extend(task.size.iter().filter_map(|&(column, needed)| {
+                let nodes = pool.sites(task).iter().flatten();
+                let free = nodes.map(|node| pool.nodes[*node].least(slot, column)).max()?;
+                (free < needed).then(|| short((column, needed), slot, free))
+            }));
+        }
+        let is_unexplained = found.is_empty() && seats < task.gang;
+        let usable = need.iter().zip(times(&task.size, seats)).filter(|_| is_unexplained);
         found.extend(usable.map(|(need, (_, free))| short(*need, slot, free)));
     }
     found
