@@ -58,10 +58,11 @@ begin
         recurrence := recurrence || jsonb_build_object('count', (parts ->> 'COUNT')::integer);
         parts := parts - 'COUNT';
     end if;
-    -- No valid rule counts positions in the first week from the day of the start, or numbers both
-    -- weeks and weekdays.
+    -- No valid rule counts positions in the first week from the day of the start, numbers both
+    -- weeks and weekdays, or miscounts the week around New Year.
     if parts ->> 'FREQ' = 'WEEKLY' and parts ->> 'BYDAY' like '%,%' and parts ->> 'BYSETPOS' ~ '(^|,)[^-]'
         or parts ? 'BYWEEKNO' and parts ->> 'BYDAY' ~ '[0-9]'
+        or parts ->> 'BYWEEKNO' ~ '5[23]'
     then
         names := names || 'X-EARMARK'::text;
         parts := parts || '{"X-EARMARK": "0.1"}';

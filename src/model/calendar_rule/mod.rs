@@ -3,6 +3,7 @@
 //! The crate `rrule` will not do: it misreads some valid rules, such as `BYDAY=MO,1FR`, refuses
 //! others, and brings zone data of its own.
 
+mod first_release;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -32,7 +33,7 @@ pub struct CalendarRule {
     second: Option<u32>,
     /// Which of all the times in one period count.
     positions: Vec<i32>,
-    /// Version 0.1 booked two kinds of rule in a way that no valid rule can say. The migration
+    /// Version 0.1 booked a few rules in a way that no valid rule can say. The migration
     /// marked those with `X-EARMARK=0.1`, so that their occurrences stay where they were promised.
     is_as_first_released: bool,
 }

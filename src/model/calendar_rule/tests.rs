@@ -55,6 +55,21 @@ fn what_libraries_often_misread_is_as_the_rfc_says() {
 }
 
 #[test]
+fn a_marked_rule_has_the_days_that_the_first_release_booked() {
+    for (rule, days) in [
+        ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA;BYSETPOS=1", "270306 270308 270315"),
+        ("FREQ=YEARLY;BYWEEKNO=53;BYMONTH=1;BYDAY=SA", "330101 380102 390101"),
+        ("FREQ=YEARLY;BYWEEKNO=-53;BYDAY=TH", "320101 370101"),
+    ] {
+        assert_begins(&format!("{rule};X-EARMARK=0.1"), "2027-03-06 09:00", "%y%m%d", days);
+    }
+    assert_eq!(
+        times("FREQ=YEARLY;BYWEEKNO=-53;BYDAY=MO;X-EARMARK=0.1", at("2027-03-06 09:00")).next(),
+        None
+    );
+}
+
+#[test]
 fn times_of_day_are_the_rules_or_else_the_starts() {
     for (rule, expected) in [
         ("rrule:freq=daily;byhour=17,9;", "01T17:30:00 02T09:30:00 02T17:30:00"),

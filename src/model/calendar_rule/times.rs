@@ -5,7 +5,7 @@ use chrono::{Datelike, Days, Months, NaiveDate, NaiveDateTime, Timelike};
 use super::{
     CalendarRule,
     Frequency::{Daily, Hourly, Monthly, Weekly, Yearly},
-    NthWeekday,
+    NthWeekday, first_release,
 };
 
 /// A series lasts at most a hundred years, so no rule costs more than a look at this many days.
@@ -84,7 +84,7 @@ impl CalendarRule {
             && Place::in_month(day).is_among(&self.month_days)
             && Place::in_year(day).is_among(&self.year_days)
             && (self.weekdays.is_empty() || self.weekdays.iter().any(|one| self.is_on(one, day)))
-            && (self.weeks.is_empty() || self.week_of(day).is_among(&self.weeks))
+            && (self.weeks.is_empty() || self.is_in_weeks(day))
     }
 
     fn is_on(&self, wanted: &NthWeekday, day: NaiveDate) -> bool {
@@ -93,9 +93,15 @@ impl CalendarRule {
         day.weekday() == wanted.weekday && place(day).in_weeks().is_among(wanted.nth.as_slice())
     }
 
-    /// A week belongs to the year that has four of its days, and so its middle one.
-    fn week_of(&self, day: NaiveDate) -> Place {
-        Place::in_year(day.week(self.week_start).first_day() + Days::new(3)).in_weeks()
+    fn is_in_weeks(&self, day: NaiveDate) -> bool {
+        if self.is_as_first_released
+            && let Some(answer) = first_release::is_in_weeks(day, self.week_start, &self.weeks)
+        {
+            return answer;
+        }
+        // A week belongs to the year that has four of its days, and so its middle one.
+        let middle = day.week(self.week_start).first_day() + Days::new(3);
+        Place::in_year(middle).in_weeks().is_among(&self.weeks)
     }
 }
 
