@@ -14,6 +14,9 @@ use crate::model::{
     cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
 };
 
+/// A node has room for billions of containers of one byte, and the server does not.
+const MOST_CONTAINERS: usize = 100_000;
+
 /// Stands for an owner's name, which would be slow to look up for each container.
 pub type UserId = usize;
 
@@ -53,6 +56,10 @@ pub struct Want {
 impl App {
     pub fn has_own(&self) -> bool {
         !self.record.request.outside_driver
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.containers.len() >= MOST_CONTAINERS
     }
 
     pub fn is_driver(&self, ask: usize) -> bool {
@@ -122,6 +129,7 @@ impl App {
         Some(
             if is_particular
                 || self.is_driver(first)
+                || self.is_full()
                 || self.hold.is_some()
                 || wanted.next().is_some()
             {

@@ -7,6 +7,9 @@ impl Scheduler {
     /// Whether the application may have so many more containers of one of its asks.
     #[inline]
     pub(super) fn check_limits(&self, app: &App, ask: usize, count: u32) -> Result<(), Waiting> {
+        if app.is_full() {
+            return Err(Waiting::ContainerLimit);
+        }
         let size = &app.wants[ask].size;
         for queue in self.tree.ancestry(app.queue).map(|id| &self.tree[id]) {
             let path = || queue.path.clone();

@@ -5,10 +5,12 @@ use super::{Error, Result, Scheduler, nodes::NodeId};
 use crate::model::{
     Duration, NodeName, ResourceName,
     cluster::{ApplicationId, ContainerId, ContainerState, Ending, Order, Orders, Phase, Report},
+    json_length,
 };
 
 /// How long a node that reports has to start a container.
 const LAUNCH_LIMIT: Duration = Duration::MINUTE.times(10);
+const MOST_LAUNCH_BYTES: usize = 8 << 20;
 
 impl Scheduler {
     pub fn report(&mut self, name: &NodeName, report: &Report) -> Result<()> {
@@ -88,13 +90,11 @@ impl Scheduler {
     /// From now on the node is taken to have these containers, until it reports their end.
     pub fn orders(&mut self, name: &NodeName, epoch: i64) -> Result<Orders> {
         let node = self.host_id(name)?;
-        let mut ids = self.hosts[node].containers.clone();
-        ids.sort_unstable();
-        let containers = ids.into_iter().filter_map(|id| self.order(node, id)).collect();
+        let (containers, has_more) = self.first_orders(node);
         let shared_memory = self.shared_memory(node);
         let host = &mut self.hosts[node];
         host.told_memory = shared_memory;
-        host.version += u64::from(std::mem::take(&mut host.has_news));
+        host.version += u64::from(std::mem::replace(&mut host.has_news, has_more));
         Ok(Orders {
             epoch,
             version: host.version,
@@ -102,6 +102,26 @@ impl Scheduler {
             shared_memory: host.told_memory,
             devices_out: host.record.devices_out.iter().copied().collect(),
         })
+    }
+
+    /// Each launch carries its whole ask, so some may have to wait until the first are running.
+    fn first_orders(&mut self, node: NodeId) -> (Vec<Order>, bool) {
+        let mut ids = self.hosts[node].containers.clone();
+        ids.sort_unstable();
+        let mut orders = Vec::new();
+        let mut launch_bytes = 0;
+        let mut has_more = false;
+        for id in ids {
+            let state = self.containers[&id].record.state;
+            let is_launch = matches!(state, ContainerState::Granted | ContainerState::Delivered);
+            if is_launch && launch_bytes > MOST_LAUNCH_BYTES {
+                has_more = true;
+            } else if let Some(order) = self.order(node, id) {
+                launch_bytes += order.ask.as_ref().map_or(0, json_length);
+                orders.push(order);
+            }
+        }
+        (orders, has_more)
     }
 
     fn order(&mut self, node: NodeId, id: ContainerId) -> Option<Order> {

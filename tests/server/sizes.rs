@@ -82,6 +82,28 @@ async fn a_page_of_large_applications_ends_early_and_misses_none() {
     assert_eq!([first, second].map(|page| page["items"].as_array().unwrap().len()), [70, 30]);
 }
 
+#[tokio::test]
+async fn a_job_of_countless_tiny_containers_gets_them_and_starts_them_in_lots() {
+    let server = start().await;
+    let admin = &server.admin;
+    admin.put("/v1/nodes/n1", json!({"capacity": {"licence": 1_000_000_000}})).await.is(201);
+    let tiny = with(wordy_ask("main"), json!({"resources": {"licence": 1}, "gang": 1}));
+    let countless = with(tiny.clone(), json!({"containers": 100_000_000}));
+    let job = admin.post("/v1/applications", json!({"job": countless})).await.is(201);
+    assert_eq!(job["waiting"]["reason"], "container_limit");
+    let next = admin.post("/v1/applications", json!({"job": tiny})).await.is(201);
+    assert_eq!(next["state"], "running");
+
+    let mut running = json!([]);
+    for count in [70, 140] {
+        let orders =
+            admin.post("/v1/nodes/n1/heartbeat", json!({"running": running})).await.is(200);
+        running = column(&json!({"items": orders["containers"]}), "id");
+        assert_eq!(running.as_array().unwrap().len(), count);
+    }
+    assert_peak_below(&server, 400);
+}
+
 /// Books once, and stores copies of that booking which ended yesterday.
 async fn crowd_the_past(server: &Server, count: u32, with_parts: bool) {
     server.admin.book(gpus(1, 1, (0, 1))).await.is(201);

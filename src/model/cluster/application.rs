@@ -203,6 +203,8 @@ pub enum Waiting {
     UserLimit { queue: QueuePath, resource: ResourceName },
     #[error("queue {queue} runs as many applications as it may, in all or for one user")]
     ApplicationLimit { queue: QueuePath },
+    #[error("it has as many containers as one application may have at once")]
+    ContainerLimit,
     #[error("drivers may take no more {resource} in queue {queue}")]
     DriverShare { queue: QueuePath, resource: ResourceName },
     #[error("it waits for a preferred node until {until}")]

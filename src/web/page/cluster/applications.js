@@ -21,6 +21,8 @@ function whyItWaits(waiting) {
       return `Its owner has all the ${waiting.resource} that one user may in queue ${waiting.queue}.`;
     case "application_limit":
       return `Queue ${waiting.queue} runs as many applications as it may.`;
+    case "container_limit":
+      return "It has as many containers as one application may have at once.";
     case "driver_share":
       return `Drivers may take no more ${waiting.resource} in queue ${waiting.queue}.`;
     case "locality":
