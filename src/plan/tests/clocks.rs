@@ -106,9 +106,8 @@ fn a_series_follows_new_rules_for_its_zone() {
     let winter = Clocks::of(&"Africa/Lagos".parse().unwrap(), world.now);
     let rule = old.terms.recurrence.as_mut().unwrap();
     rule.skip.insert(berlin("03-30T10:00"));
-    old.set_schedule(
-        Schedule::new(rule, booked.terms.earliest_start, Some(winter)).unwrap().into(),
-    );
+    let schedule = Schedule::new(rule, booked.terms.earliest_start, Some(winter)).unwrap();
+    old.set_schedule(schedule.into());
     assert_eq!(span_on(&old, "03-29T10:00").start, berlin("03-29T10:00"));
 
     world.now = berlin("03-24T09:30");
