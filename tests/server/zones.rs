@@ -21,7 +21,7 @@ async fn a_stored_series_follows_new_zone_data_with_an_event() {
     let data = tempfile::tempdir().unwrap();
     write_zone(data.path(), "PST8");
     let settings = [("TZDIR", data.path().to_str().unwrap())];
-    let mut server = Server::start_with_settings(&["--no-worker"], &settings).await;
+    let mut server = Server::start_with_settings("127.0.0.1:0", &["--no-worker"], &settings).await;
     server.admin.put("/v1/plans/gpu", json!({"capacity": {"gpu": 4}})).await.is(201);
     let rule =
         json!({"rule": "FREQ=DAILY;COUNT=4", "time_zone": "America/Vancouver", "skip": [hour(41)]});

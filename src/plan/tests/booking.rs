@@ -82,7 +82,7 @@ fn each_container_needs_one_node() {
         placed.allocation.iter().map(|p| p.node.as_ref().unwrap().as_str()).collect();
     assert_eq!(names, ["a", "b", "c"]);
     let refusal = world.refusal(fives(1));
-    assert_eq!((refusal.code, refusal.shortfall), (NoRoom, vec![gpus_short((0.0, 1.0), 5, 0)]));
+    assert_eq!((refusal.code, refusal.shortfall), (NoRoom, vec![gpus_short((0.0, 1.0), 5, 3)]));
 }
 
 #[test]
@@ -136,7 +136,10 @@ fn a_group_shares_its_limit() {
     let mut world = World::new(json!({"capacity": {"gpu": 8}, "rules": rules}));
     let by = |owner| with(gpus(2, 1.0, (0.0, 1.0)), json!({"owner": owner}));
     world.book(by("ada"));
-    assert_eq!(world.refusal(by("bob")).detail, "over quota: group lab may book gpu=3 at once");
+    assert_eq!(
+        world.refusal(by("bob")).detail,
+        "over quota: group lab may book gpu=3 at once; that is 3 gpu at once, and this would make it 4"
+    );
     world.book(by("eve"));
 }
 
