@@ -2,9 +2,21 @@
 
 use earmark::model::{Duration, Timestamp};
 use reqwest::Method;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{control_plane::ControlPlane, objects::*, support::*};
+
+async fn restart_with_clock_stopped_at(server: &mut Server, instant: Timestamp) {
+    let asking = ["-m", "now", "printenv", "LD_PRELOAD"];
+    let library = std::process::Command::new("faketime").args(asking).output();
+    let library = String::from_utf8(library.expect("this needs faketime").stdout).unwrap();
+    let time = instant.to_string().replace('T', " ").replace('Z', "");
+    let settings =
+        [("LD_PRELOAD", library.trim()), ("FAKETIME", &time), ("DONT_FAKE_MONOTONIC", "1")];
+    server.stop(Signal::KILL);
+    server.resume_with(&settings).await;
+}
 
 /// Checks that the namespace has no pod before the start, and all of them on their nodes just after.
 async fn starts_on_time(cluster: &ControlPlane, reservation: &Value) {
@@ -158,7 +170,6 @@ pub async fn unused_room_is_lent_and_overstayers_leave_despite_a_budget(
     );
 }
 
-/// The engine's time never runs backwards, so an event in the future stops its clock there.
 pub async fn a_weekday_window_follows_new_york_in_winter_and_in_summer(cluster: &mut ControlPlane) {
     use chrono::{Datelike, NaiveDate, Weekday};
 
@@ -181,10 +192,7 @@ pub async fn a_weekday_window_follows_new_york_in_winter_and_in_summer(cluster: 
         for (instant, cores) in
             [(opening - Duration::SECOND, "0"), (opening, "32"), (opening + Duration::DAY, "0")]
         {
-            let moving = sqlx::query("update events set at = $1::text::timestamptz")
-                .bind(instant.to_string());
-            moving.execute(&mut server.sql().await).await.unwrap();
-            server.crash_and_resume().await;
+            restart_with_clock_stopped_at(&mut server, instant).await;
             until("a pass is made then", async || {
                 health(&server).await["last_pass"] == json!(instant)
             })

@@ -170,7 +170,7 @@ impl Server {
         self.resume_with(&[]).await;
     }
 
-    async fn resume_with(&mut self, settings: &[(&str, &str)]) {
+    pub async fn resume_with(&mut self, settings: &[(&str, &str)]) {
         fs::remove_file(self.data_dir().join("url")).unwrap();
         let address = self.admin.url.trim_start_matches("http://");
         let mut command = serve(self.folder.path(), &self.database, address, &self.arguments);
