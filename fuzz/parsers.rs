@@ -42,11 +42,11 @@ fn rises_from_its_start(rule: &str) {
     let start = "2027-10-30T22:30:00Z".parse().unwrap();
     let recurrence = serde_json::json!({"rule": rule, "time_zone": "Europe/Berlin"});
     if let Ok(recurrence) = serde_json::from_value(recurrence)
-        && let Ok(schedule) = Schedule::new(&recurrence, start)
+        && let Ok(schedule) = Schedule::new(&recurrence, start, None)
     {
         let keys: Vec<_> = schedule.keys(Interval::ALWAYS).take(50).collect();
-        assert!(keys[0] >= start && keys.is_sorted_by(|a, b| a < b), "{keys:?}");
-        assert!(keys.iter().all(|key| schedule.has(*key)), "{keys:?}");
+        assert!(keys.is_sorted_by(|a, b| a < b), "{keys:?}");
+        assert!(keys.iter().all(|key| *key >= start && schedule.has(*key)), "{keys:?}");
     }
 }
 

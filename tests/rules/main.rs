@@ -28,11 +28,8 @@ fn random_rules_have_the_times_that_dateutil_gives_them() {
     for line in String::from_utf8(drawn.stdout).unwrap().lines() {
         let Case { rule, start, until, most, times } = serde_json::from_str(line).unwrap();
         let recurrence = serde_json::from_value(json!({"rule": rule})).unwrap();
-        let ours = match Schedule::new(&recurrence, start) {
-            Ok(schedule) => schedule.keys(Interval::new(start, until)).take(most).collect(),
-            Err(invalid) if invalid.detail.contains("no occurrence") => Vec::new(),
-            Err(invalid) => panic!("{rule} is refused: {invalid}"),
-        };
+        let schedule = Schedule::new(&recurrence, start, None).expect(&rule);
+        let ours: Vec<_> = schedule.keys(Interval::new(start, until)).take(most).collect();
         assert_eq!(ours, times, "{rule} from {start}");
         with_times += usize::from(!times.is_empty());
     }
