@@ -261,6 +261,12 @@ pub(super) async fn ended_with_yarn_ids(
     Ok(query.fetch_all(connection).await?)
 }
 
+/// Stands in for a stored recurrence that cannot be followed, which must not stop the server.
+fn only_once(key: Timestamp) -> Schedule {
+    let once = Recurrence { every: Some(Duration::DAY), count: Some(1), ..Recurrence::default() };
+    Schedule::new(&once, key, None).expect("it has a period and a count")
+}
+
 impl From<Row> for Reservation {
     fn from(row: Row) -> Self {
         let stages = row.stages.into_iter().map(|stage| Stage {
@@ -326,7 +332,10 @@ impl From<Row> for Reservation {
                 reservation.terms.earliest_start,
                 row.clocks.map(|json| json.0),
             );
-            let schedule = schedule.expect("a recurrence is checked before it is stored");
+            let schedule = schedule.unwrap_or_else(|fault| {
+                tracing::error!("series {} lacks its later occurrences: {fault}", row.id);
+                only_once(key)
+            });
             reservation.set_pattern(
                 schedule.into(),
                 reservation.by_pattern(key),

@@ -238,6 +238,28 @@ async fn a_token_that_a_user_made_ends_with_theirs() {
     upgraded.user("made_by_ada").get("/v1/whoami").await.is(401);
 }
 
+#[tokio::test]
+async fn no_stored_rule_keeps_the_server_from_starting() {
+    let longest = format!("FREQ=WEEKLY;BYDAY=2MO;BYHOUR=9{}", ",9".repeat(85));
+    let storing = [(27, "FREQ=NEVER"), (28, &longest), (38, "FREQ=YEARLY;BYWEEKNO=20,52")].map(|(id, rule)| {
+        let rule = json!({"rule": rule});
+        format!("update public.reservations set recurrence = recurrence || '{rule}' where id = {id};")
+    });
+    let upgraded = Upgraded::start(&storing.concat()).await;
+    let ada = upgraded.user("ada");
+    let starts = async |id: u32| {
+        column(&ada.get(&format!("/v1/reservations/{id}/occurrences")).await.is(200), "start")
+    };
+    let days = ["26", "28", "29"].map(|day| format!("2080-03-{day}T08:00:00Z"));
+    assert_eq!(starts(28).await, json!(days));
+    let by_week = ada.get("/v1/reservations/38").await.is(200);
+    assert_eq!(by_week["recurrence"]["rule"], "FREQ=YEARLY;BYWEEKNO=20,52;X-EARMARK=0.1");
+
+    assert_eq!(starts(27).await, json!([days[0]]));
+    assert!(upgraded.server.log().contains("series 27 lacks its later occurrences"));
+    ada.delete("/v1/reservations/27").await.is(200);
+}
+
 async fn credentials_are_as_good_as_they_were(upgraded: &Upgraded) {
     for (token, user) in [("ada", "ada"), ("made_by_ada", "ada"), ("bob", "bob")] {
         assert_eq!(upgraded.user(token).get("/v1/whoami").await.is(200)["user"], user);
