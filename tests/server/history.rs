@@ -77,6 +77,7 @@ async fn pruning_deletes_only_what_is_old_and_ids_count_on() {
         ["10"]
     );
     server.crash_and_resume().await;
+    server.admin.put("/v1/plans/gpu", json!({"capacity": {"gpu": 1}})).await.is(200);
     assert_eq!(server.admin.book(gpus(1, 1, (0, 1))).await.is(201)["id"], "4");
 }
 

@@ -18,7 +18,8 @@ insert into reservations (
 ) select id, version, 'gpu', owner, starts_at, ends_at, 'all', 'earliest', false, 0, starts_at, ends_at,
     false, false, recorded_at, change, recorded_at, by, superseded_at, 'refuse', false from given;
 insert into stages select id, version, 0, '{"gpu": 1}', gpus, gpus, ends_at - starts_at, null, false from given;
-insert into allocations select id, version, 0, 0, starts_at, ends_at, gpus from given;
+insert into allocations (reservation, version, position, stage, starts_at, ends_at, containers, until_version)
+select id, version, 0, 0, starts_at, ends_at, gpus, case when superseded_at is not null then version + 1 end from given;
 
 -- ada asks for all from the start, gets it half an hour late, and is done at 02:00.
 insert into deliveries values
