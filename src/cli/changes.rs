@@ -5,13 +5,13 @@ use anyhow::Result;
 use super::{
     Output,
     exit::Usage,
-    reservations::summary,
+    reservations::{containers, state_of, summary},
     when::{self, Bounds, Clock, When},
 };
 use crate::{
     client::Client,
-    model::{Duration, Interval, ReservationId, Resize, Timestamp},
-    wire::{MoveRequest, Occurrence, OccurrenceQuery},
+    model::{Duration, Interval, Placement, ReservationId, Resize, Timestamp},
+    wire::{MoveRequest, Occurrence, OccurrenceQuery, Reservation},
 };
 
 #[derive(clap::Subcommand)]
@@ -34,7 +34,7 @@ pub enum Command {
         #[arg(long, short = 'n', value_name = "N", group = "how")]
         containers: Option<u32>,
     },
-    /// Hand back the rest of a running reservation, or of a series' running occurrence
+    /// Hand back the rest of what is running; later stages and occurrences stay
     Release { id: ReservationId },
     /// List the occurrences of a series
     Occurrences {
@@ -85,7 +85,8 @@ impl Command {
                 output.show(&client.resize(id, resize).await?, |new| summary("Shrank", new))
             }
             Self::Release { id } => {
-                output.show(&client.release(id).await?, |_| format!("Released reservation {id}."))
+                let old = client.reservation(id).await?;
+                output.show(&client.release(id).await?, |new| describe_release(&old, new))
             }
             Self::Occurrences { id, from, to, limit } => {
                 let Bounds { from, to } = clock.look_ahead(from.as_ref(), to.as_ref())?;
@@ -115,6 +116,39 @@ impl Command {
             }
         }
     }
+}
+
+/// Says what was given back, and what is still booked.
+fn describe_release(old: &Reservation, new: &Reservation) -> String {
+    let id = new.id;
+    if new.version == old.version {
+        return format!("Reservation {id} had nothing left to give back; it is {}.", state_of(new));
+    }
+    let released_at = new.updated_at;
+    let mut lines = vec![format!("Released reservation {id}.")];
+    for (what, span) in gangs(old, |one| one.interval().contains(released_at)) {
+        lines.push(format!("Gave back {what}, which was booked until {}.", when::show(span.end)));
+    }
+    for (what, span) in gangs(new, |one| one.end > released_at) {
+        lines.push(format!("Still booked: {what}, {}.", when::show_span(span.start, span.end)));
+    }
+    lines.join("\n")
+}
+
+/// For each stage, the containers of the chosen placements. A series has its present or next run's.
+fn gangs(
+    reservation: &Reservation,
+    is_chosen: impl Fn(&Placement) -> bool,
+) -> Vec<(String, Interval)> {
+    let next = reservation.series.as_ref().and_then(|series| series.next.as_ref());
+    let allocation = next.map_or(&reservation.allocation, |next| &next.allocation);
+    let stages = reservation.terms.stages.iter().zip(0..).filter_map(|(stage, index)| {
+        let chosen = allocation.iter().filter(|one| one.stage == index && is_chosen(one));
+        let count = chosen.clone().map(|one| one.containers).sum();
+        let span = chosen.map(Placement::interval).reduce(Interval::hull)?;
+        Some((containers(count, &stage.resources), span))
+    });
+    stages.collect()
 }
 
 /// What `to` leaves out is taken from the old start, and a weekday is the nearest one to come.

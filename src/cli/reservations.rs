@@ -13,7 +13,7 @@ use super::{
 use crate::{
     client::Client,
     model::{
-        IdempotencyKey, PlanName, Recurrence, ReservationId, Stage, State, Timestamp, UserName,
+        IdempotencyKey, PlanName, Recurrence, ReservationId, Resources, State, Timestamp, UserName,
         cluster::{ApplicationRequest, Ask},
     },
     wire::{Reservation, ReservationQuery},
@@ -207,10 +207,10 @@ pub fn state_of(reservation: &Reservation) -> String {
     format!("{}{}", reservation.state, if reservation.at_risk { ", at risk" } else { "" })
 }
 
-fn containers(stage: &Stage) -> String {
-    match stage.containers {
-        1 => stage.resources.to_string(),
-        count => format!("{count} x {}", stage.resources),
+pub fn containers(count: u32, size: &Resources) -> String {
+    match count {
+        1 => size.to_string(),
+        _ => format!("{count} x {size}"),
     }
 }
 
@@ -227,7 +227,7 @@ fn repeats(recurrence: &Recurrence) -> String {
 
 fn what(Reservation { terms, .. }: &Reservation) -> String {
     let stages = match &terms.stages[..] {
-        [stage] => containers(stage),
+        [stage] => containers(stage.containers, &stage.resources),
         stages => format!("{} stages", stages.len()),
     };
     joined([stages].into_iter().chain(terms.recurrence.as_deref().map(repeats)), " ")
@@ -263,7 +263,7 @@ fn details(reservation: &Reservation) -> String {
         let rack = if stage.same_rack { ", in one rack" } else { "" };
         format!(
             "{} for {}{gangs}{}{rack}",
-            containers(stage),
+            containers(stage.containers, &stage.resources),
             stage.duration.rough(),
             joined(labels, "")
         )

@@ -6,14 +6,16 @@ use chrono::{Month, NaiveDate, NaiveTime, TimeDelta, Weekday};
 use jiff::Span;
 use regex_lite::Regex;
 
-use super::{Days, Distance, EVENING, Part, When, days::Unit};
+use super::{Days, Distance, Part, When, days::Unit};
 use crate::model::{Duration, Zone};
 
 type Result<T> = std::result::Result<T, String>;
 
 const EXAMPLES: &str = "try 18:00, \"friday 6pm\", \"3 Feb\", \"2027-03-01 18:00\" or \"in 2h\"";
+const MOST_MONTHS: i32 = 100 * 12;
 /// Until then, an hour after midnight still belongs to `tonight`.
 const DAWN: TimeDelta = TimeDelta::hours(6);
+const NOON: TimeDelta = TimeDelta::hours(12);
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?ix){text}")).expect("the pattern is sound")
@@ -73,17 +75,19 @@ fn relative(text: &str) -> Option<Result<When>> {
 }
 
 fn distance(text: &str) -> Result<Distance> {
-    let exact = text.parse::<Duration>().map_err(|error| error.to_string());
-    let Ok(span) = text.parse::<Span>().or_else(|_| text.replace('D', "d").parse()) else {
-        return Ok(Distance { rest: exact?, ..Distance::default() });
+    let exact = || text.parse::<Duration>().map_err(|error| error.to_string());
+    let Ok(span) = text.to_lowercase().parse::<Span>() else {
+        return Ok(Distance { rest: exact()?, ..Distance::default() });
     };
     let months = i32::from(span.get_years()) * 12 + span.get_months();
     let days = span.get_weeks() * 7 + span.get_days();
-    let whole = match months {
-        1..=1200 => span.years(0).months(0).to_string().parse().or(exact)?,
-        _ => exact?,
+    // A duration has no months, so they are taken out before it is read.
+    let without_months = match months {
+        0 => exact()?,
+        1..=MOST_MONTHS => span.years(0).months(0).to_string().parse().or_else(|_| exact())?,
+        _ => return Err("it is negative or longer than 100 years".into()),
     };
-    Ok(Distance { months, days, rest: whole - Duration::DAY.times(days.into()) })
+    Ok(Distance { months, days, rest: without_months - Duration::DAY.times(days.into()) })
 }
 
 fn on_calendar(text: &str) -> Result<When> {
@@ -127,7 +131,7 @@ fn on_calendar(text: &str) -> Result<When> {
         }
         (["tonight"] | ["this", "evening"], Part::At(time)) => match time {
             _ if time < DAWN => Days::Any,
-            _ if time > EVENING - DAWN => Days::Counted(Unit::Day, 0),
+            _ if time > NOON => Days::Counted(Unit::Day, 0),
             _ => return Err("that hour is not at night; write it as in 9pm or 21:00".into()),
         },
         _ => days(&words)?,
@@ -148,7 +152,7 @@ fn on_calendar(text: &str) -> Result<When> {
 fn time_of_day(text: &str) -> Result<TimeDelta> {
     let mut text = text.to_lowercase().replace(' ', "");
     match &*text {
-        "noon" | "midday" => return Ok(TimeDelta::hours(12)),
+        "noon" | "midday" => return Ok(NOON),
         "midnight" | "24:00" | "24:00:00" => return Ok(TimeDelta::hours(24)),
         _ => {}
     }
@@ -229,7 +233,10 @@ fn date(words: &[&str], weekday: Option<Weekday>) -> Result<Days> {
     for word in words {
         let digits = ["st", "nd", "rd", "th", "."].iter().find_map(|end| word.strip_suffix(end));
         let digits = digits.unwrap_or(word);
-        let number = digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'));
+        if word.starts_with('+') {
+            return Err(not_understood(word));
+        }
+        let number = digits.parse::<u32>().ok();
         match (ISO_DATE.captures(word), month(word), number) {
             (Some(iso), ..) if (year, found_month, day) == (None, None, None) => {
                 year = iso[1].parse().ok();
