@@ -69,11 +69,14 @@ impl Replay {
         let processors = processors
             .ok_or_else(|| Usage("the log has no MaxProcs line; give --processors".into()))?;
         let (policy, groups) = self.configured()?;
-        let PlanSettings { freeze, granularity, notice, max_length, quota, rules, .. } = policy;
+        let PlanSettings {
+            freeze, granularity, time_zone, notice, max_length, quota, rules, ..
+        } = policy;
         let capacity = PlanSettings::with_capacity(replay::processors(processors));
         let mut settings = PlanSettings {
             freeze,
             granularity,
+            time_zone,
             notice,
             max_length,
             quota,

@@ -209,6 +209,15 @@ impl RequestFlags {
     /// Lays the other flags over a request that has its window.
     fn over(self, mut request: Request, clock: &Clock) -> Result<Request> {
         self.shape(&mut request.stages)?;
+        // An offer's request is tied to the time that it showed, until another is asked for.
+        if self.at.is_some()
+            || self.from.is_some()
+            || self.by.is_some()
+            || self.duration.is_some()
+            || self.wait
+        {
+            request.offered = None;
+        }
         let start = request.earliest_start.unwrap_or(clock.now);
         if self.at.is_some() {
             let [stage] = &request.stages[..] else { return Err(several_stages()) };

@@ -109,7 +109,7 @@ pub struct List {
     /// Only your own
     #[arg(long, conflicts_with = "owner")]
     mine: bool,
-    /// Only those that are waiting, scheduled, active, ended or cancelled
+    /// Only those that are waiting, scheduled, active, ended, or cancelled (as released ones are)
     #[arg(long)]
     state: Option<State>,
     /// Only those with some allocation after this time
@@ -195,6 +195,7 @@ impl Cancel {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         for id in self.ids {
             output.show(&client.cancel(id).await?, |reservation| match reservation.state {
+                _ if reservation.released => format!("Reservation {id} had already been released."),
                 State::Cancelled => format!("Cancelled reservation {id}."),
                 _ => format!("Reservation {id} had already ended."),
             })?;
@@ -204,7 +205,8 @@ impl Cancel {
 }
 
 pub fn state_of(reservation: &Reservation) -> String {
-    format!("{}{}", reservation.state, if reservation.at_risk { ", at risk" } else { "" })
+    let state = if reservation.released { "released" } else { reservation.state.as_str() };
+    format!("{state}{}", if reservation.at_risk { ", at risk" } else { "" })
 }
 
 pub fn containers(count: u32, size: &Resources) -> String {

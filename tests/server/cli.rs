@@ -138,3 +138,23 @@ async fn a_booking_that_outlives_its_command_says_how_to_give_it_back() {
     assert_eq!(stopped.status.code(), Some(130), "{said}");
     assert!(said.contains("is still held until") && said.contains("`earmark cancel 2`"), "{said}");
 }
+
+#[tokio::test]
+async fn offers_say_why_the_request_itself_does_not_fit() {
+    let server = Server::with_gpus(1).await;
+    let taken = hour(43) + "46m32s520ms".parse::<earmark::model::Duration>().unwrap();
+    server.cli(&format!("book --plan gpu --gpu 1 --for 1d --at {taken}")).ok();
+    let ask = format!("offers --plan gpu --gpu 1 --for 2d --at {}", hour(0));
+    let said = server.cli(&ask).ok();
+    assert!(said.contains("does not fit") && said.contains("1 needed, 0 free"), "{said}");
+    assert!(said.contains("for 1d19h46m "), "{said}");
+
+    let answer = server.cli(&format!("{ask} --json")).json();
+    assert_eq!(answer["refusal"]["code"], "no_room");
+    let offers = answer["items"].as_array().unwrap();
+    let shorter = &offers.iter().find(|offer| offer["kind"] == "shorter").unwrap()["request"];
+    assert_eq!(shorter["stages"][0]["duration"], "1d19h46m32s520ms");
+    let file = server.file("offer.json", &shorter.to_string());
+    let elsewhere = server.cli(&format!("book --json --file {file} --at {}", hour(100))).json();
+    assert_eq!(time(&elsewhere["start"]), hour(100));
+}

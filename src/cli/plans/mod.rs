@@ -15,6 +15,7 @@ use crate::{
     client::{self, Client},
     model::{
         AtEnd, CapacityChange, Duration, Label, LabelName, PlanName, PlanSettings, Rule, Share,
+        Zone,
     },
     wire::{Code, Plan, TimeRange},
 };
@@ -94,6 +95,9 @@ pub struct PolicyFlags {
     /// Round durations up to this, and start at multiples of it
     #[arg(long, value_name = "DURATION")]
     granularity: Option<Duration>,
+    /// The zone by whose clocks the granularity counts [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<Zone>,
     /// Start nothing sooner than this after it is booked
     #[arg(long, value_name = "DURATION")]
     notice: Option<Duration>,
@@ -116,6 +120,9 @@ impl PolicyFlags {
         };
         settings.quota = (quota != Rule::default()).then_some(quota);
         settings.granularity = self.granularity.or(settings.granularity);
+        if let Some(zone) = self.time_zone {
+            settings.time_zone = zone;
+        }
         settings.freeze = self.freeze.unwrap_or(settings.freeze);
         settings.notice = self.notice.or(settings.notice);
         settings.max_length = self.max_length.or(settings.max_length);
@@ -224,6 +231,7 @@ fn settings(plan: &Plan) -> Vec<(&'static str, String)> {
         ("Target", target::describe(plan)),
         ("Horizon", settings.horizon.to_string()),
         ("Granularity", cell(&settings.granularity)),
+        ("Time zone", cell(&(settings.time_zone != Zone::UTC).then_some(&settings.time_zone))),
         ("Notice", cell(&settings.notice)),
         ("Longest", cell(&settings.max_length)),
         ("Policy", joined(settings.all_rules(), "\n")),

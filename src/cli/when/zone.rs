@@ -28,7 +28,7 @@ pub fn name_like_users_zone() -> Option<String> {
     let end = now + YEAR * 10;
     let known: Vec<_> =
         tz::db().available().filter_map(|name| TimeZone::get(name.as_str()).ok()).collect();
-    [Timestamp::UNIX_EPOCH, now - YEAR * 2].into_iter().find_map(|start| {
+    [Timestamp::MIN, now - YEAR * 2].into_iter().find_map(|start| {
         let alike =
             known.iter().filter(|zone| offsets(zone, start, end).eq(offsets(&users, start, end)));
         // The shortest name, such as CET, is the least tied to one place.

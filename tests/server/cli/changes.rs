@@ -1,8 +1,10 @@
 //! A change alters what its flags name, and nothing else.
 
+use earmark::model::Duration;
 use serde_json::json;
 
 use super::times::{in_zone, with_a_long_horizon};
+use crate::support::*;
 
 #[tokio::test]
 async fn a_new_end_of_a_series_replaces_the_old_one() {
@@ -45,4 +47,53 @@ async fn an_update_keeps_what_it_does_not_name() {
             "{flag}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_series_keeps_its_skips_when_its_time_or_its_end_changes() {
+    let server = with_a_long_horizon().await;
+    let cli = |line: &str| in_zone(&server, "UTC", line);
+    let starts = || column(&cli("occurrences,1,--json").json(), "start");
+    cli("book,--gpu=1,--for=1h,--at=2100-06-01 09:00,--rule=FREQ=DAILY;COUNT=3").ok();
+    cli("skip,1,2100-06-02").ok();
+    cli("update,1,--at=10:00").ok();
+    assert_eq!(starts(), json!(["2100-06-01T10:00:00Z", "2100-06-03T10:00:00Z"]));
+    cli("update,1,--count=1").ok();
+    assert_eq!(starts(), json!(["2100-06-01T10:00:00Z"]));
+}
+
+#[tokio::test]
+async fn a_series_that_has_begun_gets_another_time_of_day() {
+    let server = Server::with_gpus(1).await;
+    let cli = |line: &str| in_zone(&server, "UTC", line);
+    cli("book,--gpu=1,--for=100ms,--rule=FREQ=DAILY,--count=4").ok();
+    eventually("the first occurrence is over", async || {
+        (column(&cli("occurrences,1,--json").json(), "start").as_array()?.len() == 3).then_some(())
+    })
+    .await;
+    let before = cli("show,1,--json").json();
+    let first_day = time(&before["earliest_start"]).round_down(Duration::DAY);
+    cli("update,1,--at=00:00").ok();
+    let days = [1, 2, 3].map(|day| first_day + Duration::DAY.times(day));
+    assert_eq!(column(&cli("occurrences,1,--json").json(), "start"), json!(days));
+}
+
+#[tokio::test]
+async fn a_release_says_what_it_gave_back() {
+    let server = Server::with_gpus(4).await;
+    let stage = |gpus| json!({"resources": {"gpu": gpus}, "duration": "1h"});
+    let stages = json!({"plan": "gpu", "combine": "order", "stages": [stage(1), stage(4)]});
+    server.admin.book(stages).await.is(201);
+    let said = server.cli("release 1").ok();
+    assert!(said.contains("Gave back gpu=1,") && said.contains("Still booked: gpu=4,"), "{said}");
+    server.cli("release 1").fails(3, "running");
+
+    server.cli("book --plan gpu --gpu 2 --for 10m").ok();
+    assert!(!server.cli("release 2").ok().contains("Still booked"));
+    assert!(server.cli("release 2").ok().contains("nothing left to give back; it is released"));
+    assert!(server.cli("list --all").ok().contains("released"));
+    assert_eq!(server.cli("show 2 --json").json()["state"], "cancelled");
+
+    server.admin.book(gpus(1, 1, (0, 1))).await.is(201);
+    server.cli("release 3").fails(3, "running");
 }

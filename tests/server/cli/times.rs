@@ -112,3 +112,11 @@ async fn maintenance_is_undone_by_the_time_that_it_printed() {
     assert!(cli("maintenance,--undo,--from=2100-06-01 08:00").ok().contains("08:00 to 12:00"));
     assert!(cli("maintenance,--undo,--from=2100-06-01").ok().contains("to Thu 2100-06-03 00:00"));
 }
+
+#[tokio::test]
+async fn a_plan_counts_its_steps_in_its_own_zone() {
+    let server = with_a_long_horizon().await;
+    let shown = server.cli("plan set gpu --granularity 1h --time-zone Asia/Kolkata").ok();
+    assert!(shown.contains("Asia/Kolkata"), "{shown}");
+    in_zone(&server, "Asia/Kolkata", "book,--gpu=1,--for=1h,--at=2100-06-01 09:00").ok();
+}
