@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Output, request::RequestFlags, when};
+use super::{Output, output::table, request::RequestFlags, when};
 use crate::{
     client::Client,
     model::{OfferKind, PlanName, Request, Shortfall, UserName},
-    wire::{Offer, Problem},
+    wire::{self, Offer, Problem},
 };
 
 #[derive(clap::Args)]
@@ -25,18 +25,21 @@ pub struct Offers {
 impl Offers {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let request = self.request.for_booking(self.plan, self.owner)?;
-        let answer = client.offers(&request).await?;
-        if let Some(refusal) = answer.refusal.as_ref().filter(|_| !output.json) {
-            let why = when::localise(&refusal.detail);
-            println!("It does not fit: {why}{}", describe_shortfall(&refusal.shortfall));
-        }
-        if output.json {
-            return output.show(&answer, |_| String::new());
-        }
-        output.list(answer.items, "Nothing like it fits.", ["OFFER", "START", "END"], |offer| {
-            [difference(offer), when::show(offer.start), when::show(offer.end)]
-        })
+        output.show(&client.offers(&request).await?, describe)
     }
+}
+
+fn describe(wire::Offers { items, refusal }: &wire::Offers) -> String {
+    let why = refusal.as_ref().map(|refusal| {
+        let detail = when::localise(&refusal.detail);
+        format!("It does not fit: {detail}{}\n\n", describe_shortfall(&refusal.shortfall))
+    });
+    let why = why.unwrap_or_default();
+    if items.is_empty() {
+        return why + "Nothing like it fits.";
+    }
+    let row = |offer: &Offer| [difference(offer), when::show(offer.start), when::show(offer.end)];
+    why + &table(["OFFER", "START", "END"], items.iter().map(row))
 }
 
 fn difference(Offer { kind, request: Request { stages, .. }, .. }: &Offer) -> String {

@@ -35,7 +35,8 @@ impl Repeat {
         clock: &Clock,
         start: Timestamp,
     ) -> Result<Option<Box<Recurrence>>> {
-        if self == Self::default() {
+        let has_only_zone = self == Self { time_zone: self.time_zone.clone(), ..Self::default() };
+        if has_only_zone && (old.is_none() || self.time_zone.is_none()) {
             return Ok(old);
         }
         let mut new = old.unwrap_or_default();

@@ -93,6 +93,8 @@ async fn the_zone_is_found_however_it_is_set() {
     }
     let for_tokyo = in_zone(&server, "UTC", &format!("{weekly},--time-zone=Asia/Tokyo")).json();
     assert_eq!(for_tokyo["start"], "2100-07-01T00:00:00Z");
+    let once = "book,--gpu=1,--for=1h,--at=2100-07-01 09:00,--time-zone=Asia/Tokyo,--json";
+    assert_eq!(in_zone(&server, "UTC", once).json()["start"], "2100-07-01T00:00:00Z");
     in_zone(&server, "Asia/Tokio", weekly).fails(2, "TZ is \"Asia/Tokio\"");
     assert!(in_zone(&server, "Asia/Tokio", "list").ok().contains("2100-07-01 00:00 UTC"));
 }
