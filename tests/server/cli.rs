@@ -151,9 +151,10 @@ async fn offers_say_why_the_request_itself_does_not_fit() {
 
     let answer = server.cli(&format!("{ask} --json")).json();
     assert_eq!(answer["refusal"]["code"], "no_room");
+    assert_eq!(time(&answer["refusal"]["shortfall"][0]["start"]), taken);
     let offers = answer["items"].as_array().unwrap();
     let shorter = &offers.iter().find(|offer| offer["kind"] == "shorter").unwrap()["request"];
-    assert_eq!(shorter["stages"][0]["duration"], "1d19h46m32s520ms");
+    assert_eq!(shorter["stages"][0]["duration"], "1d19h46m");
     let file = server.file("offer.json", &shorter.to_string());
     let elsewhere = server.cli(&format!("book --json --file {file} --at {}", hour(100))).json();
     assert_eq!(time(&elsewhere["start"]), hour(100));
