@@ -112,6 +112,27 @@ pub async fn a_lost_node_is_repaired(cluster: &mut ControlPlane) {
     assert_eq!(cluster.pods("bob").await.len(), 1, "a pod was evicted for a node's short absence");
 }
 
+pub async fn an_open_slot_moves_once_none_of_its_pods_is_on_its_node(cluster: &mut ControlPlane) {
+    for name in ["n1", "n2", "n3"] {
+        cluster.add_node(name, "gpu").await;
+    }
+    let server = follower("").await;
+    let ada = server.admin.user("ada").await;
+    let booked = ada.book(slot(1, 8, now(), "1h")).await.is(201);
+    let current = async || ada.get(&address(&booked)).await.is(200);
+    let cordon = json!({"spec": {"unschedulable": true}});
+    cluster.patch("/api/v1/nodes/n1", cordon.clone()).await;
+    until("it has moved", async || planned(&current().await) == ["n1", "n2"]).await;
+
+    cluster.add_workload("ada", "deployments", 1, tenant(8)).await;
+    cluster.until_bound("ada", &["n2"]).await;
+    cluster.patch("/api/v1/nodes/n2", cordon).await;
+    until("it is at risk", async || current().await["at_risk"] == true).await;
+    assert!(!cluster.pods("ada").await.iter().any(is_leaving));
+    cluster.delete("/api/v1/nodes/n2").await;
+    until("it has moved again", async || planned(&current().await) == ["n1", "n2", "n3"]).await;
+}
+
 pub async fn restarts_converge_and_then_change_nothing(cluster: &mut ControlPlane) {
     cluster.add_node("n1", "gpu").await;
     let mut server = follower("").await;

@@ -55,6 +55,7 @@ fn main() {
             delivery::a_weekday_window_follows_new_york_in_winter_and_in_summer,
             faults::changes_to_bookings_and_to_objects_converge,
             faults::a_lost_node_is_repaired,
+            faults::an_open_slot_moves_once_none_of_its_pods_is_on_its_node,
             faults::a_hold_outlasts_its_deletion_and_a_restart_of_the_scheduler,
             faults::restarts_converge_and_then_change_nothing,
         }

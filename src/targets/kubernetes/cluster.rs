@@ -212,12 +212,13 @@ impl Cluster {
     }
 
     /// Where tenants are at work. Pods outlast a short absence of their node, so they count until
-    /// the cluster gives them up.
+    /// the cluster gives them or the node up.
     pub fn running(&self) -> Running {
         let mut running = Running::default();
         for one in self.pods().map(|pod| &pod.occupant) {
             if let (Place::Bound(node), Some(id)) = (&one.place, one.reservation)
                 && one.leaves_at.is_none()
+                && self.get(&Key::new(Kind::Node, "", node.as_str())).is_some()
             {
                 running.entry(node.clone()).or_default().push(id);
             }
