@@ -122,7 +122,7 @@ pub async fn an_open_slot_moves_once_none_of_its_pods_is_on_its_node(cluster: &m
     let current = async || ada.get(&address(&booked)).await.is(200);
     let cordon = json!({"spec": {"unschedulable": true}});
     cluster.patch("/api/v1/nodes/n1", cordon.clone()).await;
-    until("it has moved", async || planned(&current().await) == ["n1", "n2"]).await;
+    until("it has moved", async || planned(&current().await) == ["n2"]).await;
 
     cluster.add_workload("ada", "deployments", 1, tenant(8)).await;
     cluster.until_bound("ada", &["n2"]).await;
@@ -130,7 +130,7 @@ pub async fn an_open_slot_moves_once_none_of_its_pods_is_on_its_node(cluster: &m
     until("it is at risk", async || current().await["at_risk"] == true).await;
     assert!(!cluster.pods("ada").await.iter().any(is_leaving));
     cluster.delete("/api/v1/nodes/n2").await;
-    until("it has moved again", async || planned(&current().await) == ["n1", "n2", "n3"]).await;
+    until("it has moved again", async || planned(&current().await) == ["n3"]).await;
 }
 
 pub async fn restarts_converge_and_then_change_nothing(cluster: &mut ControlPlane) {

@@ -3,7 +3,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::cluster::{Ask, Orders};
+use crate::{
+    audit::audit,
+    model::cluster::{Ask, Orders},
+};
 
 const GRACE: i64 = 3;
 
@@ -284,6 +287,10 @@ impl Simulation {
     }
 
     fn converge(mut self) {
+        for plan in self.world.plans.values() {
+            let all: Vec<_> = plan.reservations().cloned().collect();
+            assert_eq!(audit(plan.version(), &Groups::new(), &all, Timestamp::MAX), []);
+        }
         self.world.silent.clear();
         self.world.stopped.clear();
         self.machines
