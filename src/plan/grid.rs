@@ -102,7 +102,7 @@ mod tests {
             let instant = around + Duration::MINUTE.times(minutes);
             let period = |at: Timestamp| (zone.local(at).date(), zone.local(at).hour() / hours);
             let is_start = |at: &Timestamp| {
-                let is_round = zone.local(*at).num_seconds_from_midnight() % (3600 * hours) == 0;
+                let is_round = zone.local(*at).num_seconds_from_midnight().is_multiple_of(3600 * hours);
                 is_round || period(*at) > period(*at - Duration::TICK)
             };
             let quarters = (-250..250).map(|index| around + Duration::MINUTE.times(15 * index));

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::model::{Allocation, Occurrence, Placement, Rejection, ReservationId, Terms, Timestamp};
 
-/// After this much work on moving others, a trial moves no more.
+/// A trial makes room for at most so many occurrences, and with at most so much work.
+const MOST_CROWDED: usize = 1000;
 const MOST_WORK_ON_MOVES: usize = 4_000_000;
 
 /// One occurrence that wants room.
@@ -77,16 +78,21 @@ impl<'a> Trial<'a> {
     }
 
     /// Takes room for a candidate if there is some. Otherwise that waits for [`Self::settle`].
-    pub fn add(&mut self, candidate: Candidate) {
+    pub fn add(&mut self, mut candidate: Candidate) -> Result<(), Stop> {
         for search in &candidate.searches {
             let search = Search { effort: self.effort, ..search.clone() };
             if let Ok(holds) = self.plan.hold(&search, self.terms, self.now) {
                 self.placed.push(self.occurrence(&candidate, &holds));
-                return self.taken.push(holds);
+                self.taken.push(holds);
+                return Ok(());
             }
         }
-        // Each of them would cost a search for moves, and a few use up the work for those.
+        if self.crowded.len() == MOST_CROWDED {
+            let search = candidate.searches.pop().expect("a candidate has a search");
+            return Err(Stop::NoWay(search.into(), Failure::UNPROVED));
+        }
         self.crowded.push(candidate);
+        Ok(())
     }
 
     /// Makes room for the candidates that lack it, and returns all that were added.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{
     Plan,
-    carry::{Nodes, begun_by, has_begun, has_like_gangs},
+    carry::{Carried, Nodes, begun_by, has_begun, has_like_gangs},
     search::{Effort, Search},
     task::Task,
     timeline::Timeline,
@@ -60,16 +60,37 @@ impl Plan {
         within: Interval,
         now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        let tasks = self.tasks(&terms);
         let asked = terms.window().within(within);
+        if !may_stay(old, &terms) || old.span.start < asked.start {
+            return self.replan(old, terms, None, within, now);
+        }
+        let carried = self.carry(&old.allocation, &old.terms, &terms, now)?;
+        if grows(&old.terms, &terms) || carried.rest().any(|one| one.end > asked.end) {
+            return self.replan(old, terms, Some(&carried), within, now);
+        }
+        // What is at risk has nothing to lose by another time.
+        if old.at_risk
+            && let Ok(next) = self.replan(old, terms.clone(), Some(&carried), within, now)
+        {
+            return Ok(next);
+        }
+        Ok(self.shrink(old, terms, carried.allocation(), now))
+    }
+
+    /// Finds room where it is, if it has been `carried` over, and else anywhere in its window.
+    fn replan(
+        &mut self,
+        old: &Reservation,
+        terms: Terms,
+        carried: Option<&Carried>,
+        within: Interval,
+        now: Timestamp,
+    ) -> Result<Reservation, Rejection> {
+        let tasks = self.tasks(&terms);
         let mut staying = Vec::new();
-        if may_stay(old, &terms) && asked.start <= old.span.start {
-            let carried = self.carry(&old.allocation, &old.terms, &terms, now)?;
-            if !grows(&old.terms, &terms) && carried.rest().all(|one| one.end <= asked.end) {
-                return Ok(self.shrink(old, terms, carried.allocation(), now));
-            }
+        if let Some(carried) = carried {
             let window = self.window(&terms, Some(old), now)?.within(within);
-            staying = self.searches_in_place(&carried, &terms, &tasks, window, window.end)?;
+            staying = self.searches_in_place(carried, &terms, &tasks, window, window.end)?;
         }
         let mut candidate = self.anew(old, &terms, &tasks, within, now)?;
         let anew = candidate.searches.pop().expect("there is one way to plan anew");
@@ -143,8 +164,7 @@ impl Plan {
         now: Timestamp,
     ) -> Result<Reservation, Rejection> {
         let mut trial = Trial::new(self, old.id, &terms, Effort::Full, now);
-        trial.add(candidate);
-        let placed = trial.settle(true);
+        let placed = trial.add(candidate).and_then(|()| trial.settle(true));
         let mut placed = trial.end(placed).inspect_err(|_| {
             self.count(&old.terms, &old.allocation, old.at_risk, now, 1);
         })?;
@@ -195,12 +215,12 @@ pub(super) fn may_stay(old: &Reservation, new: &Terms) -> bool {
     }
     let last = new.stages.len() - 1;
     was.stages.iter().zip(&new.stages).enumerate().all(|(index, (was, is))| {
+        let is_one_gang = was.is_one_gang() && is.is_one_gang();
         let keeps_order = !new.combine.is_ordered()
             || index == last
-            || (is.duration <= was.duration
-                && (is.containers <= was.containers || is.is_one_gang()));
+            || (is.duration <= was.duration && (is_one_gang || is.containers <= was.containers));
         let keeps_length =
-            is.duration == was.duration && (is.is_one_gang() || is.containers == was.containers);
+            is.duration == was.duration && (is_one_gang || is.containers == was.containers);
         let leaves_no_gap = new.combine != Combine::OrderNoGap
             || keeps_length
             || (index == last && (is.is_one_gang() || is.duration >= was.duration));

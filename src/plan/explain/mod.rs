@@ -42,7 +42,8 @@ fn describe(terms: &Terms, stage: usize) -> String {
         format!(" on nodes with {}", labels.join(", "))
     };
     let rack = if asked.same_rack { " in one rack" } else { "" };
-    let Stage { gang, resources, duration, .. } = asked;
+    let Stage { gang, resources, .. } = asked;
+    let duration = asked.duration.rough();
     format!("{gang} container{plural} of {resources}{on}{rack} for {duration}{which}")
 }
 

@@ -3,19 +3,38 @@
 use super::refusal;
 use crate::{
     model::{
-        Amount, Duration, Interval, Refusal, RefusalCode, ResourceName, Rule, Shortfall, Terms,
-        Timestamp,
+        Amount, Duration, Interval, Occurrence, Refusal, RefusalCode, ResourceName, Rule,
+        Shortfall, Terms, Timestamp,
     },
     plan::{
         Plan,
         agent::{Agent, Hold},
-        demand::{Columns, times},
+        demand::{Columns, Demand, times},
         quota::Excess,
         timeline::Timeline,
     },
 };
 
 impl Plan {
+    /// The refusal, if the owner could not also book what is to come of these.
+    pub(in crate::plan) fn against_policy(
+        &mut self,
+        terms: &Terms,
+        occurrences: &[Occurrence],
+        now: Timestamp,
+    ) -> Option<Refusal> {
+        let coming = occurrences.iter().flat_map(|one| &one.allocation).filter(|one| one.end > now);
+        let holds = coming.map(|placement| Hold {
+            stage: placement.stage,
+            size: self.columns.known(placement.size(terms)),
+            interval: placement.interval().since(now),
+            containers: placement.containers,
+            node: None,
+            repeat: 0,
+        });
+        self.over_quota(terms, &holds.collect::<Vec<_>>(), now)
+    }
+
     /// `holds` ignore the policy. There is no refusal if no rule objects to them.
     pub(super) fn over_quota(
         &mut self,
@@ -64,7 +83,7 @@ impl Plan {
 }
 
 impl Agent<'_> {
-    fn objection(&mut self, need: &crate::plan::demand::Demand, slot: Interval) -> Option<Rule> {
+    fn objection(&mut self, need: &Demand, slot: Interval) -> Option<Rule> {
         self.quotas.broken_by(&self.accounts, need, slot, self.now, &mut self.budget).cloned()
     }
 

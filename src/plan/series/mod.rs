@@ -228,7 +228,7 @@ impl Trial<'_> {
             let is_past = kept.since.is_some_and(|since| key < since) && window.end <= now;
             if !has_begun && !is_past {
                 let granted = kept.granted.as_ref();
-                self.add(self.plan.moved_candidate(terms, key, window, granted, now)?);
+                self.add(self.plan.moved_candidate(terms, key, window, granted, now)?)?;
             }
         }
         let moved = self.settle(false)?;
@@ -236,8 +236,9 @@ impl Trial<'_> {
         let (pattern, elsewhere) = self
             .take(&search, odd.is_empty(), |trial, holds| trial.plan.occurrences(&keys, holds))?;
         draft.set_pattern(schedule.clone(), pattern.clone(), kept.begun.into_iter().chain(moved));
-        if schedule.clocks().is_some() {
-            // They were held at exact distances, which a long window's clocks may not keep.
+        if schedule.clocks().is_some() && terms.window().length() > Duration::DAY.times(7) {
+            // They were held at exact distances, but in so long a window the clocks may go forward
+            // and back again.
             keys.iter().for_each(|key| draft.set_occurrence(pattern.repeated_at(*key)));
         }
         elsewhere.into_iter().for_each(|one| draft.set_occurrence(one));
@@ -245,7 +246,7 @@ impl Trial<'_> {
         let granted = kept.granted.map_or(Timestamp::MAX, |granted| granted.span.start);
         let soonest = self.plan.bookable(now).start.min(granted);
         for key in odd {
-            self.add(self.plan.pattern_candidate(draft, &schedule, key, soonest, now)?);
+            self.add(self.plan.pattern_candidate(draft, &schedule, key, soonest, now)?)?;
         }
         self.settle(true)?.into_iter().for_each(|one| draft.set_occurrence(one));
         draft.waiting = false;

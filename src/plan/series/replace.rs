@@ -4,8 +4,8 @@
 use super::{Kept, invalid};
 use crate::{
     model::{
-        Allocation, Counterparts, Duration, Interval, Invalid, Occurrence, Rejection, Reservation,
-        Terms, Timestamp,
+        Allocation, Counterparts, Duration, Interval, Invalid, MAX_PLACEMENTS, Occurrence,
+        Rejection, Reservation, Terms, Timestamp,
     },
     plan::{
         Plan,
@@ -150,7 +150,7 @@ impl Plan {
         &self,
         series: &Reservation,
     ) -> Result<Vec<Occurrence>, Invalid> {
-        let most = 4 * self.most_placements() / series.allocation.len().max(4);
+        let most = 4 * MAX_PLACEMENTS / series.allocation.len().max(4);
         let counted = series.occurrences_among(self.rolling.keys(series.id), Interval::ALWAYS);
         let mut all: Vec<_> = counted.take(most + 1).collect();
         if all.len() > most {

@@ -80,6 +80,13 @@ impl Plan {
         let change = self.change(old, terms, manner, now)?;
         let mut revision = self.revision(&change)?;
         self.count_all(&old.terms, &revision.leaving, now, -1);
+        // What is at risk needs no room to grow, but may get it back, so the policy binds it.
+        if grows(&old.terms, terms)
+            && let Some(refusal) = self.against_policy(terms, &revision.staying, now)
+        {
+            self.count_all(&old.terms, &revision.leaving, now, 1);
+            return Err(refusal.into());
+        }
         self.count_all(terms, &revision.staying, now, 1);
         let mut trial = Trial::new(self, old.id, terms, Effort::Full, now);
         let next = trial.place_revision(&change, &mut revision);
@@ -217,7 +224,7 @@ impl Trial<'_> {
             if searches.is_empty() {
                 return Err(change.outside_its_window(was.key).into());
             }
-            self.add(Candidate { key: was.key, begun: carried.begun, searches });
+            self.add(Candidate { key: was.key, begun: carried.begun, searches })?;
         }
         let mut placed = self.settle(revision.arriving.is_empty())?;
         placed.extend(revision.staying.iter().cloned());
@@ -240,7 +247,7 @@ impl Trial<'_> {
             self.add(match terms.moved(key) {
                 Some(window) => self.plan.moved_candidate(terms, key, window, None, now)?,
                 None => self.plan.pattern_candidate(&next, &change.schedule, key, soonest, now)?,
-            });
+            })?;
         }
         self.settle(true)?.into_iter().for_each(|one| next.set_occurrence(one));
         next.sum_up(now);

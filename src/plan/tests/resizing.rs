@@ -135,3 +135,26 @@ fn a_release_hands_back_only_what_runs() {
     assert!(world.at(13.0).release(1));
     assert!(world.get(1).cancelled && world.get(1).released);
 }
+
+#[test]
+fn a_wider_window_lets_what_is_at_risk_escape() {
+    let mut world = World::new(pool(4));
+    world.book(gpus(4, 1.0, (10.0, 11.0)));
+    let outage = json!({"capacity_changes": [{"start": hour(10.0), "end": hour(12.0)}]});
+    assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
+    assert_eq!(world.update(1, gpus(3, 1.0, (10.0, 12.0))), Ok(vec![(10.0, 11.0, 3)]));
+    assert_eq!(world.update(1, gpus(3, 1.0, (10.0, 14.0))), Ok(vec![(12.0, 13.0, 3)]));
+    assert!(!world.get(1).at_risk);
+}
+
+#[test]
+fn occurrences_at_risk_grow_with_the_rest_but_only_within_the_policy() {
+    let settings = with(pool(4), json!({"quota": {"peak": {"gpu": 3}}}));
+    let mut world = World::new(settings.clone());
+    world.book(counted(2, gpus(2, 1.0, (10.0, 11.0))));
+    world.reshape(with(settings, json!({"capacity_changes": [{"start": hour(1.0)}]})));
+    assert!(matches!(world.resize(1, json!({"containers": 4})), Err(Rejection::Refused(_))));
+    world.resize(1, json!({"containers": 3})).unwrap();
+    assert_eq!(world.all_slots(1, 99.0), [(10.0, 11.0, 3), (34.0, 35.0, 3)]);
+    assert!(world.get(1).at_risk);
+}
