@@ -145,7 +145,7 @@ async fn apply(
     Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
     body: Body,
 ) -> Reply<Json<Applied>> {
-    let manner = Manner { dry_run, force, version: None, keeps_maintenance: true };
+    let manner = Manner { dry_run, force, version: None, is_from_file: true };
     let applied = engine.apply(caller, body.parse()?, manner).await?;
     let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
     let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();

@@ -100,6 +100,14 @@ impl Replay {
                     });
                 (report.map_err(|invalid| Usage(invalid.to_string()))?, None)
             }
+            Some(_)
+                if settings.notice.is_some()
+                    || settings.all_rules().any(|rule| rule.beyond.is_some()) =>
+            {
+                let why = "on a server all requests are made today, so `notice` and `beyond` would \
+                           not act as they should; replay this policy without --server";
+                return Err(Usage(why.into()).into());
+            }
             Some(url) => {
                 let url = Some(url).filter(|url| !url.is_empty()).or(globals.url.clone());
                 let client = Globals { url, ..globals.clone() }.client()?;

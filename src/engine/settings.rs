@@ -28,8 +28,9 @@ pub struct Manner {
     pub force: bool,
     /// For a single plan: the versions of which one must still be current.
     pub version: Option<Versions>,
-    /// A plan that is given no `capacity_changes` keeps those that it has.
-    pub keeps_maintenance: bool,
+    /// A file seldom has maintenance, and an imported one has no members. So a plan that is given
+    /// no `capacity_changes` keeps its own, and a group is emptied only by force.
+    pub is_from_file: bool,
 }
 
 #[derive(Debug, Default)]
@@ -105,6 +106,15 @@ impl Planning {
         };
         let (mut groups, mut queues) = (self.groups.clone(), self.queues.clone());
         for (name, members) in configuration.groups {
+            let is_emptied =
+                members.is_empty() && groups.get(&name).is_some_and(|old| !old.is_empty());
+            if is_emptied && manner.is_from_file && !manner.force {
+                let detail = format!(
+                    "group {name} would lose all of its members; list them, leave the group out, or \
+                     force the change"
+                );
+                return Err(Error::Conflict(Conflict::InUse, detail));
+            }
             if differs(SettingKind::Group, &name, Outcome::of(groups.get(&name), &members)) {
                 groups.insert(name.clone(), members.clone());
                 changes.push(Subject::Group(name, Some(members)));
@@ -124,7 +134,7 @@ impl Planning {
             .collect();
         for (name, mut settings) in configuration.plans {
             let current = wanted.get(&name).map(|current| &**current);
-            if manner.keeps_maintenance
+            if manner.is_from_file
                 && let Some(current) = current
             {
                 keep_maintenance(&mut settings, current);

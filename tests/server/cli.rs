@@ -82,6 +82,8 @@ async fn apply_is_repeatable_and_all_or_nothing() {
     assert_eq!(outcomes(""), json!(["created", "created", "created", "updated"]));
     assert_eq!(outcomes(""), json!(["unchanged", "unchanged", "unchanged"]));
     assert!(server.cli("queues").ok().contains("root.lab.gpu.default"));
+    apply("[groups]\nlab = []\n", "").fails(3, "group lab would lose all of its members");
+    apply("[groups]\nlab = []\n", " --force").ok();
 }
 
 #[tokio::test]
@@ -104,6 +106,7 @@ async fn a_log_replays_alike_in_process_and_on_a_server() {
         let expected = json!({"requests": 5, "accepted": accepted, "refused": 5 - accepted, "processor_hours": hours});
         assert_eq!(report, with(report.clone(), expected), "{flags}");
     }
+    server.cli(&format!("replay {log} --notice 1h --server")).fails(2, "without --server");
 }
 
 #[tokio::test]
