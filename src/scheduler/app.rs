@@ -10,7 +10,7 @@ use super::{
     tree::QueueId,
 };
 use crate::model::{
-    Timestamp,
+    Amount, Timestamp,
     cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
 };
 
@@ -51,6 +51,8 @@ pub struct Want {
     pub next_try: Timestamp,
     /// Where the search for its last container ended.
     pub cursor: NodeId,
+    /// The most shared memory that one of its containers has had to give back.
+    pub yielded_memory: Amount,
 }
 
 impl App {
@@ -121,10 +123,11 @@ impl App {
     pub fn class(&self) -> Option<Class> {
         let mut wanted = self.wanted();
         let first = wanted.next()?;
-        let Want { ask, size, .. } = &self.wants[first];
+        let Want { ask, size, yielded_memory, .. } = &self.wants[first];
         let is_particular = ask.names_places()
             || ask.constraint.is_some()
             || ask.tries.is_some()
+            || *yielded_memory > 0
             || !(ask.tags.is_empty() && ask.labels.is_empty() && ask.avoid.is_empty());
         Some(
             if is_particular

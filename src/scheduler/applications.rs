@@ -159,6 +159,7 @@ impl Scheduler {
             failures: 0,
             next_try: self.now,
             cursor: 0,
+            yielded_memory: 0,
         }
     }
 

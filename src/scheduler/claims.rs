@@ -207,7 +207,8 @@ impl Scheduler {
             {
                 free.add_vector(&other.room_at(now).above(&other.used), -1);
             }
-            match (self.allows(app, ask, node), host.takes_work(), free.holds(&want.size)) {
+            let is_usable = host.takes_work() && self.has_booked_memory_for(want, host);
+            match (self.allows(app, ask, node), is_usable, free.holds(&want.size)) {
                 (true, true, true) => return Ok(node),
                 (true, true, false) if claim.recall.is_some() => why = Waiting::Reclaiming,
                 (true, true, false) => {}

@@ -96,7 +96,7 @@ impl Scheduler {
         (0..self.hosts.len()).filter(move |node| {
             self.hosts[*node].takes_work()
                 && self.allows(app, ask, *node)
-                && self.could_have_memory_for(&app.wants[ask].size, *node)
+                && self.could_have_memory_for(&app.wants[ask], *node)
         })
     }
 

@@ -1,17 +1,19 @@
-//! Containers that name no memory share what is neither granted nor owed on their node.
+//! Containers that name no memory share what is neither granted nor owed on their node. Those on
+//! reservations may also grow into what borrowers were granted, who must then leave.
 //!
-//! Only a node knows how much they hold, so it is told the amount and has them yield. The
-//! scheduler keeps borrowers away from nodes where next to nothing is left.
+//! Only a node knows how much they hold, so it is told the amounts and has them yield. The
+//! scheduler keeps them away from nodes where too little is left.
 
 use super::{
     Scheduler,
     amounts::{Parts, Vector},
+    app::Want,
     containers::Held,
     nodes::{Host, NodeId},
 };
 use crate::model::{
     Amount, ResourceName, Timestamp,
-    cluster::{Ending, SharedMemory},
+    cluster::{Ending, SharedMemory, Yielded},
 };
 
 /// Hardly a program starts in less.
@@ -45,8 +47,13 @@ impl Scheduler {
         self.memory_in(&host.nominal.above(&taken))
     }
 
+    /// What would be shared if all borrowers left.
     fn unbooked_at(&self, host: &Host, instant: Timestamp) -> Amount {
-        self.memory_in(&host.nominal.above(&host.owed(instant)))
+        let mut taken = host.owed(instant);
+        for claim in &host.claims {
+            taken.add_vector(&claim.used.above(&claim.room_at(instant)), 1);
+        }
+        self.memory_in(&host.nominal.above(&taken))
     }
 
     fn shared_soon(&self, host: &Host) -> Amount {
@@ -54,16 +61,43 @@ impl Scheduler {
         shared.min().unwrap_or_default()
     }
 
-    /// Whether a borrower of this size has memory to start in.
+    fn unbooked_soon(&self, host: &Host) -> Amount {
+        let unbooked = host.turning_points(self.now).map(|instant| self.unbooked_at(host, instant));
+        unbooked.min().unwrap_or_default()
+    }
+
+    /// How much must be shared for one more container to start, beside the booked work there.
+    fn memory_to_start(&self, want: &Want, host: &Host) -> Amount {
+        self.memory_in(&host.booked_work_memory) + want.yielded_memory.max(self.least_memory(host))
+    }
+
+    /// Whether a borrower has memory to start in.
     #[inline]
-    pub(super) fn has_memory_for(&self, size: &Parts, node: NodeId) -> bool {
+    pub(super) fn has_memory_for(&self, want: &Want, node: NodeId) -> bool {
         let host = &self.hosts[node];
-        self.names_memory(size) || self.shared_soon(host) >= self.least_memory(host)
+        self.names_memory(&want.size) || self.shared_soon(host) >= self.memory_to_start(want, host)
     }
 
     /// Whether it would have, if other borrowers left.
-    pub(super) fn could_have_memory_for(&self, size: &Parts, node: NodeId) -> bool {
-        self.names_memory(size) || self.all_booked_from(&self.hosts[node]).is_none()
+    pub(super) fn could_have_memory_for(&self, want: &Want, node: NodeId) -> bool {
+        let host = &self.hosts[node];
+        self.names_memory(&want.size)
+            || self.unbooked_soon(host) >= self.memory_to_start(want, host)
+    }
+
+    /// A reservation's container always has, until it is known to need more than the least.
+    pub(super) fn has_booked_memory_for(&self, want: &Want, host: &Host) -> bool {
+        want.yielded_memory <= LEAST || self.unbooked_soon(host) >= self.memory_to_start(want, host)
+    }
+
+    pub(super) fn note_yielded(&mut self, yielded: &Yielded) {
+        let Held { record, node, .. } = &self.containers[&yielded.id];
+        let held = yielded.held.min(self.memory_in(&self.hosts[*node].nominal));
+        let app = self.apps.get_mut(&record.application).expect("it has a container");
+        if let Some(ask) = app.find(record) {
+            let want = &mut app.wants[ask];
+            want.yielded_memory = want.yielded_memory.max(held);
+        }
     }
 
     fn all_booked_from(&self, host: &Host) -> Option<Timestamp> {
@@ -94,6 +128,22 @@ impl Scheduler {
         }
     }
 
+    /// Where booked work has grown into what borrowers were granted, they must leave.
+    pub(super) fn clear_for_booked_work(&mut self, node: NodeId) {
+        let host = &self.hosts[node];
+        let Some(grace) = host.claims.iter().map(|claim| claim.grace).min() else { return };
+        if !host.booked_work_memory.has_any() {
+            return;
+        }
+        let mut load = host.booked_work_memory.clone();
+        self.staying_on(host).for_each(|held| load.add(&held.size, 1));
+        let mut short = self.as_memory(self.memory_in(&load.above(&host.nominal)));
+        let borrowers = self.staying_on(host).filter(|held| self.reservation_of(held).is_none());
+        for id in self.fewest(&mut short, borrowers.collect()) {
+            self.stop(id, Ending::Preempted, self.now + grace);
+        }
+    }
+
     /// For a node's orders. A reservation's container is never left with nothing: the least that
     /// it needs then comes from what the node keeps for itself.
     pub(super) fn shared_memory(&self, node: NodeId) -> Option<SharedMemory> {
@@ -103,7 +153,11 @@ impl Scheduler {
         }
         let holders = self.sharing(host).filter(|held| self.reservation_of(held).is_some());
         let floor = LEAST * holders.count() as Amount;
-        let now = self.shared_at(host, self.now).max(floor);
-        Some(SharedMemory { now, soon: self.shared_soon(host).max(floor) })
+        Some(SharedMemory {
+            now: self.shared_at(host, self.now),
+            soon: self.shared_soon(host),
+            booked_now: self.unbooked_at(host, self.now).max(floor),
+            booked_soon: self.unbooked_soon(host).max(floor),
+        })
     }
 }

@@ -39,10 +39,12 @@ impl Scheduler {
                     self.sending
                         .insert((node, exit.id), self.containers[&exit.id].record.application);
                 }
-                let ending = if report.yielded.contains(&exit.id) {
-                    Ending::Preempted
-                } else {
-                    Ending::Exited
+                let ending = match report.yielded.iter().find(|one| one.id == exit.id) {
+                    Some(yielded) => {
+                        self.note_yielded(yielded);
+                        Ending::Preempted
+                    }
+                    None => Ending::Exited,
                 };
                 self.end(exit.id, ending, exit.exit_code);
             }

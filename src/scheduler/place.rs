@@ -65,7 +65,7 @@ impl Scheduler {
         }
         let want = &app.wants[ask];
         let allows = |node| self.allows(app, ask, node);
-        let has_memory = |node| self.has_memory_for(&want.size, node);
+        let has_memory = |node| self.has_memory_for(want, node);
         let held = app
             .hold
             .iter()
@@ -102,7 +102,7 @@ impl Scheduler {
         let (want, delay) = (&app.wants[ask], self.tree.locality_delay(app.queue));
         let fits = |node: &NodeId| {
             self.room.holds(*node, &want.size)
-                && self.has_memory_for(&want.size, *node)
+                && self.has_memory_for(want, *node)
                 && self.allows(app, ask, *node)
         };
         let hosts = want.ask.hosts.iter().filter_map(|name| self.host_ids.get(name).copied());

@@ -23,6 +23,7 @@ impl Scheduler {
             self.clear_by(node, due);
         }
         self.clear_booked_memory(node);
+        self.clear_for_booked_work(node);
     }
 
     fn clear_by(&mut self, node: NodeId, due: Timestamp) {

@@ -14,8 +14,25 @@ const ROOT: &str = "/sys/fs/cgroup";
 /// The kernel's default, in microseconds, and the least quota that it takes.
 const PERIOD: i64 = 100_000;
 const LEAST_QUOTA: i64 = 1000;
-/// The group for all containers that name no memory.
-const SHARED: &str = "shared";
+
+/// A group for containers that name no memory. There are two, so that the kernel never holds work
+/// on a reservation to account for what borrowers use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pool {
+    Booked,
+    Borrowed,
+}
+
+impl Pool {
+    pub const ALL: [Self; 2] = [Self::Booked, Self::Borrowed];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Booked => "booked",
+            Self::Borrowed => "borrowed",
+        }
+    }
+}
 
 /// One folder under cgroup v2; under v1, one for `cpu` and one for `memory`.
 pub struct Cgroups(Vec<PathBuf>);
@@ -70,17 +87,19 @@ impl Cgroups {
             }
             enable(&this.0[0])?;
         }
-        this.0.iter().try_for_each(|folder| fs::create_dir(folder.join(SHARED)))?;
-        if is_v2() {
-            enable(&this.0[0].join(SHARED))?;
+        for pool in Pool::ALL.map(Pool::name) {
+            this.0.iter().try_for_each(|folder| fs::create_dir(folder.join(pool)))?;
+            if is_v2() {
+                enable(&this.0[0].join(pool))?;
+            }
         }
         Ok(this)
     }
 
-    /// Without cores it has no limit on them, and without memory it is held to what is shared.
-    pub fn child(&self, name: &str, size: &Resources) -> Result<Self> {
+    /// Without cores it has no limit on them, and without memory it is held to its pool's.
+    pub fn child(&self, name: &str, size: &Resources, pool: Pool) -> Result<Self> {
         let amount = |resource| Some(size.get(&resource)).filter(|amount| *amount > 0);
-        let parent = if amount(ResourceName::MEMORY).is_some() { "" } else { SHARED };
+        let parent = if amount(ResourceName::MEMORY).is_some() { "" } else { pool.name() };
         let child = Self(self.0.iter().map(|folder| folder.join(parent).join(name)).collect());
         child.0.iter().try_for_each(fs::create_dir)?;
         if let Some(quota) = amount(ResourceName::CPU)
@@ -100,13 +119,13 @@ impl Cgroups {
         &self.0[self.0.len() - 1]
     }
 
-    pub fn limit_shared_memory(&self, bytes: Amount) -> Result<()> {
-        limit_memory(&self.memory().join(SHARED), bytes)
+    pub fn limit_shared_memory(&self, pool: Pool, bytes: Amount) -> Result<()> {
+        limit_memory(&self.memory().join(pool.name()), bytes)
     }
 
     /// What a child holds of the shared memory, less the cache that the kernel can take back.
-    pub fn shared_memory_of(&self, name: &str) -> Option<Amount> {
-        let counts = self.memory().join(SHARED).join(name).join("memory.stat");
+    pub fn shared_memory_of(&self, pool: Pool, name: &str) -> Option<Amount> {
+        let counts = self.memory().join(pool.name()).join(name).join("memory.stat");
         let counts = fs::read_to_string(counts).ok()?;
         let counts = counts.lines().filter_map(|line| line.split_once(' '));
         let held = counts.filter(|(kind, _)| ["anon", "rss", "shmem"].contains(kind));

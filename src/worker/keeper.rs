@@ -32,7 +32,7 @@ pub struct Job {
     pub identity: Option<Identity>,
     /// The files through which it joins its cgroups.
     pub doors: Vec<PathBuf>,
-    /// Where shared memory runs out, the kernel is to pick it before work on a reservation.
+    /// Where memory runs out, the kernel is to pick it before work on a reservation.
     #[serde(default)]
     pub goes_first: bool,
 }

@@ -19,7 +19,7 @@ use tokio::{
 
 use super::{
     account::Identity,
-    cgroup::Cgroups,
+    cgroup::{Cgroups, Pool},
     keeper::{Instruction, Job},
     output::Log,
     processes::{self, MARK},
@@ -201,10 +201,11 @@ impl Launcher {
         identity
             .iter()
             .try_for_each(|identity| chown(folder, Some(identity.uid), Some(identity.gid)))?;
+        let pool = if order.reservation.is_some() { Pool::Booked } else { Pool::Borrowed };
         let cgroups = self
             .cgroups
             .as_ref()
-            .map(|all| all.child(&order.id.to_string(), &ask.resources))
+            .map(|all| all.child(&order.id.to_string(), &ask.resources, pool))
             .transpose()?;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let home = identity
@@ -264,7 +265,7 @@ impl Launcher {
                 folder: folder.into(),
                 identity,
                 doors,
-                goes_first: order.reservation.is_none() && shares_memory(ask),
+                goes_first: order.reservation.is_none(),
             },
             cgroups,
         ))

@@ -33,8 +33,8 @@ pub use self::{
 use crate::{
     client::Client,
     model::{
-        self, NodeName,
-        cluster::{ContainerId, Exit, NodeSpec, Orders, Phase, Report},
+        self, Amount, NodeName,
+        cluster::{ContainerId, Exit, NodeSpec, Orders, Phase, Report, Yielded},
     },
 };
 
@@ -61,12 +61,12 @@ struct Worker {
     orders: Orders,
     containers: BTreeMap<ContainerId, Launched>,
     exits: BTreeMap<ContainerId, Option<i32>>,
-    /// Those that it has stopped to give shared memory back.
-    yielded: BTreeSet<ContainerId>,
+    /// Those that it has stopped to give shared memory back, and how much they held.
+    yielded: BTreeMap<ContainerId, Amount>,
     /// Those that have ended, and whose output is still on its way.
     sending: BTreeSet<ContainerId>,
     has_joined: bool,
-    /// The server has yet to hear of a start or an exit.
+    /// The server has yet to hear of a start, an exit, or a change in what booked work holds.
     has_news: bool,
 }
 
@@ -102,7 +102,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         orders: Orders::default(),
         containers: BTreeMap::new(),
         exits: BTreeMap::new(),
-        yielded: BTreeSet::new(),
+        yielded: BTreeMap::new(),
         sending: BTreeSet::new(),
         has_joined: false,
         has_news: false,
@@ -164,11 +164,16 @@ impl Worker {
                 }
                 client.heartbeat(&name, &report).await
             };
+            let is_waiting = has_joined && !self.has_news;
             // Only a call that is waiting is cut short, so a stream of exits cannot starve the calls.
             let answer = tokio::select! {
                 answer = call => answer,
-                Some(news) = inbox.recv(), if has_joined && !self.has_news => {
+                Some(news) = inbox.recv(), if is_waiting => {
                     self.note(news);
+                    continue;
+                }
+                () = self.watch_booked_work(report.booked_work_memory), if is_waiting => {
+                    self.has_news = true;
                     continue;
                 }
             };
@@ -211,8 +216,8 @@ impl Worker {
             yielded: self
                 .yielded
                 .iter()
-                .copied()
-                .filter(|id| self.exits.contains_key(id))
+                .filter(|(id, _)| self.exits.contains_key(id))
+                .map(|(id, held)| Yielded { id: *id, held: *held })
                 .collect(),
             sending: self.sending.iter().copied().collect(),
             booked_work_memory: self.booked_work_memory(),
@@ -243,7 +248,7 @@ impl Worker {
         let orders: BTreeMap<_, _> =
             self.orders.containers.iter().map(|order| (order.id, order)).collect();
         self.exits.retain(|id, _| orders.contains_key(id));
-        self.yielded.retain(|id| orders.contains_key(id));
+        self.yielded.retain(|id, _| orders.contains_key(id));
         for (id, container) in &mut self.containers {
             container.follow(orders.get(id).copied());
         }
@@ -251,10 +256,10 @@ impl Worker {
             if self.containers.contains_key(&id) || self.exits.contains_key(&id) {
                 continue;
             }
-            if order.ask.as_ref().is_some_and(|ask| self.has_no_memory_for(ask)) {
-                self.yielded.insert(id);
+            if self.has_no_memory_for(order) {
+                self.yielded.insert(id, 0);
             }
-            let may_start = order.phase < Phase::Stop && !self.yielded.contains(&id);
+            let may_start = order.phase < Phase::Stop && !self.yielded.contains_key(&id);
             let (true, Some(ask)) = (may_start, &order.ask) else {
                 self.has_news |= self.exits.insert(id, None).is_none();
                 continue;

@@ -22,7 +22,7 @@ pub struct Report {
     pub ended: Vec<Exit>,
     /// Those of the ended that it stopped to give shared memory back, which counts as preemption.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub yielded: Vec<ContainerId>,
+    pub yielded: Vec<Yielded>,
     /// Those that have ended, and whose output is still on its way.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sending: Vec<ContainerId>,
@@ -43,6 +43,14 @@ pub struct Exit {
     pub id: ContainerId,
     /// 128 plus the signal, if one ended it. Absent if it never started.
     pub exit_code: Option<i32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Yielded {
+    pub id: ContainerId,
+    /// The bytes that it held. It starts again only where there are as many.
+    pub held: i64,
 }
 
 words! {
@@ -94,13 +102,16 @@ pub struct Orders {
     pub shared_memory: Option<SharedMemory>,
 }
 
-/// The bytes that the containers which name no memory may hold together: what is neither granted
-/// nor owed.
+/// The bytes that the containers which name no memory may hold together. `soon` is once the slots
+/// within their grace period have opened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct SharedMemory {
+    /// What is neither granted nor owed. Beyond it, the borrowers among them must yield.
     pub now: i64,
-    /// Once the slots within their grace period have opened.
     pub soon: i64,
+    /// The same and what is granted to borrowers. Those on reservations may hold this much.
+    pub booked_now: i64,
+    pub booked_soon: i64,
 }
 
 words! {

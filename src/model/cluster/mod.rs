@@ -17,7 +17,7 @@ pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelecto
 pub use container::{Container, ContainerId, ContainerState, Ending, Shape};
 pub use messages::{
     Chunk, Data, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, SharedMemory,
-    Stream, Trimmed, Verdict,
+    Stream, Trimmed, Verdict, Yielded,
 };
 pub use node::{Node, NodeSpec, NodeState};
 pub use run::Run;

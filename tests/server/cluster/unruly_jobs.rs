@@ -113,9 +113,36 @@ async fn a_borrower_that_names_no_memory_yields_what_is_booked() {
 }
 
 #[tokio::test]
+async fn booked_work_that_names_no_memory_grows_at_the_cost_of_borrowers() {
+    let hold = "(head -c 150000000 /dev/zero; echo holds 1 >&2; sleep 1000) | tail >/dev/null";
+    for resources in [json!({"memory": "256Mi"}), json!({"cpu": "100m"})] {
+        let server = Server::start_with(&["--gpu", "1", "--memory", "256Mi"]).await;
+        let admin = &server.admin;
+        server.cli("plan set default --grace 1s").ok();
+        let job = json!({"resources": resources, "command": ["sh", "-c", hold]});
+        admin.post("/v1/applications", json!({"job": job})).await.is(201);
+        admin.printed("1", "holds", 1).await;
+        let start = now() + Duration::SECOND.times(2);
+        let booked = admin.job_in_slot(hold, 1, start, Duration::HOUR).await;
+        admin.printed(&booked, "holds", 1).await;
+        // Without cgroups nobody knows how much it holds, and nothing limits it.
+        if server.cli("nodes --json").json()["items"][0]["enforces_limits"] == true {
+            let ended = eventually("the borrower has ended", async || {
+                Some(containers(admin, "1").await).filter(|all| all["items"][0]["state"] == "ended")
+            });
+            assert_eq!(column(&ended.await, "ending"), json!(["preempted"]));
+        }
+        assert_eq!(column(&containers(admin, &booked).await, "state"), json!(["running"]));
+    }
+}
+
+#[tokio::test]
 async fn a_worker_offers_no_more_memory_than_its_own_cgroup_has() {
     let server = Server::start().await;
-    let is_limited = server.cli("nodes --json").json()["items"][0]["enforces_limits"] == true;
+    let outer = eventually("the server's own worker joins", async || {
+        server.admin.get("/v1/nodes").await.is(200)["items"].get(0).cloned()
+    });
+    let is_limited = outer.await["enforces_limits"] == true;
     // A container has a cgroup with a limit, as a unit with `MemoryMax` has.
     let program = server.file("earmark", "");
     fs::copy(env!("CARGO_BIN_EXE_earmark"), &program).unwrap();
