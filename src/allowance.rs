@@ -51,10 +51,6 @@ impl<K: Eq + Hash> Rations<K> {
         self.owed.lock().expect("nothing panics with this lock")
     }
 
-    pub fn has_left(&self, key: &K) -> bool {
-        self.owed().get(key).is_none_or(|allowance| allowance.wait(Instant::now()).is_zero())
-    }
-
     /// Returns false if there was none left.
     pub fn take(&self, key: K) -> bool {
         let now = Instant::now();

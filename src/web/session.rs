@@ -49,7 +49,7 @@ pub fn routes() -> Router<Engine> {
         .layer((Extension(failures), DefaultBodyLimit::max(LONGEST_BODY)))
 }
 
-/// A right token works whatever has failed before, or one person behind a proxy could shut out all.
+/// A right token or link works whatever has failed before, or one person behind a proxy could shut out all.
 async fn sign_in(
     State(engine): State<Engine>,
     Extension(failures): Extension<Arc<Rations<IpAddr>>>,
@@ -61,19 +61,17 @@ async fn sign_in(
     let Json(credentials) = body.map_err(|_| {
         Problem::new(Code::Malformed, "send a JSON object with either `token` or `link`")
     })?;
-    let network = network_of(peer.ip());
-    let too_many = || {
-        let limit =
-            format!("at most {FAILURES_EACH_MINUTE} sign-ins a minute may fail from one address");
-        Err(Error::TooMany(limit))
-    };
     let attempt = match credentials {
         Credentials::Token(token) => engine.start_session(token.trim()).await,
-        Credentials::Link(_) if !failures.has_left(&network) => too_many(),
         Credentials::Link(secret) => engine.follow_link(&secret).await,
     };
     let session = match attempt {
-        Err(Error::Unauthenticated(_)) if !failures.take(network) => too_many()?,
+        Err(Error::Unauthenticated(_)) if !failures.take(network_of(peer.ip())) => {
+            let limit = format!(
+                "at most {FAILURES_EACH_MINUTE} sign-ins a minute may fail from one address"
+            );
+            return Err(Error::TooMany(limit).into());
+        }
         attempt => attempt?,
     };
     engine.end_sessions(&secrets(&headers)).await?;

@@ -60,7 +60,7 @@ async fn no_route_reads_a_body_before_it_knows_the_caller() {
 }
 
 #[tokio::test]
-async fn failed_sign_ins_are_limited_and_shut_out_no_right_token() {
+async fn failed_sign_ins_are_limited_and_shut_out_no_right_token_or_link() {
     let server = Server::start_with(&["--no-worker"]).await;
     for _ in 0..10 {
         sign_in(&server, json!({"token": "em_guess"})).await.is(401);
@@ -74,6 +74,9 @@ async fn failed_sign_ins_are_limited_and_shut_out_no_right_token() {
         assert!(problem.to_string().contains("at most 20 sign-ins a minute"), "{problem}");
     }
     sign_in(&server, json!({"token": server.admin.token})).await.is(204);
+    let link = server.admin.post("/v1/links", json!({})).await.is(201);
+    let secret = link["path"].as_str().unwrap().strip_prefix("/#/sign-in?link=");
+    sign_in(&server, json!({"link": secret})).await.is(204);
 }
 
 #[tokio::test]
