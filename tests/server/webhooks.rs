@@ -79,3 +79,21 @@ async fn a_receiver_is_given_the_time_that_it_asks_for() {
     assert!(by_seconds.recv().await.unwrap() - first >= Duration::from_secs(2));
     assert_eq!(by_date.len(), 1);
 }
+
+#[tokio::test]
+async fn other_webhooks_come_and_go_without_cutting_that_time_short() {
+    let server = Server::with_gpus(8).await;
+    let mut busy = answering(&server, StatusCode::TOO_MANY_REQUESTS, "3600".into()).await;
+    server.admin.book(gpus(1, 1, (0, 9))).await.is(201);
+    busy.recv().await.unwrap();
+    let mut removed = answering(&server, StatusCode::OK, "0".into()).await;
+    server.admin.book(gpus(1, 1, (0, 9))).await.is(201);
+    removed.recv().await.unwrap();
+    server.admin.delete("/v1/webhooks/2").await.is(204);
+    let mut added = answering(&server, StatusCode::OK, "0".into()).await;
+    for _ in 0..2 {
+        server.admin.book(gpus(1, 1, (0, 9))).await.is(201);
+        added.recv().await.unwrap();
+    }
+    assert!(busy.is_empty() && removed.is_empty());
+}

@@ -1,20 +1,23 @@
 //! Sends events: in order, at least once, and as Standard Webhooks has it.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use futures_util::future::try_join_all;
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Response, StatusCode, header::RETRY_AFTER};
-use tokio::time::sleep;
+use tokio::{
+    task::{AbortHandle, JoinSet},
+    time::sleep,
+};
 
 use super::address::Guarded;
 use crate::{
     engine::{Engine, term::Term},
-    model::{Caller, Event, EventFilter, Timestamp, UserName, Webhook},
+    model::{Caller, Event, EventFilter, Timestamp, UserName, Webhook, WebhookId},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+const AFTER_A_FAULT: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
@@ -114,23 +117,44 @@ impl Engine {
     }
 }
 
+/// One task for each webhook, so that none disturbs another. Dropping it ends them all.
+#[derive(Default)]
+struct Feeds {
+    tasks: JoinSet<()>,
+    running: HashMap<WebhookId, AbortHandle>,
+}
+
+impl Feeds {
+    /// Starts those that are missing, and ends those whose webhook was removed.
+    async fn update(&mut self, engine: &Engine) -> anyhow::Result<()> {
+        self.running.retain(|_, task| !task.is_finished());
+        let webhooks = engine.store().webhooks().await?;
+        let is_removed = |id: &WebhookId| webhooks.iter().all(|(webhook, _)| webhook.id != *id);
+        self.running.extract_if(|id, _| is_removed(id)).for_each(|(_, task)| task.abort());
+        for (webhook, key) in webhooks.into_iter().filter(|(webhook, _)| !webhook.disabled) {
+            self.running.entry(webhook.id).or_insert_with(|| {
+                let engine = engine.clone();
+                self.tasks.spawn(async move {
+                    if engine.deliver(webhook, key).await.is_err() {
+                        sleep(AFTER_A_FAULT).await;
+                    }
+                })
+            });
+        }
+        Ok(())
+    }
+}
+
 impl Term {
     pub async fn keep_webhooks_fed(&self, engine: &Engine) {
+        let mut feeds = Feeds::default();
         loop {
-            let feeding = async {
-                let feeds = engine
-                    .store()
-                    .webhooks()
-                    .await?
-                    .into_iter()
-                    .filter(|(webhook, _)| !webhook.disabled)
-                    .map(async |(webhook, key)| engine.deliver(webhook, key).await);
-                try_join_all(feeds).await?;
-                std::future::pending::<anyhow::Result<()>>().await
-            };
+            while feeds.update(engine).await.is_err() {
+                sleep(AFTER_A_FAULT).await;
+            }
             tokio::select! {
                 () = self.webhooks_changed.notified() => {}
-                _ = feeding => sleep(Duration::from_secs(1)).await,
+                Some(_) = feeds.tasks.join_next() => {}
             }
         }
     }
