@@ -16,7 +16,7 @@ use super::{
 use crate::{
     engine::{Engine, Manner},
     model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest, UserName},
-    wire::{AccountRequest, Group, GroupRequest, Items, Mapping, NewToken},
+    wire::{AccountRequest, Group, GroupRequest, Items, Mapping, NewToken, RevokedToken},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -59,13 +59,14 @@ async fn list_tokens(State(engine): State<Engine>, caller: Caller) -> Reply<Json
 
 /// Revoke a token, and those that it made for the same user
 #[utoipa::path(delete, path = "/v1/tokens/{id}", tag = "people", params(("id" = TokenId, Path)),
-    responses((status = OK, description = "Revoked", body = Token)))]
+    responses((status = OK, description = "Revoked", body = RevokedToken)))]
 async fn revoke_token(
     State(engine): State<Engine>,
     caller: Caller,
     id: Named,
-) -> Reply<Json<Token>> {
-    Ok(Json(engine.revoke_token(caller, id.existing()?).await?))
+) -> Reply<Json<RevokedToken>> {
+    let (details, also_revoked) = engine.revoke_token(caller, id.existing()?).await?;
+    Ok(Json(RevokedToken { details, also_revoked }))
 }
 
 /// List groups: all for an administrator, else those that the caller is in

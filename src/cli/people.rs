@@ -61,8 +61,15 @@ impl TokenCommand {
                     ]
                 },
             ),
-            Self::Revoke { id } => output.show(&client.revoke_token(id).await?, |token| {
-                format!("Revoked token {id} of {}.", token.user)
+            Self::Revoke { id } => output.show(&client.revoke_token(id).await?, |revoked| {
+                let user = &revoked.details.user;
+                match &revoked.also_revoked[..] {
+                    [] => format!("Revoked token {id} of {user}."),
+                    others => format!(
+                        "Revoked token {id} of {user}, and with it {}.",
+                        joined(others, ", ")
+                    ),
+                }
             }),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     },
     wire::{
         Applied, ApplyOptions, Availability, Force, Group, GroupRequest, NewToken, Plan, Queue,
-        TimeRange,
+        RevokedToken, TimeRange,
     },
 };
 
@@ -99,7 +99,7 @@ impl Client {
         fetch_items(self.call(Method::GET, &[&"tokens"])).await
     }
 
-    pub async fn revoke_token(&self, id: TokenId) -> Result<Token> {
+    pub async fn revoke_token(&self, id: TokenId) -> Result<RevokedToken> {
         fetch(self.call(Method::DELETE, &[&"tokens", &id])).await
     }
 }

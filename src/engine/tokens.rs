@@ -54,12 +54,13 @@ impl Engine {
         Ok(self.store().tokens(user, self.now()).await?)
     }
 
-    pub async fn revoke_token(&self, caller: Caller, id: TokenId) -> Result<Token> {
+    /// Returns the token, and the others that have ended with it.
+    pub async fn revoke_token(&self, caller: Caller, id: TokenId) -> Result<(Token, Vec<TokenId>)> {
         let stored = self.store().token(id).await?.ok_or_else(|| Error::not_found("token", id))?;
         Error::unless(controls(&caller, &stored), || format!("token {id} is not yours to revoke"))?;
         self.plan_for(caller.user.clone(), move |planning, turn| {
-            planning.revoke_with_offspring(id, &caller.user, turn);
-            Ok(planning.tokens.get(&id).map_or(stored, |(_, token)| token.clone()))
+            let offspring = planning.revoke_with_offspring(id, &caller.user, turn);
+            Ok((planning.tokens.get(&id).map_or(stored, |(_, token)| token.clone()), offspring))
         })
         .await
     }
@@ -140,8 +141,13 @@ impl Planning {
     }
 
     /// Whoever stole a token must not keep access through those that they made with it.
-    fn revoke_with_offspring(&mut self, id: TokenId, by: &UserName, turn: &mut Turn) {
-        let Some((_, first)) = self.tokens.get(&id) else { return };
+    fn revoke_with_offspring(
+        &mut self,
+        id: TokenId,
+        by: &UserName,
+        turn: &mut Turn,
+    ) -> Vec<TokenId> {
+        let Some((_, first)) = self.tokens.get(&id) else { return Vec::new() };
         let user = first.user.clone();
         let good = self.tokens.values_mut().filter(|(_, token)| token.is_good(turn.now));
         let mut own: Vec<_> = good.filter(|(_, token)| token.user == user).collect();
@@ -155,5 +161,6 @@ impl Planning {
                 revoked.push(token);
             }
         }
+        revoked.iter().map(|token| token.id).filter(|other| *other != id).collect()
     }
 }

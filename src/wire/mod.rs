@@ -16,7 +16,7 @@ pub use self::link::Link;
 use crate::model::{
     self, Allocation, Effect, GroupName, Interval, Members, OfferKind, Placement, PlanName,
     PlanSettings, PlanVersion, RefusalCode, Request, ReservationId, Resources, Shortfall, State,
-    Terms, Timestamp, Token, UserName,
+    Terms, Timestamp, Token, TokenId, UserName,
 };
 
 /// A whole list.
@@ -257,6 +257,15 @@ pub struct NewToken {
     pub token: String,
     #[serde(flatten)]
     pub details: Token,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct RevokedToken {
+    #[serde(flatten)]
+    pub details: Token,
+    /// The other tokens that this call has revoked.
+    #[serde(default)]
+    pub also_revoked: Vec<TokenId>,
 }
 
 /// An error, as RFC 9457 has it.

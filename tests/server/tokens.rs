@@ -34,7 +34,8 @@ async fn a_token_takes_along_those_that_it_made_for_its_user_and_no_others() {
     let for_node = make(&stolen.holder, json!({"user": "ada", "role": "node"})).await;
     server.crash_and_resume().await;
 
-    server.admin.delete(&stolen.path).await.is(200);
+    let said = server.cli("token revoke 2").ok();
+    assert_eq!(said.trim(), "Revoked token 2 of ada, and with it 4, 5, 6.");
     for _ in 0..2 {
         for ended in [&stolen, &child, &sibling, &grandchild] {
             assert!(!works(ended).await, "{}", ended.path);
