@@ -28,10 +28,14 @@ impl<S: Sync> FromRequestParts<S> for Conditions {
     type Rejection = Box<Problem>;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        let text =
-            |name| parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let key = text("idempotency-key").map(|key| key.parse()).transpose();
-        let tags = text("if-match").filter(|tags| tags != "*");
+        let lines = |name| {
+            let values = parts.headers.get_all(name).into_iter();
+            values.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
+        let key = lines("idempotency-key").next().map(|key| key.parse()).transpose();
+        // Several lines of a list mean the same as one.
+        let tags = lines("if-match").reduce(|all, line| all + "," + &line);
+        let tags = tags.filter(|tags| tags != "*");
         let version = tags.map(|tags| tags.parse()).transpose();
         Ok(Self {
             key: key.map_err(|error| Invalid::new("Idempotency-Key", format!("{error}")))?,

@@ -37,7 +37,8 @@ async fn if_match_takes_a_list_of_tags() {
             .put(path, change.clone())
             .await
             .is_problem(412, "stale_version");
-        matching(r#""x", W/"1" ,"7""#).put(path, change).await.is(200);
+        matching(r#""x", W/"1" ,"7""#).put(path, change.clone()).await.is(200);
+        matching(r#""1""#).with_header("If-Match", r#""2""#).put(path, change).await.is(200);
     }
 }
 
@@ -92,6 +93,7 @@ async fn nothing_planted_in_a_schema_that_cannot_be_closed_is_run() {
     let opening = "
         alter schema public owner to earmark;
         grant all on schema public to public;
+        create table notes (note text);
         create role guest login password 'guest';
         alter role site nosuperuser";
     site.execute(opening).await.unwrap();
@@ -113,4 +115,14 @@ async fn nothing_planted_in_a_schema_that_cannot_be_closed_is_run() {
         assert_eq!(reserved, json!([capacity - 7]));
         server.crash_and_resume().await;
     }
+
+    let left = sqlx::query_scalar(
+        "select relname::text from pg_class where relnamespace = 'public'::regnamespace
+        union select proname::text from pg_proc where pronamespace = 'public'::regnamespace
+        order by 1",
+    );
+    let mut site = PgConnection::connect(&database.url()).await.unwrap();
+    let left: Vec<String> = left.fetch_all(&mut site).await.unwrap();
+    assert_eq!(left, ["notes", "width_bucket"]);
+    site.execute("select from notes").await.unwrap();
 }
