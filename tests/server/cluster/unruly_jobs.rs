@@ -139,10 +139,6 @@ async fn booked_work_that_names_no_memory_grows_at_the_cost_of_borrowers() {
 #[tokio::test]
 async fn a_worker_offers_no_more_memory_than_its_own_cgroup_has() {
     let server = Server::start().await;
-    let outer = eventually("the server's own worker joins", async || {
-        server.admin.get("/v1/nodes").await.is(200)["items"].get(0).cloned()
-    });
-    let is_limited = outer.await["enforces_limits"] == true;
     // A container has a cgroup with a limit, as a unit with `MemoryMax` has.
     let program = server.file("earmark", "");
     fs::copy(env!("CARGO_BIN_EXE_earmark"), &program).unwrap();
@@ -158,5 +154,7 @@ async fn a_worker_offers_no_more_memory_than_its_own_cgroup_has() {
         Some(server.admin.get("/v1/nodes/inner").await).filter(|reply| reply.status == 200)
     })
     .await;
+    let nodes = server.admin.get("/v1/nodes").await.is(200);
+    let is_limited = column(&nodes, "enforces_limits").as_array().unwrap().contains(&json!(true));
     assert_eq!(inner.body["capacity"]["memory"] == 512 << 20, is_limited, "{}", inner.body);
 }
