@@ -43,10 +43,11 @@ impl Engine {
                     Subject::Reservation(ReservationEvent::Cancelled, cancelled.into(), None),
                 );
             }
-            planning.plans.remove(&name);
             planning.removed_plans.insert(name.clone(), version.version);
-            turn.record(&caller.user, Subject::PlanRemoved(name));
+            turn.record(&caller.user, Subject::PlanRemoved(name.clone()));
+            // It goes only after the deal, in which its nodes take their maintenance along.
             planning.deal_again(turn);
+            planning.plans.remove(&name);
             Ok(version)
         })
         .await

@@ -130,6 +130,7 @@ impl Planning {
         let mut wanted: Plans = self
             .plans
             .iter()
+            .filter(|(name, plan)| self.removed_plans.get(*name) != Some(&plan.version().version))
             .map(|(name, plan)| (name.clone(), plan.version().settings.as_stated().clone()))
             .collect();
         for (name, mut settings) in configuration.plans {
@@ -246,7 +247,7 @@ fn keep_maintenance(plan: &mut PlanSettings, current: &PlanSettings) {
     if plan.follow.is_some() {
         plan.nodes.clone_from(&current.nodes);
     }
-    let is_there = |name: &NodeName| plan.nodes.iter().any(|node| node.name == *name);
+    let is_there = |name: &NodeName| plan.node(name).is_some();
     let changes = current.capacity_changes.iter();
     let standing = changes.filter(|change| change.node.as_ref().is_none_or(is_there));
     plan.capacity_changes = standing.cloned().collect();

@@ -72,8 +72,13 @@ impl Dealer<'_> {
                     left.extract_if(.., |node| has_labels(&node.labels, labels)).collect();
                 self.hand_over(claimed, plan);
             } else if plan.capacity.is_some() {
-                shares.insert(*name, self.take_share(name, plan, &mut left));
+                let share = self.standing_share(name, plan, &left).unwrap_or_else(|| {
+                    self.new_share(name, plan, &left, |other| !shares.contains_key(other))
+                });
+                take(&share, &mut left);
+                shares.insert(*name, share);
             }
+            self.bring_maintenance(name, plan);
         }
         let takes_rest = |plan: &PlanSettings| plan.follow.as_ref().is_some_and(BTreeMap::is_empty);
         let with_the_rest = own.iter().find(|(_, plan)| takes_rest(plan));
@@ -116,26 +121,51 @@ impl Dealer<'_> {
         }
     }
 
-    /// Takes what a total needs out of the nodes that are `left`.
-    fn take_share(
+    /// Maintenance belongs to a node, and comes with it from the plan that had it until now.
+    fn bring_maintenance(&self, name: &PlanName, plan: &mut Arc<PlanSettings>) {
+        let others = self.current.iter().filter(|(other, _)| *other != name);
+        let others = others.map(|(_, other)| other.version().settings.as_stated());
+        let others = others.filter(|other| other.target.kind() == self.target);
+        for change in others.flat_map(|other| &other.capacity_changes) {
+            let Some(node) = change.node.as_ref().and_then(|node| plan.node(node)) else {
+                continue;
+            };
+            let is_maintenance = change.add.is_empty()
+                && change.remove.iter().all(|(resource, _)| node.capacity.get(resource) > 0);
+            if is_maintenance
+                && self.now < change.interval().end
+                && !plan.capacity_changes.contains(change)
+            {
+                Arc::make_mut(plan).capacity_changes.push(change.clone());
+            }
+        }
+    }
+
+    /// What a total can have of the nodes that are `left`. Only an operator's own change takes
+    /// what the plans that are `unserved` have promised: a lost node does not pass the loss on.
+    fn new_share(
         &self,
         name: &PlanName,
         plan: &PlanSettings,
-        left: &mut [NodeSettings],
+        left: &[NodeSettings],
+        unserved: impl Fn(&PlanName) -> bool,
     ) -> Vec<NodeSettings> {
-        let share = self.standing_share(name, plan, left).unwrap_or_else(|| {
-            let mut share =
-                totals::allot(&totals::need(plan, self.now), &self.best_first(name, left));
-            share.retain(|part| !part.capacity.is_zero());
-            share.sort_by(|a, b| a.name.cmp(&b.name));
-            share
-        });
-        for part in &share {
-            let found = left.binary_search_by(|node| node.name.cmp(&part.name));
-            let node = &mut left[found.expect("a share is of these nodes")];
-            let taken = at_most(&node.capacity, &part.capacity);
-            node.capacity.add_times(&taken, -1);
+        let mut nodes = left.to_vec();
+        let had = self.current.get(name).and_then(|had| had.settings().stated.as_ref());
+        if had.is_some_and(|had| had.capacity == plan.capacity) {
+            let others = self.current.iter().filter(|(other, _)| *other != name && unserved(other));
+            for (_, other) in others {
+                for node in &mut nodes {
+                    let promised = other.most_promised_on(&node.name, self.now);
+                    node.capacity.add_times(&at_most(&node.capacity, &promised), -1);
+                }
+            }
         }
+        let need = totals::need(plan, self.now);
+        self.put_best_first(name, &need, &mut nodes);
+        let mut share = totals::allot(&need, &nodes);
+        share.retain(|part| !part.capacity.is_zero());
+        share.sort_by(|a, b| a.name.cmp(&b.name));
         share
     }
 
@@ -158,8 +188,9 @@ impl Dealer<'_> {
         kept.collect::<Option<Vec<_>>>().filter(|share| !share.is_empty())
     }
 
-    /// First the nodes that the plan has or works on, and last those with others' open slots.
-    fn best_first(&self, name: &PlanName, nodes: &[NodeSettings]) -> Vec<NodeSettings> {
+    /// First the nodes that the plan has or works on. Then the largest, so that a total is not
+    /// split needlessly, and of those last the ones with others' open slots.
+    fn put_best_first(&self, name: &PlanName, need: &Resources, nodes: &mut [NodeSettings]) {
         let own = self.current.get(name);
         let had = own.iter().flat_map(|plan| &plan.settings().nodes).map(|node| &node.name);
         let is_own = |id| own.is_some_and(|plan| plan.reservation(id).is_some());
@@ -168,12 +199,12 @@ impl Dealer<'_> {
         let near = self.current.values().flat_map(Plan::near);
         let busy: BTreeSet<_> =
             near.flat_map(|one| &one.allocation).filter_map(|one| one.node.as_ref()).collect();
-        let mut nodes = nodes.to_vec();
         nodes.sort_by_cached_key(|node| {
             let is_new = !familiar.contains(&node.name);
-            (is_new, is_new && busy.contains(&node.name))
+            let part = totals::in_proportion(need, &node.capacity);
+            let size: Vec<_> = part.iter().map(|(_, amount)| amount).collect();
+            (is_new, Reverse(size), is_new && busy.contains(&node.name))
         });
-        nodes
     }
 
     /// A plan with nodes, less what they do not have. Capacity to come is taken on trust only
@@ -198,6 +229,16 @@ impl Dealer<'_> {
             }
         }
         real
+    }
+}
+
+/// Takes a total's share out of the nodes that are `left`.
+fn take(share: &[NodeSettings], left: &mut [NodeSettings]) {
+    for part in share {
+        let found = left.binary_search_by(|node| node.name.cmp(&part.name));
+        let node = &mut left[found.expect("a share is of these nodes")];
+        let taken = at_most(&node.capacity, &part.capacity);
+        node.capacity.add_times(&taken, -1);
     }
 }
 

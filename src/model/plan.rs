@@ -178,6 +178,10 @@ impl PlanSettings {
         self.stated.as_ref().unwrap_or(self)
     }
 
+    pub fn node(&self, name: &NodeName) -> Option<&NodeSettings> {
+        self.nodes.iter().find(|node| node.name == *name)
+    }
+
     /// The queue at which a plan of this name hangs, if the built-in scheduler delivers it.
     pub fn queue(&self, name: &PlanName) -> Option<QueuePath> {
         match &self.target {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Plan, demand::Columns, pool::Pool, timeline::Timeline};
-use crate::model::{Interval, PlanVersion, Reservation, Resources, Timestamp};
+use crate::model::{Interval, NodeName, PlanVersion, Reservation, Resources, Timestamp};
 
 /// The most steps in one answer. Copying more would hold up the plan's bookings.
 pub const MOST_STEPS: usize = 100_000;
@@ -27,6 +27,15 @@ impl Plan {
     /// For time that is still to come. It gives up one step after [`Availability::most_steps`].
     pub fn availability(&self, interval: Interval) -> Vec<Availability> {
         steps(&self.columns, &self.capacity.total, &self.free.total, interval)
+    }
+
+    /// The most of each resource that is booked on a node at any time from now on.
+    pub fn most_promised_on(&self, node: &NodeName, now: Timestamp) -> Resources {
+        let Some(node) = self.free.position(node) else { return Resources::default() };
+        let mut taken = self.free.nodes[node].clone();
+        taken.add_all(&self.capacity.nodes[node], -1);
+        let most = |column| -taken.least(Interval::ALWAYS.since(now), column);
+        self.columns.resources(&(0..self.columns.count()).map(most).collect::<Vec<_>>())
     }
 }
 

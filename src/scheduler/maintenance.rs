@@ -38,7 +38,7 @@ impl Withdrawal {
         plan: &'a PlanSettings,
     ) -> impl Iterator<Item = Self> + 'a {
         let part = (!change.is_outage()).then(|| change.remove.clone());
-        let takes_some = part.as_ref().is_none_or(|part| !part.is_zero());
+        let takes_some = part.as_ref().is_none_or(|part| !part.is_zero()) && is_own(change, plan);
         let all = if change.node.is_none() { &plan.nodes[..] } else { &[] };
         let nodes = change.node.iter().chain(all.iter().map(|node| &node.name));
         let withdrawals = nodes.map(move |node| Self { node: node.clone(), part: part.clone() });
@@ -55,8 +55,20 @@ impl Withdrawal {
                 && before.is_none_or(|before| !before.capacity_changes.contains(change))
         };
         let new = plan.capacity_changes.iter().filter(is_new);
+        if let Some(whole) =
+            new.clone().find(|one| one.is_outage() && one.node.is_none() && is_own(one, plan))
+        {
+            return Self::by(whole, plan).collect();
+        }
         new.flat_map(|change| Self::by(change, plan)).collect()
     }
+}
+
+/// A total also has the maintenance of the plan that it shares nodes with, which counts only once.
+fn is_own(change: &CapacityChange, plan: &PlanSettings) -> bool {
+    let total = plan.stated.as_ref().filter(|stated| stated.capacity.is_some());
+    let is_in_force = |own: &CapacityChange| own.interval().contains(change.start);
+    total.is_none_or(|total| total.capacity_changes.iter().any(is_in_force))
 }
 
 impl Host {

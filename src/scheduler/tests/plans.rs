@@ -70,6 +70,50 @@ fn the_changes_of_a_total_add_up_and_it_shares_the_outages_of_its_nodes() {
 }
 
 #[test]
+fn a_total_shares_an_outage_of_all_nodes_and_what_the_rest_has_too_little_of() {
+    let mut world = two_nodes();
+    world.apply("lab", json!({"capacity": gpus(7)}));
+    let less = |start, end| json!({"start": second(start), "end": second(end), "node": "n2", "remove": gpus(1)});
+    let all = json!({"start": second(500), "end": second(600)});
+    world.set_plan(json!({"capacity_changes": [less(100, 300), less(200, 400), all]}));
+    assert_eq!(
+        [0, 100, 200, 300, 400, 500, 600].map(|at| gpus_at(&world, "lab", at)),
+        [7, 7, 6, 7, 7, 0, 7]
+    );
+    let slot = world.try_book_in("lab", 210, 20, gpus(1), 6).unwrap();
+    let job = world.submit(job(gpus(1), 6, 6), json!({"reservation": slot.id}));
+    world.until(210);
+    assert_eq!(world.held(job).len(), 6);
+}
+
+#[test]
+fn maintenance_goes_with_a_node_to_another_plan() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"capacity_changes": [{"start": second(100), "node": "n1"}]}));
+    world.apply("lab", json!({"nodes": [{"name": "n1", "capacity": gpus(4)}]}));
+    assert_eq!([0, 100].map(|at| gpus_at(&world, "lab", at)), [4, 0]);
+    world.apply("lab", json!({"capacity": gpus(1), "target": {"kind": "none"}}));
+    assert_eq!([0, 100].map(|at| gpus_at(&world, "default", at)), [8, 4]);
+}
+
+#[test]
+fn a_total_that_loses_a_node_takes_nothing_that_another_plan_has_promised() {
+    let mut world = two_nodes();
+    world.apply("lab", json!({"capacity": gpus(4)}));
+    let slot = world.book(100, 20, gpus(3), 1);
+    world.remove_node("n1");
+    assert_eq!(nodes_of(&world, "lab"), json!([["n2", gpus(1)]]));
+    assert!(!world.reservation(slot).unwrap().at_risk);
+}
+
+#[test]
+fn a_total_that_fits_on_one_node_is_not_split() {
+    let mut world = World::new(&[("a", "/r1", gpus(2)), ("b", "/r1", gpus(8))], json!({}));
+    world.apply("lab", json!({"capacity": gpus(4)}));
+    assert_eq!(nodes_of(&world, "lab"), json!([["b", gpus(4)]]));
+}
+
+#[test]
 fn a_listed_node_counts_with_no_more_than_it_has() {
     let mut world = two_nodes();
     let listed = ["n1", "n3"].map(|name| json!({"name": name, "capacity": gpus(8)}));

@@ -172,3 +172,16 @@ async fn maintenance_that_is_added_while_a_file_is_applied_stays() {
         assert_eq!(admin.get("/v1/plans/gpu").await.is(200)["capacity_changes"], changes);
     }
 }
+
+#[tokio::test]
+async fn a_node_stays_in_maintenance_when_its_plan_is_removed() {
+    let server = cluster(&["n1"]).await;
+    let admin = &server.admin;
+    let nodes = json!({"nodes": [{"name": "n1", "capacity": {"cpu": 8}}]});
+    admin.put("/v1/plans/lab", builtin(nodes)).await.is(201);
+    server.cli("maintenance --plan lab --node n1 --from now --for 4h").ok();
+    server.cli("plan remove lab").ok();
+    let plan = admin.get("/v1/plans/default").await.is(200);
+    assert_eq!(plan["capacity_changes"][0]["node"], "n1");
+    assert_eq!(admin.get("/v1/nodes/n1").await.is(200)["state"], "maintenance");
+}
