@@ -84,7 +84,8 @@ async fn get_reservation(State(engine): State<Engine>, caller: Caller, id: Named
 
 /// Replace a reservation's request
 ///
-/// It keeps its time if the new request allows that. Its old allocation counts as free room. If the new request is refused, the old one stands.
+/// It keeps its time if the new request allows that. Its old allocation counts as free room. If the
+/// new request is refused, the old one stands.
 #[utoipa::path(put, path = "/v1/reservations/{id}", tag = "reservations",
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Request,
     responses((status = OK, description = "Updated", body = Reservation)))]
