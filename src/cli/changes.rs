@@ -81,6 +81,10 @@ impl Command {
                 output.show(&client.resize(id, resize).await?, |new| summary("Extended", new))
             }
             Self::Shrink { id, by, containers } => {
+                let stages = client.reservation(id).await?.terms.stages;
+                if stages.iter().all(|stage| Some(stage.containers) < containers) {
+                    return Err(Usage("that is more than it has; use update -n".into()).into());
+                }
                 let resize = Resize { shorten_by: by, containers, ..Resize::default() };
                 output.show(&client.resize(id, resize).await?, |new| summary("Shrank", new))
             }

@@ -14,7 +14,7 @@ use crate::{
     input::json,
     model::{
         Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Request,
-        ResourceName, Resources, StageRequest, State, Timestamp, UserName,
+        ResourceName, Resources, StageRequest, Timestamp, UserName,
     },
     wire::Reservation,
 };
@@ -149,6 +149,15 @@ impl RequestFlags {
         let mut request = file.unwrap_or_else(|| old.terms.clone().into());
         let since = self.start_of_search(old, &clock)?;
         self.set_window(&mut request, &clock, since)?;
+        // A period has no zone, so only this side knows that each occurrence keeps its day.
+        if self.keeps_its_day()
+            && self.file.is_none()
+            && self.repeat == Repeat::default()
+            && let Some(start) = request.earliest_start
+            && let Some(recurrence) = request.recurrence.as_mut().filter(|one| one.every.is_some())
+        {
+            recurrence.rekey(|key| key + (start - old.terms.earliest_start));
+        }
         let is_moved = self.from.is_some();
         let mut request = self.over(request, &clock)?;
         // The deadline of a booking for an exact time follows its length. Only an earlier --from
@@ -174,16 +183,20 @@ impl RequestFlags {
         Ok(Some(request.map_err(|error| Usage(format!("{}: {error}", path.display())))?))
     }
 
+    fn keeps_its_day(&self) -> bool {
+        self.at.as_ref().or(self.from.as_ref()).is_some_and(When::lacks_day)
+    }
+
     /// A new start with no day stays on the reservation's day, and a series keeps its first day.
     fn start_of_search(&self, old: &Reservation, clock: &Clock) -> Result<Timestamp> {
-        if !self.at.as_ref().or(self.from.as_ref()).is_some_and(When::lacks_day) {
+        if !self.keeps_its_day() {
             return Ok(clock.now);
         }
         let is_series = old.terms.recurrence.is_some();
         let start =
             if is_series || self.at.is_none() { old.terms.earliest_start } else { old.start };
         let morning = clock.day_of(start)?.start;
-        Ok(if is_series && old.state == State::Active { morning } else { morning.max(clock.now) })
+        Ok(if is_series { morning } else { morning.max(clock.day_of(clock.now)?.start) })
     }
 
     /// `since` is where the search for a start begins.

@@ -29,15 +29,31 @@ impl Counterparts<'_> {
         if reach < NEAR {
             return nearest;
         }
-        let days = self.schedule.clocks().cloned().unwrap_or_else(|| Clocks::of(self.zone, old));
-        let day = |instant: Timestamp| days.shown(instant).midnight();
-        let same_day = around.iter().copied().find(|key| day(*key) == day(old));
+        let same_day = around.iter().copied().find(|key| self.are_on_one_day(old, *key));
         let near = nearest.filter(|key| self.schedule.clocks().is_none() && distance(key) <= NEAR);
         near.or(same_day).or(nearest.filter(|_| self.repeats_alike))
+    }
+
+    /// The same, if the start of a daily or rarer series has moved by `shift` within its day.
+    pub fn on_its_day(&self, old: Timestamp, shift: Duration) -> Option<Timestamp> {
+        let is_daily = self.repeats_alike && self.schedule.period() >= Some(Duration::DAY);
+        let new = self.of(old).filter(|new| is_daily && self.are_on_one_day(old, *new))?;
+        (self.schedule.between(new, old) + shift == Duration::ZERO).then_some(new)
+    }
+
+    fn are_on_one_day(&self, one: Timestamp, other: Timestamp) -> bool {
+        let days = self.schedule.clocks().cloned().unwrap_or_else(|| Clocks::of(self.zone, one));
+        days.shown(one).midnight() == days.shown(other).midnight()
     }
 }
 
 impl Recurrence {
+    /// Gives each skip and move another key.
+    pub fn rekey(&mut self, new: impl Fn(Timestamp) -> Timestamp) {
+        self.skip = self.skip.iter().map(|key| new(*key)).collect();
+        self.moves = self.moves.iter().map(|(key, window)| (new(*key), *window)).collect();
+    }
+
     /// Gives the skips and moves that it has kept from the `old` version the keys that their
     /// occurrences now have, and drops those that the series no longer reaches.
     pub fn carry_exceptions(
@@ -58,7 +74,9 @@ impl Recurrence {
         for key in stale {
             let window = self.moves.get(&key).copied();
             self.reinstate(key);
-            let is_after_end = schedule.next(key).is_none();
+            // One that was moved to before the new end is still wanted.
+            let start = window.map_or(key, |window| key.min(window.earliest_start));
+            let is_after_end = schedule.next(start).is_none() && self.until < Some(start);
             let is_coming = old.occurrence(key).is_some_and(|one| !one.has_begun(now));
             match counterparts.of(key).filter(|_| !keeps_keys) {
                 Some(new) => self.except(new, window),

@@ -117,6 +117,10 @@ impl Schedule {
         Ok(Self { first, count, until: until.or(recurrence.until), keys: Keys::Rule(rule.into()) })
     }
 
+    pub fn is_counted(&self) -> bool {
+        self.count.is_some()
+    }
+
     /// Only a rule has any.
     pub fn clocks(&self) -> Option<&Clocks> {
         match &self.keys {

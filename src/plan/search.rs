@@ -103,7 +103,9 @@ impl Search {
     pub fn reach(&self) -> Interval {
         let last = self.shifts.as_ref().and_then(|shifts| shifts.last().copied());
         let window = Interval::new(self.window.start, self.window.end + last.unwrap_or_default());
-        self.pinned.iter().map(|pin| pin.slot).fold(window, Interval::hull)
+        let searched = (!self.tasks.is_empty()).then_some(window);
+        let slots = self.pinned.iter().map(|pin| pin.slot);
+        slots.chain(searched).reduce(Interval::hull).unwrap_or(window)
     }
 
     /// Whether it might take room in the interval.

@@ -31,6 +31,19 @@ async fn too_many_placements_are_refused_before_any_work() {
 }
 
 #[tokio::test]
+async fn a_later_end_beyond_the_horizon_is_held_to_the_limit_too() {
+    let server = Server::with_gpus(4).await;
+    let until = |end: &str| {
+        let recurrence = json!({"every": "10ms", "until": after(end)});
+        json!({"earliest_start": after("364d23h59m59s"), "recurrence": recurrence})
+    };
+    let short = server.admin.book(with(series("10ms", 1), until("365d20s"))).await.is(201);
+    let longer = with(until("999d"), json!({"earliest_start": short["earliest_start"]}));
+    let longer = with(with(series("10ms", 1), longer), json!({"deadline": short["deadline"]}));
+    server.admin.put("/v1/reservations/1", longer).await.blames("recurrence");
+}
+
+#[tokio::test]
 async fn a_database_that_holds_such_a_series_opens() {
     let mut server = Server::with_gpus(4).await;
     let start = after("364d23h59m");

@@ -106,6 +106,7 @@ async fn resizing_keeps_the_start() {
         slot("shrink 2 1h -n 3 --json"),
         json!({"stage": 0, "start": hour(2), "end": hour(6), "containers": 3})
     );
+    server.cli("shrink 2 -n 4").fails(2, "more than it has");
     server.cli("shrink 2 4h").fails(2, "must be less than 4h");
     server.cli("release 2").fails(3, "nothing of reservation 2 is running");
 }

@@ -185,6 +185,9 @@ fn days(words: &[&str]) -> Result<Days> {
         ["today"] => Days::Counted(Unit::Day, 0),
         ["tomorrow"] => Days::Counted(Unit::Day, 1),
         ["day", "after", "tomorrow"] => Days::Counted(Unit::Day, 2),
+        [.., "morning" | "afternoon" | "evening" | "night"] => {
+            return Err("name the hour, as in \"tomorrow 9am\"".into());
+        }
         ["last", word] => {
             weekday(word).map_or_else(|| counted(word, -1), |day| Ok(Days::Last(day)))?
         }

@@ -56,6 +56,8 @@ pub enum Part {
 }
 
 const EVENING: TimeDelta = TimeDelta::hours(18);
+/// Who types such a date with no year means that one, and not the one in a year.
+const JUST_PAST: Duration = Duration::DAY.times(7);
 
 /// Which one is meant, of a time that comes again and again.
 #[derive(Clone, Copy)]
@@ -212,7 +214,10 @@ impl Clock {
     fn on_calendar(&self, days: Days, part: Part, zone: &Zone, pick: Pick) -> Result<Interval> {
         let today = self.zone().as_ref().unwrap_or(zone).local(self.now).date();
         let near = match pick {
-            Pick::FirstFrom(since) | Pick::FirstNotOverAt(since) => since,
+            Pick::FirstFrom(since) | Pick::FirstNotOverAt(since) => match days {
+                Days::Date { day: Some(_), .. } => since - JUST_PAST,
+                _ => since,
+            },
             Pick::LastBegun => self.now,
         };
         let span_of = |(first, after): &(NaiveDate, NaiveDate)| {

@@ -48,6 +48,8 @@ fn a_start_is_the_next_such_time() {
         next monday = Mon 2027-01-04 00:00
         next week = Mon 2027-01-04 00:00
         3 Feb = Wed 2027-02-03 00:00
+        2 Jan = Sat 2027-01-02 12:02
+        2 Jan 09:00 = Sat 2027-01-02 09:00
         Feb 3 = Wed 2027-02-03 00:00
         Wednesday, February 3rd, 2027 at 9 am = Wed 2027-02-03 09:00
         1 september = Wed 2027-09-01 00:00

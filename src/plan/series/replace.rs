@@ -105,7 +105,8 @@ impl Plan {
         // Its first key is the first whose window still has the time, after those that have begun.
         let schedule = terms.schedule()?.expect("the terms recur");
         let regular = begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= now);
-        let busy = regular.map(|one| one.key + Duration::TICK).max().unwrap_or(Timestamp::MIN);
+        let last_begun = regular.map(|one| one.key).max();
+        let busy = last_begun.map_or(Timestamp::MIN, |key| key + Duration::TICK);
         let needed = self.lengths(terms).0;
         let near = soonest + needed - terms.window().length() - Duration::DAY;
         let has_time =
@@ -129,6 +130,12 @@ impl Plan {
             zone: &self.settings().time_zone,
             repeats_alike: recurrences.into_iter().any(|(was, is)| was.repeats_like(is)),
         };
+        // A second occurrence on one day would be more than its count.
+        let shift = terms.earliest_start - old.terms.earliest_start;
+        let had = last_begun.and_then(|key| counterparts.on_its_day(key, shift));
+        if let Some(had) = had.filter(|_| schedule.is_counted()) {
+            since = since.max(schedule.next(had + Duration::TICK).unwrap_or(Timestamp::MAX));
+        }
         let soon = coming.iter().filter(|one| old.terms.is_regular(one.key));
         for one in soon.take_while(|one| one.key < since + Duration::DAY) {
             if one.key >= terms.earliest_start - terms.window().length()

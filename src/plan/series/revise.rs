@@ -118,8 +118,9 @@ impl Plan {
             let after_last = was.previous(Timestamp::MAX).map(|last| last + Duration::TICK);
             counted.end = self.bound(&old.terms, now).max(after_last.unwrap_or(Timestamp::MIN));
         }
-        let is_longer =
-            !Arc::ptr_eq(was, &schedule) && schedule.count(counted) > was.count(counted);
+        let goes_on_after = |last: Timestamp| schedule.next(last + Duration::TICK).is_some();
+        let is_longer = !Arc::ptr_eq(was, &schedule)
+            && was.backwards().is_some_and(|mut keys| keys.next().is_none_or(goes_on_after));
         if is_longer || grows(&old.terms, terms) {
             self.check_length(terms, Some(old))?;
             self.check_cost(terms, Some(&schedule), now)?;

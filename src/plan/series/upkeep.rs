@@ -21,7 +21,7 @@ impl Plan {
             return Ok(());
         }
         let mut all = self.rolling.series().filter_map(|(id, _)| self.agenda.get(id));
-        match all.find(|series| series.is_too_dense(stretch, now)) {
+        match all.find(|series| series.is_live(now) && series.is_too_dense(stretch, now)) {
             Some(series) => Err(Invalid::new(
                 "horizon",
                 format!(
@@ -134,8 +134,7 @@ fn following_its_zone(
         false => clocks.instant(was.shown(old.terms.deadline)),
     };
     let rule = next.terms.recurrence.as_mut()?;
-    rule.skip = rule.skip.iter().map(|key| rekeyed(*key)).collect();
-    rule.moves = rule.moves.iter().map(|(key, window)| (rekeyed(*key), *window)).collect();
+    rule.rekey(rekeyed);
     rule.until = rule.until.map(|until| clocks.instant(was.shown(until)));
     let schedule = Schedule::new(rule, next.terms.earliest_start, Some(clocks.clone())).ok()?;
     let carried = |one: &Occurrence| match old.terms.is_regular(one.key) {

@@ -158,3 +158,23 @@ fn occurrences_at_risk_grow_with_the_rest_but_only_within_the_policy() {
     assert_eq!(world.all_slots(1, 99.0), [(10.0, 11.0, 3), (34.0, 35.0, 3)]);
     assert!(world.get(1).at_risk);
 }
+
+#[test]
+fn a_later_time_of_day_adds_nothing_to_a_count() {
+    let mut world = World::new(pool(4));
+    world.book(counted(3, gpus(1, 1.0, (10.0, 11.0))));
+    world.at(12.0).update(1, counted(3, gpus(1, 1.0, (20.0, 21.0)))).unwrap();
+    assert_eq!(world.all_slots(1, 99.0), [(10.0, 11.0, 1), (44.0, 45.0, 1), (68.0, 69.0, 1)]);
+}
+
+#[test]
+fn a_refused_extension_blames_only_what_is_in_its_way() {
+    let mut world = World::new(pool(4));
+    for start in [50.0, 51.0, 10.0] {
+        world.book(gpus(4, 1.0, (start, start + 1.0)));
+    }
+    let Err(Rejection::Refused(refusal)) = world.resize(1, json!({"extend_by": "30m"})) else {
+        panic!("it has no room");
+    };
+    assert_eq!(Vec::from_iter(refusal.shortfall.iter().map(|one| one.start)), [hour(51.0)]);
+}

@@ -49,7 +49,7 @@ impl Store {
                 let Some(new) = version(number).await? else { break };
                 let until = reach(&new, row.goal, now).max(written.until);
                 let next = Written { version: Some(new.clone()), until };
-                if !self.write_out(&written, &new, until).await? {
+                if !self.write_out(&written, &new, until, row.goal - now).await? {
                     break;
                 }
                 written = next;
@@ -64,9 +64,10 @@ impl Store {
         old: &Written,
         new: &Arc<Reservation>,
         until: Timestamp,
+        horizon: Duration,
     ) -> Result<bool> {
         let (was, is) = (old.clone(), new.clone());
-        let comparing = tokio::task::spawn_blocking(move || differing_keys(&was, &is));
+        let comparing = tokio::task::spawn_blocking(move || differing_keys(&was, &is, horizon));
         let changed = comparing.await.expect("comparing does not panic");
         let mut transaction = self.readers.begin().await?;
         let moving_on = query!(
@@ -118,21 +119,28 @@ fn reach(series: &Reservation, goal: Timestamp, now: Timestamp) -> Timestamp {
     goal.max(moved.unwrap_or(goal))
 }
 
-/// Of the keys that are written, those whose occurrences the new version has changed.
-fn differing_keys(written: &Written, new: &Reservation) -> Vec<Timestamp> {
+/// Of the keys that are written, those whose occurrences the new version has changed. A version
+/// that is too large to write counts as having none.
+fn differing_keys(written: &Written, new: &Reservation, horizon: Duration) -> Vec<Timestamp> {
     let Some(old) = &written.version else { return Vec::new() };
     let range = Interval::ALWAYS.until(written.until);
+    let versions = [&**old, new]
+        .map(|version| Some(version).filter(|one| !one.is_too_dense(horizon, Timestamp::MIN)));
+    let has_one_pattern = old.has_pattern_of(new) && versions.iter().all(Option::is_some);
     let mut keys = BTreeSet::new();
-    for version in [&**old, new] {
+    for version in versions.into_iter().flatten() {
         let Some(series) = &version.series else { continue };
         keys.extend(version.terms.exceptions().chain(version.apart().map(|one| one.key)));
-        if !old.has_pattern_of(new) {
+        if !has_one_pattern {
             keys.extend(series.schedule.keys(range.since(series.since)));
         }
     }
-    let of =
-        |version: &Reservation, key| version.series.as_ref().and_then(|_| version.occurrence(key));
-    keys.into_iter().filter(|key| range.contains(*key) && of(old, *key) != of(new, *key)).collect()
+    let differs = |key: &Timestamp| {
+        let series = versions.map(|version| version.filter(|one| one.series.is_some()));
+        let [was, is] = series.map(|series| series?.occurrence(*key));
+        was != is
+    };
+    keys.into_iter().filter(|key| range.contains(*key)).filter(differs).collect()
 }
 
 fn rows_of(series: &Reservation, one: Occurrence) -> impl Iterator<Item = Value> {

@@ -63,6 +63,39 @@ async fn a_series_keeps_its_skips_when_its_time_or_its_end_changes() {
 }
 
 #[tokio::test]
+async fn a_skip_keeps_its_day_in_a_zone_far_from_that_of_the_plan() {
+    let server = with_a_long_horizon().await;
+    let cli = |line: &str| in_zone(&server, "America/Los_Angeles", line);
+    cli("book,--gpu=1,--for=1h,--at=2100-01-04 09:00,--every=1d,--count=3").ok();
+    cli("skip,1,2100-01-05").ok();
+    cli("update,1,--at=22:00").ok();
+    let starts = column(&cli("occurrences,1,--json").json(), "start");
+    assert_eq!(starts, json!(["2100-01-05T06:00:00Z", "2100-01-07T06:00:00Z"]));
+}
+
+#[tokio::test]
+async fn an_earlier_end_does_not_drop_what_was_moved_to_before_it() {
+    let server = with_a_long_horizon().await;
+    let cli = |line: &str| in_zone(&server, "UTC", line);
+    cli("book,--gpu=1,--for=1h,--at=2100-06-01 09:00,--rule=FREQ=DAILY;COUNT=5").ok();
+    cli("reschedule,1,2100-06-05,--to=2100-06-02 14:00").ok();
+    cli("update,1,--until=2100-06-03").fails(2, "skip it first");
+    cli("update,1,--until=2100-06-01").ok();
+}
+
+#[tokio::test]
+async fn a_time_that_has_passed_today_does_not_move_a_booking_to_tomorrow() {
+    let server = Server::with_gpus(2).await;
+    // A zone in which it is about noon.
+    let ahead = 12 - after("0s").millis() / Duration::HOUR.millis() % 24;
+    let cli = |line: &str| in_zone(&server, &format!("Etc/GMT{:+}", -ahead), line);
+    cli("book,--gpu=1,--for=1h,--at=20:00").ok();
+    cli("book,--gpu=1,--for=1h,--at=20:00,--rule=FREQ=WEEKLY").ok();
+    cli("update,1,--at=08:00").fails(2, "deadline");
+    cli("update,2,--at=08:00").fails(2, "too late");
+}
+
+#[tokio::test]
 async fn a_series_that_has_begun_gets_another_time_of_day() {
     let server = Server::with_gpus(1).await;
     let cli = |line: &str| in_zone(&server, "UTC", line);

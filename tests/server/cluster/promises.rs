@@ -49,9 +49,9 @@ async fn a_total_and_the_default_plan_never_promise_the_same_cores() {
     assert_eq!(admin.put("/v1/plans/lab", plan.clone()).await.is(200), plan);
     admin.put("/v1/plans/lab", with(plan, json!({"stated": {}}))).await.blames("stated");
     admin.put("/v1/nodes/n1", json!({"capacity": {"cpu": 4}})).await.is(200);
-    assert_eq!(at_risk(&admin).await, json!([true, true]));
+    assert_eq!(at_risk(&admin).await, json!([false, true]));
     let health = admin.get("/v1/plans/lab/target").await.is(200);
-    assert_eq!(health["problem"], "the nodes in service lack cpu=1 of its capacity");
+    assert_eq!(health["problem"], "the nodes in service lack cpu=4 of its capacity");
     server.cli("audit").ok();
 }
 
