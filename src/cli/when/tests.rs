@@ -54,7 +54,8 @@ fn a_start_is_the_next_such_time() {
         Wednesday, February 3rd, 2027 at 9 am = Wed 2027-02-03 09:00
         1 september = Wed 2027-09-01 00:00
         Sept 1 = Wed 2027-09-01 00:00
-        1 jan = Sat 2028-01-01 00:00
+        1 jan = Fri 2027-01-01 00:00
+        20 dec = Mon 2027-12-20 00:00
         29 feb = Tue 2028-02-29 00:00
         2027-04-01 = Thu 2027-04-01 00:00
         2027-04-01T18:00 = Thu 2027-04-01 18:00
