@@ -17,9 +17,7 @@ export function actionsOn(reservation, onChanged) {
     const length = lengthField("Extend by", HOUR);
     const act = () =>
       change("POST", `${path}/resize`, { extend_by: `${length.get()}ms` }).then(onChanged);
-    const what = series
-      ? "Each occurrence that is not over gets"
-      : "It keeps its start, and gets";
+    const what = series ? "Each occurrence that is not over gets" : "It keeps its start, and gets";
     ask(
       { title: `Extend reservation ${id}`, verb: "Extend", act },
       hint(`${what} longer if there is room.`),
