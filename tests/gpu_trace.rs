@@ -147,7 +147,7 @@ impl Cluster {
                     .iter()
                     .filter(|order| order.phase == Phase::Kill)
                     .map(|order| Exit { id: order.id, exit_code: Some(137) });
-                let session = self.scheduler.node(&name).unwrap().0.spec.session.clone();
+                let session = self.scheduler.node(&name).unwrap().node.spec.session.clone();
                 let report = Report {
                     session,
                     running: orders.iter().map(|order| order.id).collect(),

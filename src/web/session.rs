@@ -49,7 +49,8 @@ pub fn routes() -> Router<Engine> {
         .layer((Extension(failures), DefaultBodyLimit::max(LONGEST_BODY)))
 }
 
-/// A right token or link works whatever has failed before, or one person behind a proxy could shut out all.
+/// A right token or link works whatever has failed before, or one person behind a proxy could shut
+/// out all.
 async fn sign_in(
     State(engine): State<Engine>,
     Extension(failures): Extension<Arc<Rations<IpAddr>>>,

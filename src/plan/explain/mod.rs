@@ -68,7 +68,16 @@ impl Plan {
 
         let mut refusal = self.no_room_or_over_quota(search, &tasks, terms, now);
         refusal.is_proved = failure.is_proved;
-        if !failure.lacks_room && refusal.code == RefusalCode::NoRoom {
+        let is_unexplained = !failure.lacks_room && refusal.code == RefusalCode::NoRoom;
+        if is_unexplained && let Some(short) = self.too_short_a_period(search, terms) {
+            refusal.shortfall.clear();
+            refusal.detail = format!(
+                "the clocks go forward in the occurrence from {}, so it overlaps the next, and no \
+                 room was found for both; ask for {} or less",
+                short.start,
+                short.length()
+            );
+        } else if is_unexplained {
             let most = self.most_placements();
             refusal.code = RefusalCode::SearchLimit;
             refusal.shortfall.clear();
@@ -81,6 +90,14 @@ impl Plan {
                 "; the search reached its limit, so there may be a way that it missed";
         }
         refusal.into()
+    }
+
+    /// The first time from one occurrence to the next that is less than the stages need.
+    fn too_short_a_period(&self, search: &Search, terms: &Terms) -> Option<Interval> {
+        let shifts = [&Duration::ZERO].into_iter().chain(search.shifts.as_ref()?.iter());
+        let starts = shifts.map(|by| search.window.start + *by);
+        let mut periods = starts.tuple_windows().map(|(start, next)| Interval::new(start, next));
+        periods.find(|period| period.length() < self.lengths(terms).0)
     }
 
     fn no_room_or_over_quota(

@@ -124,3 +124,12 @@ fn a_series_follows_new_rules_for_its_zone() {
     let at_nine = between(berlin("03-29T09:00"), berlin("03-29T10:00"), 1.0);
     assert_eq!(world.refusal(at_nine).code, RefusalCode::NoRoom);
 }
+
+#[test]
+fn whole_days_that_overlap_on_the_short_one_are_told_so() {
+    let mut world = world_in_march(json!({"horizon": "30d"}));
+    let day = between(berlin("03-22T00:00"), berlin("03-23T00:00"), 24.0);
+    let refusal = world.refusal(daily(day));
+    assert_eq!(refusal.code, RefusalCode::NoRoom);
+    assert!(refusal.detail.ends_with("ask for 23h or less"), "{}", refusal.detail);
+}
