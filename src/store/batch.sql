@@ -42,27 +42,27 @@ with leader as (
         unnest($48::integer[]), unnest($49::text[]), unnest($50::jsonb[]),
         unnest($59::timestamptz[]), unnest($60::boolean[]), unnest($64::integer[])
     from leader
-), old_allocations as (
-    update allocations set until_version = old.version
+), ended as (
+    select row, min(version) as version
     from (
-        select row, min(version) as version
-        from (
-            select new.version, unnest(array(
-                select ctid from allocations
-                where reservation = new.id and until_version is null and (new.is_all or occurrence is null)
-            )) as row
-            from leader, unnest($65::bigint[], $66::integer[], $67::boolean[]) new (id, version, is_all)
-            union all
-            select new.version, unnest(array(
-                select ctid from allocations
-                where reservation = new.id and occurrence = new.key and until_version is null
-            ))
-            from leader, unnest($68::bigint[], $69::integer[], $70::timestamptz[]) new (id, version, key)
-        ) ended
-        group by row
-    ) old
-    -- Unlike an equality, this cannot become a join that reads the whole table.
-    where ctid = any(array[old.row])
+        select new.version, unnest(array(
+            select ctid from allocations
+            where reservation = new.id and until_version is null and (new.is_all or occurrence is null)
+        )) as row
+        from leader, unnest($65::bigint[], $66::integer[], $67::boolean[]) new (id, version, is_all)
+        union all
+        select new.version, unnest(array(
+            select ctid from allocations
+            where reservation = new.id and occurrence = new.key and until_version is null
+        ))
+        from leader, unnest($68::bigint[], $69::integer[], $70::timestamptz[]) new (id, version, key)
+    ) found
+    group by row
+), old_allocations as (
+    -- With no join, no plan can read the whole table.
+    update allocations
+    set until_version = ((select jsonb_object_agg(row::text, version) from ended) ->> ctid::text)::integer
+    where ctid = any(array(select row from ended))
 ), new_refusals as (
     insert into refusals
     select refusal.* from leader, jsonb_populate_recordset(null::refusals, $51) refusal

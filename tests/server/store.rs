@@ -84,3 +84,23 @@ async fn the_audit_finds_what_was_tampered_with() {
         "{audit:?}"
     );
 }
+
+#[tokio::test]
+async fn a_commit_reads_no_more_as_the_tables_grow() {
+    let server = Server::with_gpus(1).await;
+    for id in 1..=200 {
+        server.admin.book(gpus(1, 1, (0, 1000))).await.is(201);
+        if id % 2 == 0 {
+            server.admin.delete(&format!("/v1/reservations/{id}")).await.is(200);
+        }
+    }
+    let written =
+        "select (n_tup_ins >= 300)::text from pg_stat_user_tables where relname = 'reservations'";
+    eventually("the statistics have it all", async || {
+        (server.query(written).await == ["true"]).then_some(())
+    })
+    .await;
+    let read_again_and_again = "select relname::text from pg_stat_user_tables
+        where seq_tup_read + coalesce(idx_tup_fetch, 0) > 5000";
+    assert_eq!(server.query(read_again_and_again).await, [""; 0]);
+}
