@@ -6,7 +6,7 @@ mod support;
 use std::{collections::BTreeMap, fs::File, io::Read, sync::Arc};
 
 use earmark::{
-    follower::{Awaited, Settings, Snapshot},
+    delivery::{Awaited, Settings, Snapshot},
     model::{
         Duration, Groups, NodeName, PlanName, PlanSettings, PlanVersion, Request, Reservation,
         ReservationId, Resources, Timestamp, UserName,

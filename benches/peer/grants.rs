@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 
 use earmark::{
     client::Client,
-    follower::{Settings, Snapshot},
+    delivery::{Settings, Snapshot},
     model::{
         Duration, NodeName, QueuePath, Queues, Timestamp,
         cluster::{Account, ApplicationRequest, Ask, ContainerId, NodeSpec},

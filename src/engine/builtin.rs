@@ -2,7 +2,7 @@
 
 use super::{following::Relay, owner::Mailer, scheduling::Scheduling};
 use crate::{
-    follower::{Entries, Snapshot},
+    delivery::{Entries, Snapshot},
     model::{PlanName, ReservationId, TargetHealth, TargetKind, Undelivered},
     targets::{Observed, Target},
 };

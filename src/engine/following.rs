@@ -15,7 +15,7 @@ use super::{
     targets::Targets,
 };
 use crate::{
-    follower::{Awaited, Dealer, Nodes, Plans, Settings, Snapshot, next_deal},
+    delivery::{Awaited, Dealer, Nodes, Plans, Settings, Snapshot, next_deal},
     model::{
         Caller, Configuration, Duration, Interval, NodeSettings, Placement, PlanName,
         ReservationEvent, ReservationId, Resources, Subject, TargetKind, Terms, Timestamp,

@@ -13,7 +13,7 @@ use super::{
     owner::{State, Turn},
 };
 use crate::{
-    follower::{Awaited, Snapshot},
+    delivery::{Awaited, Snapshot},
     model::{
         AccountName, Duration, NodeName, NodeSettings, ReservationId, Subject, Timestamp, UserName,
         cluster::{ApplicationId, Node},

@@ -9,7 +9,7 @@ use super::{
     Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
 };
 use crate::{
-    follower::Plans,
+    delivery::Plans,
     model::{
         Caller, Configuration, Effect, Groups, Interval, Invalid, NodeName, Outcome, PlanName,
         PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,

@@ -11,7 +11,7 @@ use super::{
     usage::Usage,
 };
 use crate::{
-    follower::{Owed, Snapshot, kept_until},
+    delivery::{Owed, Snapshot, kept_until},
     model::{
         AtEnd, Duration, Interval, NodeName, QueuePath, Reservation, ReservationId, Timestamp,
         cluster::{ApplicationState, NodeState},

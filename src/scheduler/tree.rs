@@ -16,7 +16,7 @@ use super::{
     app::UserId,
     line::Line,
 };
-use crate::follower::Owed;
+use crate::delivery::Owed;
 use crate::model::{
     Amount, AtEnd, Duration, Percent, PlanName, Policy, QueuePath, QueueSettings, Queues,
     ReservationId, Timestamp, cluster::ApplicationId,

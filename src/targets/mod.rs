@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 pub use self::kubernetes::Kubernetes;
 use crate::{
-    follower::{Entries, Nodes, Snapshot},
+    delivery::{Entries, Nodes, Snapshot},
     model::{NodeName, PlanName, ReservationId, Resources, TargetHealth, TargetKind},
     plan::Running,
 };

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    follower::{Awaited, Dealer, Plans, Settings, Snapshot},
+    delivery::{Awaited, Dealer, Plans, Settings, Snapshot},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         TargetKind,

@@ -18,7 +18,7 @@ use super::{
     objects::{Node, Object, Pod, Quota},
 };
 use crate::{
-    follower::{Nodes, Place, Standing},
+    delivery::{Nodes, Place, Standing},
     model::{NodeName, NodeSettings, Resources},
     plan::Running,
 };

@@ -22,7 +22,7 @@ use tokio::sync::{Notify, watch};
 use self::session::Session;
 use super::{Observed, SharedUse, Target};
 use crate::{
-    follower::{Ledger, Snapshot, compare},
+    delivery::{Ledger, Snapshot, compare},
     model::{
         PlanName, ReservationId, TargetHealth, TargetKind, Timestamp, Undelivered, cluster::Run,
     },

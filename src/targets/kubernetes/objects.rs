@@ -12,7 +12,7 @@ use super::{
     cluster::Kind,
 };
 use crate::{
-    follower::{Occupant, Place, Standing},
+    delivery::{Occupant, Place, Standing},
     model::{
         Amount, Duration, LabelName, Labels, NodeName, NodeSettings, ReservationId, ResourceName,
         Resources, Timestamp, is_system_namespace,

@@ -17,7 +17,7 @@ use super::{
     steps::{Phase, Step, Steps},
 };
 use crate::{
-    follower::{Ledger, Nodes, Snapshot, Standing, compare},
+    delivery::{Ledger, Nodes, Snapshot, Standing, compare},
     model::Timestamp,
     targets::NodeUse,
 };

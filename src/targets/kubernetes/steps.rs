@@ -13,7 +13,7 @@ use super::{
     objects::{Limits, Object, Pod, Quota, limited_by, quota_scope},
 };
 use crate::{
-    follower::{Allowance, Comparison, Eviction, Occupant},
+    delivery::{Allowance, Comparison, Eviction, Occupant},
     model::{Duration, NamespaceName, NodeName, ReservationId, ResourceName, Resources, Timestamp},
 };
 
