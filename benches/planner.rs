@@ -232,7 +232,8 @@ fn loss() {
             let left = version(left);
             let (seconds, (_, repairs)) =
                 timed(|| bench.plan.reshaped(left, &Groups::new(), &[], NOW));
-            let at_risk = repairs.iter().filter(|repair| repair.reservation.at_risk).count();
+            let at_risk =
+                repairs.iter().filter(|repair| repair.reservation.status.is_at_risk()).count();
             let what = format!("losing a tenth under 30,000, {percent}% load, of {pool}");
             println!(
                 "{what:58} {:7.1} ms; {} moved, {at_risk} at risk",

@@ -100,10 +100,10 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
         allocation.iter().all(|p| p.start >= reservation.accepted_at),
         "was placed in the past",
     )?;
-    if reservation.waiting {
+    if !reservation.status.was_placed() {
         return ensure(allocation.is_empty(), "is waiting but holds room");
     }
-    if reservation.cancelled {
+    if reservation.status.is_cancelled() {
         return ensure(
             reservation.allocation.iter().all(|p| p.end <= reservation.updated_at),
             "is cancelled but holds room",
@@ -136,7 +136,8 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
         ensure(together.values().all(|count| count % stage.gang == 0), "has a broken gang")?;
         let mut in_racks = BTreeMap::<_, u32>::new();
         let is_checked = |p: &&&Placement| {
-            !reservation.at_risk && p.start >= plan.updated_at.max(reservation.updated_at)
+            !reservation.status.is_at_risk()
+                && p.start >= plan.updated_at.max(reservation.updated_at)
         };
         for placement in placements
             .iter()
@@ -228,7 +229,7 @@ fn overbookings(
 ) -> impl Iterator<Item = String> {
     let settings = &plan.settings;
     let mut booked: BTreeMap<(Option<&NodeName>, &ResourceName), Edges> = BTreeMap::new();
-    for reservation in reservations.iter().filter(|reservation| !reservation.at_risk) {
+    for reservation in reservations.iter().filter(|reservation| !reservation.status.is_at_risk()) {
         let since = plan.updated_at.max(reservation.updated_at);
         for (placement, resource, interval, amount) in uses(reservation, since) {
             add(booked.entry((placement.node.as_ref(), resource)).or_default(), interval, amount);

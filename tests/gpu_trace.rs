@@ -58,7 +58,7 @@ impl Cluster {
         self.warned
             .entry(reservation.id)
             .or_default()
-            .extend(reservation.at_risk.then_some(self.now));
+            .extend(reservation.status.is_at_risk().then_some(self.now));
         self.awaited.changed(reservation.id);
         self.reservations.insert(reservation.id, reservation);
     }

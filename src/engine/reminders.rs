@@ -54,7 +54,7 @@ impl Reminders {
         )
         .map(|(edge, _)| edge)
         .min();
-        let next = end.or(start).filter(|_| !reservation.cancelled);
+        let next = end.or(start).filter(|_| !reservation.status.is_cancelled());
         self.due
             .extend(next.map(|edge| Reverse((edge - grace, reservation.id, reservation.version))));
     }

@@ -16,7 +16,7 @@ pub struct YarnIds {
 }
 
 fn holds_its_id(reservation: &Reservation, now: Timestamp) -> bool {
-    !reservation.cancelled && now < reservation.span.end + Idempotency::LIFETIME
+    !reservation.status.is_cancelled() && now < reservation.span.end + Idempotency::LIFETIME
 }
 
 impl YarnIds {
@@ -32,7 +32,7 @@ impl YarnIds {
             if let Subject::Reservation(_, changed, _) = &change.subject
                 && let Some(id) = changed.terms.yarn_id
             {
-                if changed.cancelled {
+                if changed.status.is_cancelled() {
                     self.holders.remove(&id);
                 } else {
                     self.holders.insert(id, changed.clone());

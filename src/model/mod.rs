@@ -67,7 +67,9 @@ pub use refusal::{OfferKind, Refusal, RefusalCode, Rejection, Shortfall};
 pub use request::{
     Combine, IfFull, MAX_CONTAINERS, Prefer, Request, Stage, StageRequest, Stages, Terms,
 };
-pub use reservation::{Allocation, MAX_PLACEMENTS, Placement, Reservation, ReservationId, State};
+pub use reservation::{
+    Allocation, MAX_PLACEMENTS, Placement, Reservation, ReservationId, State, Status,
+};
 pub use resize::Resize;
 pub use resources::Resources;
 pub use schedule::{MAX_OCCURRENCES, Schedule};

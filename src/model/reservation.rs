@@ -53,6 +53,44 @@ words! {
     }
 }
 
+/// What has been decided about a reservation. Its [`State`] also depends on the time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    /// It is on the waitlist, and has had no allocation so far.
+    Waiting,
+    /// It has its allocation, and holds room for it.
+    Granted,
+    /// Its capacity is gone. It holds no room, but gets its allocation back if room returns. For a
+    /// series: that was so of some occurrence when this version was made.
+    AtRisk,
+    /// It was cancelled, or its time ran out, before it ever had an allocation.
+    Withdrawn,
+    Cancelled,
+    /// It was cancelled by handing back the last of it while that ran.
+    Released,
+}
+
+impl Status {
+    /// For one that has an allocation and is not cancelled.
+    pub fn placed(is_at_risk: bool) -> Self {
+        if is_at_risk { Self::AtRisk } else { Self::Granted }
+    }
+
+    pub fn is_at_risk(self) -> bool {
+        self == Self::AtRisk
+    }
+
+    /// In any of the three ways.
+    pub fn is_cancelled(self) -> bool {
+        matches!(self, Self::Withdrawn | Self::Cancelled | Self::Released)
+    }
+
+    /// Whether it has ever had an allocation.
+    pub fn was_placed(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Withdrawn)
+    }
+}
+
 /// Containers of one stage that run at the same time, on the same node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Placement {
@@ -103,14 +141,7 @@ pub struct Reservation {
     /// What all occurrences span. If it was cancelled before its start, what they would have, and
     /// if it has no allocation yet, its window.
     pub span: Interval,
-    /// It has had no allocation so far.
-    pub waiting: bool,
-    pub cancelled: bool,
-    /// It was cancelled by handing back the last of it while that ran.
-    pub released: bool,
-    /// Its capacity is gone. It holds no room, but gets its allocation back if room returns. For a
-    /// series: that was so of some occurrence when this version was made.
-    pub at_risk: bool,
+    pub status: Status,
     /// Why this version differs from the last, if not by the owner's wish.
     pub reason: Option<Box<str>>,
     pub accepted_at: Timestamp,
@@ -128,10 +159,7 @@ impl Reservation {
             terms,
             allocation: Allocation::new(),
             series: None,
-            waiting: true,
-            cancelled: false,
-            released: false,
-            at_risk: false,
+            status: Status::Waiting,
             reason: None,
             accepted_at: now,
             updated_at: now,
@@ -139,22 +167,18 @@ impl Reservation {
     }
 
     pub fn state(&self, now: Timestamp) -> State {
-        if self.cancelled {
-            State::Cancelled
-        } else if self.waiting {
-            State::Waiting
-        } else if now < self.span.start {
-            State::Scheduled
-        } else if now < self.span.end {
-            State::Active
-        } else {
-            State::Ended
+        match self.status {
+            Status::Withdrawn | Status::Cancelled | Status::Released => State::Cancelled,
+            Status::Waiting => State::Waiting,
+            Status::Granted | Status::AtRisk if now < self.span.start => State::Scheduled,
+            Status::Granted | Status::AtRisk if now < self.span.end => State::Active,
+            Status::Granted | Status::AtRisk => State::Ended,
         }
     }
 
     /// Whether it is running, still to come or waiting.
     pub fn is_live(&self, now: Timestamp) -> bool {
-        !self.cancelled && (self.waiting || now < self.span.end)
+        !matches!(self.state(now), State::Ended | State::Cancelled)
     }
 
     /// The placements that hold room at some time in the interval, which a target must deliver.
@@ -186,7 +210,8 @@ impl Reservation {
 
     /// The version after this one, with only what has been delivered.
     pub fn cancelled(&self, now: Timestamp) -> Self {
-        let next = Self { cancelled: true, at_risk: false, ..self.next_version(now) };
+        let status = if self.status.was_placed() { Status::Cancelled } else { Status::Withdrawn };
+        let next = Self { status, ..self.next_version(now) };
         if self.series.is_some() {
             let end = if self.span.start < now {
                 now

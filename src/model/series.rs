@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{
     Allocation, Clocks, Duration, Interval, MAX_OCCURRENCES, MAX_PLACEMENTS, Placement,
-    Reservation, Schedule, Timestamp,
+    Reservation, Schedule, Status, Timestamp,
 };
 
 /// What a recurring reservation has besides its allocation, which is the pattern that its
@@ -78,7 +78,7 @@ impl Reservation {
         interval: Interval,
     ) -> impl Iterator<Item = Occurrence> {
         let only = self.series.is_none().then(|| self.whole());
-        let end = if self.cancelled { self.updated_at } else { Timestamp::MAX };
+        let end = self.cut_off();
         let during = interval.until(end);
         let all = self.apart_near(keys, during).cloned().chain(self.regular(keys, during));
         let all = only.into_iter().chain(all.map(move |one| one.until(end)));
@@ -98,14 +98,20 @@ impl Reservation {
     pub fn has_pattern_of(&self, other: &Self) -> bool {
         let (Some(one), Some(another)) = (&self.series, &other.series) else { return false };
         self.terms.is_placed_like(&other.terms)
-            && (&self.allocation, self.cancelled) == (&other.allocation, other.cancelled)
+            && self.allocation == other.allocation
+            && self.status.is_cancelled() == other.status.is_cancelled()
             && (one.since, one.schedule.clocks()) == (another.since, another.schedule.clocks())
+    }
+
+    /// The instant after which a cancelled series has nothing.
+    fn cut_off(&self) -> Timestamp {
+        if self.status.is_cancelled() { self.updated_at } else { Timestamp::MAX }
     }
 
     /// The only occurrence of a one-off.
     fn whole(&self) -> Occurrence {
         let allocation = self.allocation.clone();
-        Occurrence { key: self.terms.earliest_start, allocation, at_risk: self.at_risk }
+        Occurrence { key: self.terms.earliest_start, allocation, at_risk: self.status.is_at_risk() }
     }
 
     fn apart_near(&self, keys: Interval, interval: Interval) -> impl Iterator<Item = &Occurrence> {
@@ -177,7 +183,7 @@ impl Reservation {
 
     /// Those in the interval, by start.
     pub fn occurrences_in_order(&self, interval: Interval) -> impl Iterator<Item = Occurrence> {
-        let end = if self.cancelled { self.updated_at } else { Timestamp::MAX };
+        let end = self.cut_off();
         let during = interval.until(end);
         let order = |one: &Occurrence| (one.span().start, one.key);
         let mut apart: Vec<_> = self.apart_near(Interval::ALWAYS, during).collect();
@@ -193,6 +199,9 @@ impl Reservation {
 
     /// The first start of an occurrence from that instant on.
     pub fn next_start(&self, since: Timestamp) -> Option<Timestamp> {
+        if self.status.is_cancelled() {
+            return None;
+        }
         let later = Interval::ALWAYS.since(since);
         let starts = |one: &Occurrence| Some(one.span().start).filter(|start| *start >= since);
         let next = match &self.series {
@@ -200,16 +209,20 @@ impl Reservation {
             Some(_) => self.regular(Interval::ALWAYS, later).find_map(|one| starts(&one)),
         };
         let sooner = self.apart_near(Interval::ALWAYS, later.until(next.unwrap_or(later.end)));
-        sooner.filter_map(starts).chain(next).min().filter(|_| !self.cancelled)
+        sooner.filter_map(starts).chain(next).min()
     }
 
     /// An occurrence, as a one-off in its own window.
     pub fn alone(&self, occurrence: Occurrence) -> Self {
+        let status = match self.status {
+            Status::Granted | Status::AtRisk => Status::placed(occurrence.at_risk),
+            other => other,
+        };
         Self {
             terms: self.terms.once_within(self.window_of(occurrence.key)),
             span: occurrence.span(),
             allocation: occurrence.allocation,
-            at_risk: occurrence.at_risk,
+            status,
             series: None,
             reason: None,
             ..*self
@@ -271,14 +284,17 @@ impl Reservation {
     /// Whether an occurrence that is not over has lost its room.
     pub fn is_at_risk(&self, now: Timestamp) -> bool {
         if self.series.is_none() {
-            return self.at_risk;
+            return self.status.is_at_risk();
         }
-        !self.cancelled && self.apart().any(|one| one.at_risk && now < one.span().end)
+        !self.status.is_cancelled() && self.apart().any(|one| one.at_risk && now < one.span().end)
     }
 
     /// Brings the span and the risk of a series in line with its occurrences.
     pub fn sum_up(&mut self, now: Timestamp) {
-        let Some(series) = self.series.as_ref().filter(|_| !self.cancelled) else { return };
+        let Some(series) = &self.series else { return };
+        if self.status.is_cancelled() {
+            return;
+        }
         let first = self.regular(Interval::ALWAYS, Interval::ALWAYS).next().map(|one| one.span());
         let last = match series.schedule.backwards() {
             None => Some(Interval::new(Timestamp::LAST, Timestamp::LAST)),
@@ -289,6 +305,6 @@ impl Reservation {
         };
         let spans = self.apart().map(Occurrence::span).chain(first).chain(last);
         self.span = spans.reduce(Interval::hull).unwrap_or(Interval::new(now, now));
-        self.at_risk = self.is_at_risk(now);
+        self.status = Status::placed(self.is_at_risk(now));
     }
 }

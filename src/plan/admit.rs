@@ -12,8 +12,8 @@ use super::{
     trial::Trial,
 };
 use crate::model::{
-    IfFull, Interval, Placement, Prefer, Rejection, Reservation, ReservationId, Stage, Terms,
-    Timestamp,
+    IfFull, Interval, Placement, Prefer, Rejection, Reservation, ReservationId, Stage, Status,
+    Terms, Timestamp,
 };
 
 impl Plan {
@@ -78,7 +78,7 @@ impl Plan {
             draft.allocation = self.allocation(&holds);
         }
         draft.span = Placement::span(&draft.allocation).expect("a request has at least one gang");
-        draft.waiting = false;
+        draft.status = Status::Granted;
         Ok(())
     }
 

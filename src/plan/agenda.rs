@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use crate::model::{Duration, IdMap, Interval, PlanVersion, Reservation, ReservationId, Timestamp};
+use crate::model::{
+    Duration, IdMap, Interval, PlanVersion, Reservation, ReservationId, Status, Timestamp,
+};
 
 #[derive(Debug, Clone)]
 pub struct Agenda {
@@ -126,18 +128,16 @@ impl Agenda {
 
     #[inline]
     fn is_flexible(&self, reservation: &Reservation) -> bool {
-        let Reservation { terms, at_risk, waiting, cancelled, series, .. } = reservation;
-        (terms.movable || self.has_nodes)
-            && !(*at_risk || *waiting || *cancelled)
-            && series.is_none()
+        let Reservation { terms, status, series, .. } = reservation;
+        (terms.movable || self.has_nodes) && *status == Status::Granted && series.is_none()
     }
 
     #[inline]
     fn list(&mut self, reservation: &Reservation) {
         let Reservation { id, span, .. } = *reservation;
-        if reservation.at_risk {
+        if reservation.status.is_at_risk() {
             self.at_risk.insert(id);
-        } else if reservation.waiting && !reservation.cancelled {
+        } else if reservation.status == Status::Waiting {
             self.waiting.insert((Reverse(reservation.terms.priority), id));
         } else if self.is_flexible(reservation) {
             self.flexible.insert((span.start, id), span.end);
@@ -149,9 +149,9 @@ impl Agenda {
     #[inline]
     fn unlist(&mut self, reservation: &Reservation) {
         let Reservation { id, span, .. } = *reservation;
-        if reservation.at_risk {
+        if reservation.status.is_at_risk() {
             self.at_risk.remove(&id);
-        } else if reservation.waiting {
+        } else if reservation.status == Status::Waiting {
             self.waiting.remove(&(Reverse(reservation.terms.priority), id));
         } else if self.is_flexible(reservation) {
             self.flexible.remove(&(span.start, id));
@@ -179,11 +179,11 @@ impl Agenda {
     /// Notes whether it is near and when to look again. Returns whether it is worth keeping.
     #[inline]
     fn schedule(&mut self, reservation: &Reservation, now: Timestamp) -> bool {
-        if reservation.waiting && !reservation.cancelled {
+        if reservation.status == Status::Waiting {
             return true;
         }
         let mut due = match reservation {
-            Reservation { cancelled: false, span, .. } => span.end + self.retention,
+            Reservation { status, span, .. } if !status.is_cancelled() => span.end + self.retention,
             // It held nothing, so no rule looks back on it.
             Reservation { allocation, series: None, .. } if allocation.is_empty() => now,
             Reservation { updated_at, .. } => *updated_at + self.retention,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Plan, trial::Candidate, update::grows};
 use crate::model::{
-    Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Resize, Terms, Timestamp,
+    Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Resize, Status, Terms,
+    Timestamp,
 };
 
 impl Plan {
@@ -37,7 +38,7 @@ impl Plan {
             } else if rest.span().end > now {
                 next = next.with_allocation(rest.allocation);
             } else {
-                next = Reservation { released: true, ..old.cancelled(now) };
+                next = Reservation { status: Status::Released, ..old.cancelled(now) };
             }
         }
         next.reason = reason.map(Into::into);
@@ -59,7 +60,7 @@ impl Plan {
         let longer = self.rounded(terms.stages[stage].duration)
             - self.rounded(old.terms.stages[stage].duration);
         self.catch_up(now);
-        let next = if old.waiting {
+        let next = if old.status == Status::Waiting {
             let moved = terms.recurrence.iter_mut().flat_map(|rule| rule.moves.values_mut());
             for deadline in moved.map(|window| &mut window.deadline).chain([&mut terms.deadline]) {
                 *deadline = *deadline + longer.max(Duration::ZERO);
@@ -94,7 +95,7 @@ impl Plan {
             let detail = format!("would run past the plan's horizon, which ends at {horizon}");
             return Err(Invalid::new("extend_by", detail).into());
         }
-        self.count(&old.terms, &old.allocation, old.at_risk, now, -1);
+        self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, -1);
         let candidate = Candidate { key: terms.earliest_start, begun: carried.begun, searches };
         let mut next = self.regrow(old, terms, candidate, now)?;
         next.terms.deadline = next.terms.deadline.max(next.span.end);

@@ -63,7 +63,7 @@ pub use self::{
 };
 use crate::model::{
     Allocation, Duration, Groups, Interval, Placement, PlanName, PlanSettings, PlanVersion,
-    Reservation, ReservationId, Resources, Terms, Timestamp, scatter,
+    Reservation, ReservationId, Resources, Status, Terms, Timestamp, scatter,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -95,7 +95,7 @@ pub struct Plan {
     work: usize,
     /// Within one call: who has lost their room and awaits repair, and what has been done to whom.
     unseated: BTreeSet<TenantName>,
-    amended: BTreeMap<ReservationId, Amendment>,
+    amended: BTreeMap<ReservationId, (Arc<Reservation>, Amendment)>,
     repairs: Vec<Repair>,
 }
 
@@ -209,9 +209,9 @@ impl Plan {
         let Reservation { id, terms, allocation, .. } = &*reservation;
         if reservation.series.is_none() {
             self.charge(terms, allocation, Timestamp::MIN, 1);
-            self.occupy(terms, allocation, now, i64::from(!reservation.at_risk));
+            self.occupy(terms, allocation, now, i64::from(!reservation.status.is_at_risk()));
         }
-        if reservation.waiting || reservation.at_risk {
+        if matches!(reservation.status, Status::Waiting | Status::AtRisk) {
             self.freed = Some(Interval::ALWAYS);
             self.retry_due = now;
         }

@@ -42,7 +42,7 @@ impl Plan {
         };
         let scope = if freed.is_some() { future } else { Interval::starting(now, Duration::TICK) };
         let all = self.agenda.at_risk().flat_map(|one| self.tenants_of(one, scope));
-        let hopeful = all.filter(|one| one.at_risk && has_hope(one)).collect();
+        let hopeful = all.filter(|one| one.status.is_at_risk() && has_hope(one)).collect();
         self.retry_due = Timestamp::MAX;
         self.repair(hopeful, Cause::Retry, now);
         self.serve_waitlist(now);
@@ -71,7 +71,7 @@ impl Plan {
             let effort =
                 if self.work - began < most_on_moves { Effort::Full } else { Effort::Quick };
             // On a total, seating by seniority has left no junior in a senior's way.
-            let may_bump = !old.at_risk
+            let may_bump = !old.status.is_at_risk()
                 && (cause == Cause::Clash || self.free.has_nodes())
                 && self.work - began < MOST_WORK;
             let loose = self.untied(&old, now);
@@ -87,7 +87,7 @@ impl Plan {
             let is_hit = !allocation.as_ref().is_some_and(|new| loose.has_same_times(new));
             let allocation = allocation.map(|new| old.continued_as(new, now));
             let had_no_nodes = old.allocation.iter().all(|placement| placement.node.is_none());
-            let (event, what) = match (&allocation, old.at_risk, cause) {
+            let (event, what) = match (&allocation, old.status.is_at_risk(), cause) {
                 (None, true, _) => continue,
                 (Some(same), false, _) if *same == old.allocation => continue,
                 (Some(_), true, _) => (Restored, "the plan has room for it again"),
@@ -99,7 +99,7 @@ impl Plan {
             };
             let which = old.occurrence.map(|key| format!("occurrence {key}: "));
             let reason = which.unwrap_or_default() + what;
-            let is_hit = is_hit && !old.at_risk;
+            let is_hit = is_hit && !old.status.is_at_risk();
             self.amend(&old, allocation, Amendment { event, reason, is_hit }, now);
         }
         self.seal(now);

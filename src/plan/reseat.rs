@@ -24,7 +24,7 @@ impl Plan {
 
     /// How many placements that are at risk now have work that keeps them on their nodes.
     fn ties_at_risk(&self, now: Timestamp) -> usize {
-        let ties = self.near().filter(|near| near.at_risk).map(|near| {
+        let ties = self.near().filter(|near| near.status.is_at_risk()).map(|near| {
             let lost = near.occurrences(Interval::starting(now, Duration::TICK));
             let placements = lost.filter(|one| one.at_risk).flat_map(|one| one.allocation);
             placements.filter(|placement| self.may_have_work(near.id, placement)).count()

@@ -40,7 +40,8 @@ impl Plan {
     fn seat_where_they_were(&mut self, mut tenants: Vec<Tenant>, now: Timestamp) -> Vec<Tenant> {
         tenants.sort_by_cached_key(Tenant::seniority);
         tenants.retain(|tenant| {
-            tenant.is_live(now) && (tenant.at_risk || self.seat(tenant, false, now).is_none())
+            tenant.is_live(now)
+                && (tenant.status.is_at_risk() || self.seat(tenant, false, now).is_none())
         });
         tenants
     }
@@ -98,16 +99,17 @@ impl Plan {
             stretch.is_some_and(|stretch| stretch.overlaps(placement.interval()))
         };
         let may_be_hit = |one: &&Arc<Reservation>| {
-            one.series.is_some() || one.at_risk || one.allocation.iter().any(is_hit)
+            one.series.is_some() || one.status.is_at_risk() || one.allocation.iter().any(is_hit)
         };
         let suspects: Vec<_> = match troubled.is_empty() {
             true => old.agenda.at_risk().collect(),
             false => old.reservations().filter(may_be_hit).collect(),
         };
         let tenants = suspects.into_iter().flat_map(|one| self.tenants_of(one, future));
-        let tenants: Vec<_> =
-            tenants.filter(|one| one.at_risk || one.allocation.iter().any(is_hit)).collect();
-        for tenant in tenants.iter().filter(|one| !one.at_risk) {
+        let tenants: Vec<_> = tenants
+            .filter(|one| one.status.is_at_risk() || one.allocation.iter().any(is_hit))
+            .collect();
+        for tenant in tenants.iter().filter(|one| !one.status.is_at_risk()) {
             self.occupy(&tenant.terms, &tenant.allocation, now, -1);
         }
         tenants

@@ -6,7 +6,7 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Deref, sync::Arc};
 use super::{Plan, search::Search, task::Pin, tidy};
 use crate::model::{
     Allocation, Interval, Occurrence, Placement, Reservation, ReservationEvent, ReservationId,
-    Timestamp,
+    Status, Timestamp,
 };
 
 /// The most that are considered for one move. It bounds the work in a very large plan.
@@ -33,6 +33,8 @@ pub(super) struct Amendment {
 #[derive(Debug, Clone)]
 pub struct Repair {
     pub event: ReservationEvent,
+    /// The version that it replaces.
+    pub before: Arc<Reservation>,
     pub reservation: Arc<Reservation>,
     /// It lost its time, not just its nodes.
     pub is_hit: bool,
@@ -61,7 +63,7 @@ impl Tenant {
 
     /// Smaller for whoever gets room first.
     pub fn seniority(&self) -> (bool, Reverse<i32>, TenantName) {
-        (self.at_risk, Reverse(self.terms.priority), self.name())
+        (self.status.is_at_risk(), Reverse(self.terms.priority), self.name())
     }
 
     pub fn has_same_times(&self, other: &Allocation) -> bool {
@@ -212,7 +214,10 @@ impl Plan {
     ) {
         let at_risk = allocation.is_none();
         let allocation = allocation.unwrap_or_else(|| tenant.allocation.clone());
-        let is_first = !self.amended.contains_key(&tenant.id);
+        let known = self.amended.remove(&tenant.id);
+        let is_first = known.is_none();
+        let current = || self.agenda.get(tenant.id).expect("a tenant is on the agenda").clone();
+        let before = known.as_ref().map_or_else(current, |(before, _)| before.clone());
         let version = |old: &Reservation| old.version + u32::from(is_first);
         match tenant.occurrence {
             Some(key) => {
@@ -222,25 +227,30 @@ impl Plan {
             }
             None => {
                 let old = self.agenda.get(tenant.id).expect("a tenant is on the agenda");
-                let next = Reservation { version: version(old), at_risk, ..old.next_version(now) };
+                let next = Reservation {
+                    version: version(old),
+                    status: Status::placed(at_risk),
+                    ..old.next_version(now)
+                };
                 self.keep(next.with_allocation(allocation), now);
             }
         }
         let gravity = |one: &Amendment| (one.event == ReservationEvent::AtRisk, one.is_hit);
-        let known =
-            self.amended.remove(&tenant.id).filter(|old| gravity(old) >= gravity(&amendment));
-        self.amended.insert(tenant.id, known.unwrap_or(amendment));
+        let known = known.map(|(_, old)| old).filter(|old| gravity(old) >= gravity(&amendment));
+        self.amended.insert(tenant.id, (before, known.unwrap_or(amendment)));
     }
 
     #[inline]
     pub(super) fn seal(&mut self, now: Timestamp) {
-        while let Some((id, Amendment { event, reason, is_hit })) = self.amended.pop_first() {
+        while let Some((id, (before, Amendment { event, reason, is_hit }))) =
+            self.amended.pop_first()
+        {
             let mut next = Reservation::clone(self.agenda.draft(id));
             next.reason = Some(reason.into());
             self.rewrite_pattern(&mut next, now);
             next.sum_up(now);
             let reservation = self.keep(next, now);
-            self.repairs.push(Repair { event, reservation, is_hit });
+            self.repairs.push(Repair { event, before, reservation, is_hit });
         }
     }
 }

@@ -12,7 +12,7 @@ use super::{
     trial::{Candidate, Trial},
 };
 use crate::model::{
-    Allocation, Combine, IfFull, Interval, Prefer, Rejection, Reservation, Terms, Timestamp,
+    Allocation, Combine, IfFull, Interval, Prefer, Rejection, Reservation, Status, Terms, Timestamp,
 };
 
 impl Plan {
@@ -36,7 +36,7 @@ impl Plan {
         now: Timestamp,
     ) -> Result<Arc<Reservation>, Rejection> {
         self.catch_up(now);
-        let next = if old.waiting {
+        let next = if old.status == Status::Waiting {
             let mut next = Reservation { span: terms.window(), terms, ..old.next_version(now) };
             match next.terms.if_full {
                 IfFull::Refuse => self.allocate(&mut next, within, Effort::Full, now)?,
@@ -69,7 +69,7 @@ impl Plan {
             return self.replan(old, terms, Some(&carried), within, now);
         }
         // What is at risk has nothing to lose by another time.
-        if old.at_risk
+        if old.status.is_at_risk()
             && let Ok(next) = self.replan(old, terms.clone(), Some(&carried), within, now)
         {
             return Ok(next);
@@ -95,7 +95,7 @@ impl Plan {
         let mut candidate = self.anew(old, &terms, &tasks, within, now)?;
         let anew = candidate.searches.pop().expect("there is one way to plan anew");
 
-        self.count(&old.terms, &old.allocation, old.at_risk, now, -1);
+        self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, -1);
         candidate.searches = staying;
         candidate.searches.push(anew.clone());
         if self.probe(&anew, &terms, now).is_err() {
@@ -149,8 +149,8 @@ impl Plan {
         allocation: Allocation,
         now: Timestamp,
     ) -> Reservation {
-        self.count(&old.terms, &old.allocation, old.at_risk, now, -1);
-        self.count(&terms, &allocation, old.at_risk, now, 1);
+        self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, -1);
+        self.count(&terms, &allocation, old.status.is_at_risk(), now, 1);
         Reservation { terms, ..old.next_version(now) }.with_allocation(allocation)
     }
 
@@ -166,9 +166,9 @@ impl Plan {
         let mut trial = Trial::new(self, old.id, &terms, Effort::Full, now);
         let placed = trial.add(candidate).and_then(|()| trial.settle(true));
         let mut placed = trial.end(placed).inspect_err(|_| {
-            self.count(&old.terms, &old.allocation, old.at_risk, now, 1);
+            self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, 1);
         })?;
-        let next = Reservation { terms, at_risk: false, ..old.next_version(now) };
+        let next = Reservation { terms, status: Status::Granted, ..old.next_version(now) };
         Ok(next.with_allocation(placed.remove(0).allocation))
     }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::model::{
     Duration, Interval, Invalid, PlanSettings, PlanVersion, RefusalCode, Rejection, Reservation,
-    ReservationEvent, Timestamp,
+    ReservationEvent, Status, Timestamp,
 };
 
 /// Each of them is tried again whenever room appears.
@@ -99,7 +99,7 @@ impl Plan {
             let (event, reason) = match self.allocate(&mut next, Interval::ALWAYS, effort, now) {
                 Ok(()) => (ReservationEvent::Admitted, "room has appeared for it".into()),
                 Err(Rejection::Invalid(Invalid { field, detail })) => {
-                    next.cancelled = true;
+                    next.status = Status::Withdrawn;
                     (
                         ReservationEvent::Expired,
                         format!("it can wait no longer ({field}: {detail})"),
@@ -114,7 +114,7 @@ impl Plan {
             };
             next.reason = Some(reason.into());
             let reservation = self.keep(next, now);
-            self.repairs.push(Repair { event, reservation, is_hit: false });
+            self.repairs.push(Repair { event, before: old.clone(), reservation, is_hit: false });
             self.seal(now);
         }
         self.set_aside(&claims, -1);

@@ -57,7 +57,7 @@ impl Scheduler {
 
     pub fn is_at_risk(&self, id: ReservationId) -> bool {
         let reservation = self.slots.get(&id).and_then(|slot| slot.reservation.as_ref());
-        reservation.is_some_and(|reservation| reservation.at_risk)
+        reservation.is_some_and(|reservation| reservation.status.is_at_risk())
     }
 
     pub fn reservations_at_work_on(&self, name: &NodeName) -> Vec<ReservationId> {

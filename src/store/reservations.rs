@@ -9,8 +9,8 @@ use super::{Listed, Result, Store};
 use crate::model::{
     Allocation, Clocks, Combine, Duration, Idempotency, IfFull, Interval, Label, Labels,
     NamespaceName, NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence,
-    Reservation, ReservationId, Resources, Schedule, Stage, State, Terms, Timestamp, UserName,
-    YarnId,
+    Reservation, ReservationId, Resources, Schedule, Stage, State, Status, Terms, Timestamp,
+    UserName, YarnId,
 };
 
 /// Which reservations to list. What is `None` does not narrow the list.
@@ -128,7 +128,7 @@ impl Store {
         );
         let is_there = |one: &Arc<Reservation>| {
             one.series.is_none()
-                || one.cancelled
+                || one.status.is_cancelled()
                 || interval.covers(one.span)
                 || one.occurrences(interval).next().is_some()
         };
@@ -267,8 +267,21 @@ fn only_once(key: Timestamp) -> Schedule {
     Schedule::new(&once, key, None).expect("it has a period and a count")
 }
 
+impl Row {
+    fn status(&self) -> Status {
+        match self {
+            Self { cancelled: true, waiting: true, .. } => Status::Withdrawn,
+            Self { cancelled: true, released: true, .. } => Status::Released,
+            Self { cancelled: true, .. } => Status::Cancelled,
+            Self { waiting: true, .. } => Status::Waiting,
+            Self { at_risk, .. } => Status::placed(*at_risk),
+        }
+    }
+}
+
 impl From<Row> for Reservation {
     fn from(row: Row) -> Self {
+        let status = row.status();
         let stages = row.stages.into_iter().map(|stage| Stage {
             resources: stage.resources,
             containers: stage.containers as u32,
@@ -316,11 +329,8 @@ impl From<Row> for Reservation {
             },
             allocation,
             series: None,
-            waiting: row.waiting,
+            status,
             span: Interval::new(row.starts_at, row.ends_at),
-            cancelled: row.cancelled,
-            released: row.released,
-            at_risk: row.at_risk,
             reason: row.reason.map(Into::into),
             accepted_at: row.accepted_at,
             updated_at: row.recorded_at,

@@ -96,7 +96,7 @@ impl Reservation {
             id: reservation.id,
             version: reservation.version,
             state: reservation.state(now),
-            released: reservation.released,
+            released: reservation.status == model::Status::Released,
             at_risk: reservation.is_at_risk(now),
             reason: reservation.reason.as_deref().map(Into::into),
             start: span.start,

@@ -207,9 +207,9 @@ fn amounts(Reservation { terms, allocation, .. }: &Reservation, with_allocations
 
 /// The sum of all gangs over time. With a fixed period, times count from the period's start.
 fn steps(reservation: &Reservation) -> Vec<Step> {
-    let Reservation { terms, allocation, series, at_risk, .. } = reservation;
+    let Reservation { terms, allocation, series, status, .. } = reservation;
     let mut changes = BTreeMap::<Timestamp, Resources>::new();
-    for placement in allocation.iter().filter(|_| series.is_some() || !at_risk) {
+    for placement in allocation.iter().filter(|_| series.is_some() || !status.is_at_risk()) {
         let (size, count) = (placement.size(terms), i64::from(placement.containers));
         changes.entry(placement.start).or_default().add_times(size, count);
         changes.entry(placement.end).or_default().add_times(size, -count);

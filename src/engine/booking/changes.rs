@@ -9,7 +9,7 @@ use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
         Caller, Idempotency, Interval, Invalid, Request, Reservation, ReservationEvent,
-        ReservationId, Resize, Terms, Timestamp, UserName, Versions, Window,
+        ReservationId, Resize, Status, Terms, Timestamp, UserName, Versions, Window,
     },
     plan::Plan,
 };
@@ -237,7 +237,11 @@ fn not_running(reservation: &Reservation, now: Timestamp) -> Error {
 }
 
 pub(super) fn over(reservation: &Reservation, now: Timestamp) -> Error {
-    let state = if reservation.released { "released" } else { reservation.state(now).as_str() };
+    let state = if reservation.status == Status::Released {
+        "released"
+    } else {
+        reservation.state(now).as_str()
+    };
     let detail = format!("reservation {} is {state}, and cannot change", reservation.id);
     Error::Conflict(Conflict::Over, detail)
 }

@@ -97,8 +97,10 @@ impl Engine {
                     all.filter(|one| has_window_in(one, interval)).cloned().collect()
                 }
             };
-            let found: Vec<_> =
-                found.into_iter().filter(|one| one.terms.plan == name && !one.waiting).collect();
+            let found: Vec<_> = found
+                .into_iter()
+                .filter(|one| one.terms.plan == name && one.status.was_placed())
+                .collect();
             let is_own = id.is_some() && found.iter().all(|one| one.terms.owner == caller.user);
             Error::unless(is_own || planning.rights(&caller, &name).see, || {
                 format!("{} may list only their own reservations in {queue}, by id", caller.user)

@@ -16,8 +16,8 @@ use super::{
     trial::{Candidate, Stop, Trial},
 };
 use crate::model::{
-    Duration, Interval, Invalid, Occurrence, Placement, Rejection, Reservation, Schedule, Terms,
-    Timestamp,
+    Duration, Interval, Invalid, Occurrence, Placement, Rejection, Reservation, Schedule, Status,
+    Terms, Timestamp,
 };
 
 /// The occurrences of a series that are not moved, and the search for the place that they share.
@@ -249,7 +249,7 @@ impl Trial<'_> {
             self.add(self.plan.pattern_candidate(draft, &schedule, key, soonest, now)?)?;
         }
         self.settle(true)?.into_iter().for_each(|one| draft.set_occurrence(one));
-        draft.waiting = false;
+        draft.status = Status::Granted;
         draft.sum_up(now);
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::{Kept, invalid};
 use crate::{
     model::{
         Allocation, Counterparts, Duration, Interval, Invalid, MAX_PLACEMENTS, Occurrence,
-        Rejection, Reservation, Terms, Timestamp,
+        Rejection, Reservation, Status, Terms, Timestamp,
     },
     plan::{
         Plan,
@@ -62,7 +62,7 @@ impl Plan {
             terms: terms.clone(),
             allocation: Allocation::new(),
             series: None,
-            at_risk: false,
+            status: Status::Granted,
             ..old.next_version(now)
         };
         self.count_all(&old.terms, &coming, now, -1);

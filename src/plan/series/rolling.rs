@@ -57,7 +57,8 @@ impl Plan {
     pub(in crate::plan) fn roll_to_horizon(&mut self, reservation: &Reservation, now: Timestamp) {
         if let Some(series) = &reservation.series {
             let beyond = Interval::ALWAYS.since(self.bound(&reservation.terms, now));
-            let next = series.schedule.keys(beyond).next().filter(|_| !reservation.cancelled);
+            let next =
+                series.schedule.keys(beyond).next().filter(|_| !reservation.status.is_cancelled());
             self.rolling.set(reservation.id, next.unwrap_or(Timestamp::MAX));
         }
     }
@@ -69,7 +70,7 @@ impl Plan {
         interval: Interval,
     ) -> Vec<Tenant> {
         if reservation.series.is_none() {
-            let is_there = !reservation.waiting && reservation.span.overlaps(interval);
+            let is_there = reservation.status.was_placed() && reservation.span.overlaps(interval);
             return is_there.then(|| Tenant::whole(reservation)).into_iter().collect();
         }
         let counted = reservation.occurrences_among(self.rolling.keys(reservation.id), interval);
@@ -96,7 +97,7 @@ impl Plan {
                 let tenant = Tenant::of(&series, one);
                 self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
                 if tenant.is_live(now)
-                    && !tenant.at_risk
+                    && !tenant.status.is_at_risk()
                     && self.seat(&tenant, false, now).is_none()
                 {
                     unseated.push(tenant);

@@ -56,7 +56,7 @@ impl Plan {
     /// mends or marks whatever they meet.
     fn recount(
         &mut self,
-        old: &Reservation,
+        old: &Arc<Reservation>,
         mut next: Reservation,
         event: ReservationEvent,
         now: Timestamp,
@@ -72,7 +72,7 @@ impl Plan {
         self.rolling.set(old.id, counted.end.min(now));
         next.sum_up(now);
         let reservation = self.keep(next, now);
-        self.repairs.push(Repair { event, reservation, is_hit: true });
+        self.repairs.push(Repair { event, before: old.clone(), reservation, is_hit: true });
     }
 
     /// Such a series was accepted before there was a limit. It keeps as much as the limit allows.

@@ -64,7 +64,7 @@ fn a_cancellation_restores_the_junior_that_was_put_at_risk() {
     world.book(with(gpus(4, 1.0, (10.0, 11.0)), json!({"priority": 1})));
     assert_eq!(world.reshape(pool(4)), [(1, "at_risk")]);
     world.cancel(2);
-    assert!(!world.get(1).at_risk);
+    assert!(!world.get(1).status.is_at_risk());
 }
 
 #[test]
@@ -136,6 +136,9 @@ fn what_is_at_risk_can_be_shortened_and_may_then_fit() {
     let resize = Resize { shorten_by: Some(Duration::HOUR.times(2)), ..Resize::default() };
     for (end, at_risk) in [(16.0, true), (14.0, false)] {
         let shortened = world.change(1, |plan, old, now| plan.resize(old, resize, now));
-        assert_eq!((shortened, world.get(1).at_risk), (Ok(vec![(10.0, end, 4)]), at_risk));
+        assert_eq!(
+            (shortened, world.get(1).status.is_at_risk()),
+            (Ok(vec![(10.0, end, 4)]), at_risk)
+        );
     }
 }

@@ -84,7 +84,7 @@ fn fits_at(world: &World, terms: &Terms, start: Timestamp) -> bool {
         });
         let asked = Reservation::asked(ReservationId(0), terms.clone(), world.now);
         let candidate =
-            Reservation { waiting: false, ..asked.with_allocation(allocation.collect()) };
+            Reservation { status: Status::Granted, ..asked.with_allocation(allocation.collect()) };
         let all: Vec<_> = world.stored.values().cloned().chain([Arc::new(candidate)]).collect();
         audit(world.plan.version(), &world.groups, &all, world.policy_since).is_empty()
     })
@@ -169,10 +169,10 @@ proptest! {
                     let outcome = world.resize(old.id.0, resize);
                     let new = world.get(old.id.0);
                     let is_refused = matches!(outcome, Err(Rejection::Refused(_)));
-                    prop_assert!(old.waiting || action != 12 || !is_refused);
+                    prop_assert!(old.status == Status::Waiting || action != 12 || !is_refused);
                     prop_assert_eq!(delivered(&new, world.now), delivered(old, world.now));
                     let is_repaired = world.events.iter().any(|(id, _)| *id == old.id.0);
-                    if !old.waiting && !is_repaired {
+                    if old.status.was_placed() && !is_repaired {
                         prop_assert_eq!(starts(&new), starts(old));
                     }
                 }
@@ -192,7 +192,7 @@ proptest! {
                     for (id, _) in &world.events {
                         let (was, is) = (live.iter().find(|old| old.id.0 == *id).unwrap(), world.get(*id));
                         let may_move = was.terms.movable && was.span.start > world.now;
-                        prop_assert!(may_move || was.span == is.span && was.at_risk == is.at_risk);
+                        prop_assert!(may_move || was.span == is.span && was.status == is.status);
                     }
                 }
             }

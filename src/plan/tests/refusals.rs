@@ -73,7 +73,7 @@ fn what_no_empty_plan_could_hold_does_not_wait() {
         "{refusal:?}"
     );
     for request in [gpus(1, 1.0, (50.0, 60.0)), gpus(4, 1.0, (30.0, 31.0))] {
-        assert!(world.try_book(waiting(request)).unwrap().waiting);
+        assert_eq!(world.try_book(waiting(request)).unwrap().status, Status::Waiting);
     }
 }
 

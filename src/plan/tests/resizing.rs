@@ -130,10 +130,10 @@ fn a_release_hands_back_only_what_runs() {
     assert!(!world.at(9.0).release(1));
     assert!(world.at(11.0).release(1));
     assert_eq!(world.all_slots(1, 99.0), [(10.0, 11.0, 1), (12.0, 14.0, 1)]);
-    assert!(!world.get(1).cancelled && !world.release(1));
+    assert!(!world.get(1).status.is_cancelled() && !world.release(1));
     world.book(gpus(4, 1.0, (11.0, 12.0)));
     assert!(world.at(13.0).release(1));
-    assert!(world.get(1).cancelled && world.get(1).released);
+    assert_eq!(world.get(1).status, Status::Released);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_wider_window_lets_what_is_at_risk_escape() {
     assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
     assert_eq!(world.update(1, gpus(3, 1.0, (10.0, 12.0))), Ok(vec![(10.0, 11.0, 3)]));
     assert_eq!(world.update(1, gpus(3, 1.0, (10.0, 14.0))), Ok(vec![(12.0, 13.0, 3)]));
-    assert!(!world.get(1).at_risk);
+    assert!(!world.get(1).status.is_at_risk());
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn occurrences_at_risk_grow_with_the_rest_but_only_within_the_policy() {
     assert!(matches!(world.resize(1, json!({"containers": 4})), Err(Rejection::Refused(_))));
     world.resize(1, json!({"containers": 3})).unwrap();
     assert_eq!(world.all_slots(1, 99.0), [(10.0, 11.0, 3), (34.0, 35.0, 3)]);
-    assert!(world.get(1).at_risk);
+    assert!(world.get(1).status.is_at_risk());
 }
 
 #[test]

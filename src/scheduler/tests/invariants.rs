@@ -84,7 +84,9 @@ impl World {
     /// An open slot in which nothing runs is not at risk beside nodes that its plan has free.
     pub(super) fn check_risks_are_real(&self) {
         for plan in self.plans.values() {
-            for lost in plan.near().filter(|one| one.at_risk && one.span.contains(self.now)) {
+            for lost in
+                plan.near().filter(|one| one.status.is_at_risk() && one.span.contains(self.now))
+            {
                 let is_at_work = self
                     .nodes
                     .keys()

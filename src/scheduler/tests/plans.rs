@@ -103,7 +103,7 @@ fn a_total_that_loses_a_node_takes_nothing_that_another_plan_has_promised() {
     let slot = world.book(100, 20, gpus(3), 1);
     world.remove_node("n1");
     assert_eq!(nodes_of(&world, "lab"), json!([["n2", gpus(1)]]));
-    assert!(!world.reservation(slot).unwrap().at_risk);
+    assert!(!world.reservation(slot).unwrap().status.is_at_risk());
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_listed_node_counts_with_no_more_than_it_has() {
     let booked = world.try_book_in("lab", 100, 20, gpus(4), 1).unwrap().id;
     world.silent.insert("n1".parse().unwrap());
     world.until(40);
-    assert!(world.reservation(booked).unwrap().at_risk);
+    assert!(world.reservation(booked).unwrap().status.is_at_risk());
     world.add_node("n3", "/r1", gpus(16));
     assert_eq!(history(&world, booked), json!([[100, 120, "n3"]]));
     assert_eq!(gpus_at(&world, "lab", 100), 8);
@@ -148,7 +148,7 @@ fn an_open_slot_moves_with_its_history_once_none_of_its_work_is_left_on_its_node
     world.scheduler.drain(&"n2".parse().unwrap(), None, true).unwrap();
     world.now = second(61);
     world.until(70);
-    assert!(world.reservation(slot).unwrap().at_risk);
+    assert!(world.reservation(slot).unwrap().status.is_at_risk());
     world.exit(world.held(holder)[0].id, 0);
     world.step();
     assert_eq!(history(&world, slot), json!([[10, 50, "n1"], [50, 70, "n2"], [70, 210, "n1"]]));

@@ -259,7 +259,7 @@ impl Simulation {
     fn check_promises(&mut self) {
         for (reservation, id) in self.promises.clone() {
             let Some(booked) =
-                self.world.reservation(reservation).filter(|booked| !booked.cancelled)
+                self.world.reservation(reservation).filter(|booked| !booked.status.is_cancelled())
             else {
                 continue;
             };
