@@ -1,6 +1,10 @@
 //! A set of named amounts.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    ops::{AddAssign, SubAssign},
+    str::FromStr,
+};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -63,6 +67,24 @@ impl Resources {
         }
     }
 
+    /// The smaller amount of each resource. It names all that this names, even at zero.
+    pub fn at_most(&self, other: &Self) -> Self {
+        self.iter().map(|(name, amount)| (name.clone(), amount.min(other.get(name)))).collect()
+    }
+
+    /// How far this is above `other`. It names only the resources of which that is so.
+    pub fn above(&self, other: &Self) -> Self {
+        let mut difference = self.clone();
+        difference -= other;
+        difference.positive()
+    }
+
+    /// Without the resources that are at zero or below.
+    pub fn positive(mut self) -> Self {
+        self.0.retain(|(_, amount)| *amount > 0);
+        self
+    }
+
     /// Adds a resource that input names, which it may do only once.
     fn declare(&mut self, resource: &ResourceName, amount: Amount) -> Result<(), ParseError> {
         if self.named(resource).is_some() {
@@ -76,10 +98,24 @@ impl Resources {
     }
 }
 
+impl AddAssign<&Self> for Resources {
+    fn add_assign(&mut self, other: &Self) {
+        self.add_times(other, 1);
+    }
+}
+
+impl SubAssign<&Self> for Resources {
+    fn sub_assign(&mut self, other: &Self) {
+        self.add_times(other, -1);
+    }
+}
+
 impl FromIterator<(ResourceName, Amount)> for Resources {
     fn from_iter<I: IntoIterator<Item = (ResourceName, Amount)>>(amounts: I) -> Self {
         let mut resources = Self::default();
-        amounts.into_iter().for_each(|(resource, amount)| resources.add(&resource, amount));
+        for (resource, amount) in amounts {
+            resources.add(&resource, amount);
+        }
         resources
     }
 }
