@@ -2,11 +2,11 @@
 
 use std::{
     hash::Hash,
-    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 /// Each use costs the time that it takes to earn it back. Up to `burst` may be owed.
 #[derive(Debug)]
@@ -47,14 +47,10 @@ impl<K: Eq + Hash> Rations<K> {
         Self { cost, burst: cost * (at_once - 1), owed: Mutex::default() }
     }
 
-    fn owed(&self) -> MutexGuard<'_, HashMap<K, Allowance>> {
-        self.owed.lock().expect("nothing panics with this lock")
-    }
-
     /// Returns false if there was none left.
     pub fn take(&self, key: K) -> bool {
         let now = Instant::now();
-        let mut owed = self.owed();
+        let mut owed = self.owed.lock();
         make_room(&mut owed, |allowance| !allowance.is_repaid(now));
         let allowance = owed.entry(key).or_insert_with(|| Allowance::new(self.burst, now));
         let has_left = allowance.wait(now).is_zero();

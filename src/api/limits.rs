@@ -3,12 +3,13 @@
 
 use std::{
     num::NonZeroU32,
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
 use axum::http::request::Parts;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -64,10 +65,6 @@ pub struct Visit {
     body_allowed: Mutex<usize>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics with this lock")
-}
-
 fn too_many(limit: String) -> Box<Problem> {
     Problem::new(Code::TooManyCalls, format!("{limit}; try again shortly"))
 }
@@ -94,9 +91,9 @@ impl Gate {
             reads: Semaphore::new(READS_PER_USER).into(),
             bodies: Semaphore::new(BODIES_PER_USER).into(),
         };
-        let mut accounts = locked(&self.accounts);
+        let mut accounts = self.accounts.lock();
         make_room(&mut accounts, |account| {
-            Arc::strong_count(account) > 1 || !locked(&account.allowance).is_repaid(Instant::now())
+            Arc::strong_count(account) > 1 || !account.allowance.lock().is_repaid(Instant::now())
         });
         accounts.entry(holder).or_insert_with(|| new().into()).clone()
     }
@@ -115,8 +112,7 @@ impl Visit {
         let holder = Holder::User(caller.user.clone());
         self.account.get_or_init(|| (self.gate.account(holder), caller.is_admin()));
         let Some(account) = self.rationed() else { return Ok(()) };
-        let (mut allowance, now, rate) =
-            (locked(&account.allowance), Instant::now(), self.gate.rate);
+        let (mut allowance, now, rate) = (account.allowance.lock(), Instant::now(), self.gate.rate);
         if !allowance.wait(now).is_zero() {
             return Err(too_many(format!("a user may make at most {rate} calls a second")));
         }
@@ -145,7 +141,7 @@ impl Visit {
 
     /// Lets the call's body grow to this length.
     pub fn allow_body(&self, length: usize) -> Reply<()> {
-        let mut allowed = locked(&self.body_allowed);
+        let mut allowed = self.body_allowed.lock();
         if length <= *allowed {
             return Ok(());
         }
@@ -167,7 +163,7 @@ impl Visit {
     }
 
     pub fn hold(&self, permit: Option<OwnedSemaphorePermit>) {
-        locked(&self.permits).extend(permit);
+        self.permits.lock().extend(permit);
     }
 
     fn rationed(&self) -> Option<&Account> {
@@ -187,6 +183,6 @@ fn accounts_that_are_not_in_use_are_forgotten() {
     let user = |number: u32| Holder::User(format!("u{number}").parse().unwrap());
     let in_use = gate.account(user(0));
     (1..10_000).for_each(|number| drop(gate.account(user(number))));
-    assert!(locked(&gate.accounts).len() < 100);
+    assert!(gate.accounts.lock().len() < 100);
     assert!(Arc::ptr_eq(&in_use, &gate.account(user(0))));
 }

@@ -1,14 +1,12 @@
 //! A client's addresses, and which of them leads.
 
 use std::{
-    sync::{
-        Mutex, MutexGuard,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use reqwest::{Response, Url};
 
 use super::{Error, Result};
@@ -49,19 +47,15 @@ impl Servers {
         })
     }
 
-    fn known(&self) -> MutexGuard<'_, Option<Url>> {
-        self.leader.lock().expect("nothing panics with this lock")
-    }
-
     /// Of several it asks first, because a call sent to a server that hangs has no known outcome.
     pub async fn leader(&self) -> Result<Url> {
         if let [only] = &self.urls[..] {
             return Ok(only.clone());
-        } else if let Some(known) = self.known().clone() {
+        } else if let Some(known) = self.leader.lock().clone() {
             return Ok(known);
         }
         let found = self.find_ready(None).await?;
-        *self.known() = Some(found.clone());
+        *self.leader.lock() = Some(found.clone());
         Ok(found.clone())
     }
 
@@ -123,7 +117,7 @@ impl Servers {
             outcome = superseded, if self.urls.len() > 1 => outcome,
         };
         if outcome.as_ref().is_err_and(Error::is_passing) {
-            self.known().take_if(|known| known == server);
+            self.leader.lock().take_if(|known| known == server);
         }
         outcome
     }

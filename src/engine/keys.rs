@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use super::{Error, Result};
 use crate::{
-    model::{Idempotency, IdempotencyKey, ReservationId, Timestamp, UserName},
+    model::{Idempotency, IdempotencyKey, ReservationId, Timestamp, UserName, sha256},
     store::StoredKey,
 };
 
@@ -22,7 +21,7 @@ pub struct Keys<Outcome = (ReservationId, u32)> {
 }
 
 fn fingerprint(value: &impl Serialize) -> Fingerprint {
-    let digest = Sha256::digest(serde_json::to_vec(value).expect("the model's values are JSON"));
+    let digest = sha256(serde_json::to_vec(value).expect("the model's values are JSON"));
     digest[..16].try_into().expect("a digest is longer")
 }
 

@@ -4,12 +4,11 @@
 //! honours it, the database alone reveals no token, and it is good only while the token is.
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use sha2::{Digest, Sha256};
 
 use super::{Engine, Error, Result, new_secret};
 use crate::{
     allowance::Rations,
-    model::{Duration, Interval, Role, Timestamp, TokenHash, UserName},
+    model::{Duration, Interval, Role, Timestamp, TokenHash, UserName, sha256},
 };
 
 const LINK_LIFE: Duration = Duration::MINUTE.times(5);
@@ -89,7 +88,7 @@ fn hashes(secrets: &[String]) -> Vec<Vec<u8>> {
 
 /// A secret seals one message only, so its nonce can be fixed.
 fn cipher(secret: &str) -> (LessSafeKey, Nonce) {
-    let key = UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(format!("seal {secret}")));
+    let key = UnboundKey::new(&CHACHA20_POLY1305, &sha256(format!("seal {secret}")));
     let key = LessSafeKey::new(key.expect("the digest is as long as a key"));
     (key, Nonce::assume_unique_for_key([0; NONCE_LEN]))
 }

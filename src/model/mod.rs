@@ -10,6 +10,7 @@ mod change;
 mod clocks;
 pub mod cluster;
 mod configuration;
+mod digest;
 mod event_kind;
 mod exceptions;
 mod history;
@@ -43,6 +44,7 @@ pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
 pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
 pub use clocks::{Clocks, Shown};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
+pub(crate) use digest::sha256;
 pub use event_kind::check_event_kind;
 pub use exceptions::Counterparts;
 pub use history::{

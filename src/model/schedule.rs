@@ -1,9 +1,8 @@
 //! When the windows of a series open.
 
-use std::{
-    fmt,
-    sync::{Mutex, MutexGuard},
-};
+use std::fmt;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     Clocks, Duration, Interval, Invalid, Recurrence, RuleText, Shown, Timestamp, Zone,
@@ -261,7 +260,7 @@ impl Schedule {
 
 impl Rule {
     fn go_on(&self, wants_more: impl Fn(&[Timestamp]) -> bool) -> MutexGuard<'_, Yielded> {
-        let mut yielded = self.yielded.lock().expect("following a rule does not panic");
+        let mut yielded = self.yielded.lock();
         while wants_more(&yielded.keys)
             && let Some(time) = yielded.rest.next()
         {

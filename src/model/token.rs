@@ -1,11 +1,11 @@
 //! Bearer tokens. Only a hash of the secret is ever kept.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{
     Caller, Duration, Label, Role, Timestamp, UserName, cluster::Application, reservation::id,
+    sha256,
 };
 
 id!(
@@ -19,7 +19,7 @@ pub struct TokenHash(pub [u8; 32]);
 
 impl TokenHash {
     pub fn of(secret: &str) -> Self {
-        Self(Sha256::digest(secret).into())
+        Self(sha256(secret))
     }
 }
 
@@ -103,8 +103,7 @@ impl Application {
         if self.request.job.is_some() {
             return None;
         }
-        let digest =
-            Sha256::new().chain_update(self.secret).chain_update(self.attempt.to_be_bytes());
-        Some(format!("ed_{}", hex::encode(digest.finalize())))
+        let digest = sha256([&self.secret[..], &self.attempt.to_be_bytes()].concat());
+        Some(format!("ed_{}", hex::encode(digest)))
     }
 }

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::{api::Listener, client::Client};
+use crate::{api::Listener, client::Client, worker::host_name};
 
 /// After a failover every worker connects at once.
 const BACKLOG: u32 = 4096;
@@ -62,10 +62,12 @@ impl Network {
             self.listen
         );
         let socket = bind(address).with_context(context)?;
-        let (mut local, port) = (socket.local_addr()?, socket.local_addr()?.port());
-        let host = match address.ip().is_unspecified() {
-            true => nix::unistd::gethostname()?.to_string_lossy().into_owned(),
-            false => self.listen.rsplit_once(':').unwrap_or_default().0.into(),
+        let mut local = socket.local_addr()?;
+        let port = local.port();
+        let host = if address.ip().is_unspecified() {
+            host_name()?
+        } else {
+            self.listen.rsplit_once(':').unwrap_or_default().0.into()
         };
         let public_url =
             format!("{}://{host}:{port}", if tls.is_some() { "https" } else { "http" });

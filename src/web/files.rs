@@ -7,9 +7,8 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use include_dir::{Dir, DirEntry, File, include_dir};
-use sha2::{Digest, Sha256};
 
-use crate::engine::Engine;
+use crate::{engine::Engine, model::sha256};
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/web/page");
 
@@ -38,7 +37,7 @@ fn route(file: &'static File) -> MethodRouter<Engine> {
 
 /// A browser checks each file at each load, so it never mixes two versions of the page.
 fn reply(file: &'static File, request: &HeaderMap) -> Response {
-    let tag = format!("\"{}\"", hex::encode(&Sha256::digest(file.contents())[..8]));
+    let tag = format!("\"{}\"", hex::encode(&sha256(file.contents())[..8]));
     let media_type = match file.path().extension().and_then(|extension| extension.to_str()) {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

@@ -15,7 +15,6 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use nix::unistd::{Gid, Uid};
 use rustix::process::{Pid, Signal as Os, WaitOptions, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 
@@ -141,32 +140,16 @@ fn start(
         if goes_first {
             let _ = fs::write("/proc/self/oom_score_adj", "1000");
         }
-        if let Some(Identity { name, uid, gid, .. }) = &identity {
-            #[cfg(target_os = "linux")]
-            {
-                nix::unistd::initgroups(
-                    &std::ffi::CString::new(name.as_str())?,
-                    Gid::from_raw(*gid),
-                )?;
-                // So that it can open /dev/stdout and /dev/stderr.
-                ["/proc/self/fd/1", "/proc/self/fd/2"]
-                    .iter()
-                    .try_for_each(|pipe| std::os::unix::fs::chown(pipe, Some(*uid), None))?;
-            }
-            #[cfg(not(target_os = "linux"))]
-            return Err(io::Error::other(format!(
-                "only a worker on Linux can switch to the account {name}"
-            )));
-            nix::unistd::setgid(Gid::from_raw(*gid))?;
-            nix::unistd::setuid(Uid::from_raw(*uid))?;
+        if let Some(identity) = &identity {
+            identity.assume()?;
         }
-        match directory.as_ref().map(|directory| (directory, std::env::set_current_dir(directory)))
-        {
-            Some((_, Ok(()))) => return Ok(()),
-            Some((directory, Err(error))) => eprintln!(
-                "earmark: cannot enter {directory} here ({error}), so this runs in a folder of its own"
-            ),
-            None => {}
+        if let Some(directory) = &directory {
+            match std::env::set_current_dir(directory) {
+                Ok(()) => return Ok(()),
+                Err(error) => eprintln!(
+                    "earmark: cannot enter {directory} here ({error}), so this runs in a folder of its own"
+                ),
+            }
         }
         std::env::set_current_dir(&folder)
     };

@@ -52,8 +52,8 @@ pub fn label(text: &str) -> Result<(LabelName, Label), ParseError> {
     Ok((name.parse()?, value.parse()?))
 }
 
-fn host_name() -> Result<String> {
-    Ok(nix::unistd::gethostname()?.to_string_lossy().into())
+pub fn host_name() -> Result<String> {
+    sysinfo::System::host_name().context("cannot read this machine's name")
 }
 
 impl Machine {

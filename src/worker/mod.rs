@@ -28,7 +28,7 @@ use self::{
 pub use self::{
     keeper::keep,
     launch::this_program,
-    machine::{Machine, label},
+    machine::{Machine, host_name, label},
 };
 use crate::{
     client::Client,

@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use earmark::wire::EventQuery;
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use serde_json::{Value, json};
 use sqlx::Executor;
 
@@ -306,13 +306,9 @@ async fn a_webhook_is_signed_follows_no_redirect_and_is_tried_until_it_works() {
     assert!(server.admin.get("/v1/webhooks").await.is(200)["items"][0].get("secret").is_none());
     for (path, headers, body) in calls.lock().unwrap().iter() {
         let header = |name| headers[name].to_str().unwrap();
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(format!(
-            "{}.{}.{body}",
-            header("webhook-id"),
-            header("webhook-timestamp")
-        ));
-        mac.verify_slice(&BASE64_STANDARD.decode(&header("webhook-signature")[3..]).unwrap())
-            .unwrap();
+        let signed = format!("{}.{}.{body}", header("webhook-id"), header("webhook-timestamp"));
+        let tag = BASE64_STANDARD.decode(&header("webhook-signature")[3..]).unwrap();
+        hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, &key), signed.as_bytes(), &tag).unwrap();
         assert!(path == "/hook" && body.contains("reservation.booked"));
     }
 }

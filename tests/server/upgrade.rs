@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use earmark::model::{Duration, Timestamp};
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
@@ -351,7 +351,7 @@ async fn webhooks_go_on_where_they_were(upgraded: &mut Upgraded) {
     let header = |name: &str| headers[name].to_str().unwrap();
     let key = BASE64_STANDARD.decode(&upgraded.note("webhook_secret")["whsec_".len()..]).unwrap();
     let signed = format!("{}.{}.{body}", header("webhook-id"), header("webhook-timestamp"));
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(signed);
-    let signature = BASE64_STANDARD.encode(mac.finalize().into_bytes());
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), signed.as_bytes());
+    let signature = BASE64_STANDARD.encode(tag);
     assert_eq!(header("webhook-signature"), format!("v1,{signature}"));
 }

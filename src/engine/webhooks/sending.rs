@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Response, StatusCode, header::RETRY_AFTER};
+use ring::hmac;
 use tokio::{
     task::{AbortHandle, JoinSet},
     time::sleep,
@@ -23,12 +23,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(key).expect("any length of key will do");
-    format!(
-        "v1,{}",
-        BASE64_STANDARD
-            .encode(mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes())
-    )
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key);
+    let tag = hmac::sign(&key, format!("{id}.{timestamp}.{body}").as_bytes());
+    format!("v1,{}", BASE64_STANDARD.encode(tag))
 }
 
 /// The header has either seconds or a date.

@@ -58,13 +58,12 @@ impl Account {
         if let Some(folder) = data.metadata().ok().filter(|folder| folder.uid() != 0) {
             return Ok(Some(Self { uid: folder.uid(), gid: folder.gid() }));
         }
-        let users = sysinfo::Users::new_with_refreshed_list().context("cannot list accounts")?;
-        let named = |name| users.iter().find(|user| user.name() == name);
+        let named = uzers::get_user_by_name;
         let user = named("postgres").or_else(|| named("daemon")).context(
             "PostgreSQL cannot run as root, and there is no account named postgres or daemon; \
              add one, or serve as an ordinary user",
         )?;
-        Ok(Some(Self { uid: **user.id(), gid: *user.group_id() }))
+        Ok(Some(Self { uid: user.uid(), gid: user.primary_group_id() }))
     }
 }
 

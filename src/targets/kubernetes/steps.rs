@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{
     GATE, HOLD_CLASS, MANAGER_LABEL, NAME, NODE_ANNOTATION, RESERVATION_LABEL, WOKEN_ANNOTATION,
@@ -14,7 +13,10 @@ use super::{
 };
 use crate::{
     delivery::{Allowance, Comparison, Eviction, Occupant},
-    model::{Duration, NamespaceName, NodeName, ReservationId, ResourceName, Resources, Timestamp},
+    model::{
+        Duration, NamespaceName, NodeName, ReservationId, ResourceName, Resources, Timestamp,
+        sha256,
+    },
 };
 
 /// A hold that is too large is kept this long, so that it is not made anew for each pod that is bound.
@@ -244,7 +246,7 @@ impl<'a> Steps<'a> {
             else {
                 continue;
             };
-            let digest = Sha256::digest(json!([node, size]).to_string());
+            let digest = sha256(json!([node, size]).to_string());
             let name = format!("hold-{}", hex::encode(&digest[..8]));
             let pod = hold_pod(&name, node, &size, &known.names);
             self.hold(Key::new(Kind::Pod, NAME, &name), node, &size, Some(pod));
