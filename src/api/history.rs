@@ -24,11 +24,11 @@ use super::{
 use crate::{
     engine::Engine,
     model::{
-        Caller, Event, EventFilter, EventId, Format, Invalid, ReportName, ReportQuery, Table,
-        Webhook, WebhookId, WebhookRequest, check_event_kind,
+        Caller, EventFilter, EventId, EventKind, Format, Invalid, ReportName, ReportQuery, Table,
+        Webhook, WebhookId, WebhookRequest,
     },
     store::Report,
-    wire::{EventQuery, Items, Page, Paging},
+    wire::{Event, EventQuery, Items, Page, Paging},
 };
 
 const EVENTS_PER_READ: u32 = 1000;
@@ -47,10 +47,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
 
 fn split(query: EventQuery) -> Reply<(EventFilter, Paging)> {
     let EventQuery { kind, plan, reservation, owner, cursor, limit } = query;
-    if let Some(kind) = &kind {
-        check_event_kind("kind", kind.as_str())?;
-    }
-    let filter = EventFilter { kinds: kind.into_iter().collect(), plan, reservation, owner };
+    let kinds = kind.map(|kind| EventKind::named_by("kind", kind.as_str())).transpose()?;
+    let filter = EventFilter { kinds, plan, reservation, owner };
     Ok((filter, Paging { limit, cursor }))
 }
 
@@ -67,7 +65,7 @@ async fn list_events(
     let (after, limit) = paging.bounds()?;
     let (events, _) =
         engine.events(&caller, &filter, after.unwrap_or(EventId(0)), limit + 1).await?;
-    Ok(Page::of(events, limit, |event| event.id))
+    Ok(Page::of(events.into_iter().map(Event::from).collect(), limit, |event| event.id))
 }
 
 /// Follow events
@@ -107,7 +105,7 @@ async fn stream_events(
                 Duration::ZERO
             };
             let events = events.into_iter().filter_map(|event| {
-                sse::Event::default().id(event.id.to_string()).json_data(&event).ok()
+                sse::Event::default().id(event.id.to_string()).json_data(Event::from(event)).ok()
             });
             let then_pause = stream::once(tokio::time::sleep(pause)).filter_map(async |()| None);
             Some((stream::iter(events).chain(then_pause), (engine, filter, subscriber, reached)))

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{Comparison, Use};
 use crate::model::{
-    Duration, Happening, ReservationId, Resources, Timestamp,
+    Duration, Event, Reminder, ReservationId, Resources, Timestamp,
     cluster::{Delivery, Ending, Rows, Run},
 };
 
@@ -29,7 +29,7 @@ struct Slot {
 #[derive(Debug, Default)]
 pub struct Entries {
     pub rows: Rows,
-    pub warnings: Vec<Happening>,
+    pub warnings: Vec<Event>,
     /// What the idle rule releases.
     pub idle: Vec<ReservationId>,
 }
@@ -133,11 +133,11 @@ impl Slot {
         let since = *self.idle_since.get_or_insert(now);
         let (warning, release) = (since + Duration::from_millis(limit.millis() / 2), since + limit);
         if warning <= now && !std::mem::replace(&mut self.is_warned, true) {
-            entries.warnings.push(Happening {
-                kind: "reservation.idle",
-                plan: Some(slot.plan.name.clone()),
-                reservation: Some(slot.reservation.id),
-                subject: Some(release.to_string()),
+            entries.warnings.push(Event::Reminder {
+                what: Reminder::Idle,
+                plan: slot.plan.name.clone(),
+                reservation: slot.reservation.id,
+                at: release,
             });
         }
         entries.idle.extend((release <= now).then_some(slot.reservation.id));

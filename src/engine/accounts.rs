@@ -1,7 +1,7 @@
 //! Which Unix account each user's commands run under.
 
 use super::{Conflict, Engine, Error, Result};
-use crate::model::{AccountName, Caller, Happening, Invalid, Subject, UserName, cluster::Account};
+use crate::model::{AccountName, Caller, Event, Invalid, UserName, cluster::Account};
 
 impl Engine {
     pub async fn accounts(&self, caller: Caller) -> Result<Vec<(UserName, AccountName)>> {
@@ -52,14 +52,7 @@ impl Engine {
                         .ok_or_else(|| Error::not_found("account for", &user))?,
                 ),
             }
-            let kind = if account.is_some() { "account.set" } else { "account.removed" };
-            turn.record(
-                &caller.user,
-                Subject::Happening(
-                    Happening { kind, subject: Some(user.to_string()), ..Happening::default() }
-                        .into(),
-                ),
-            );
+            turn.record(&caller.user, Event::Account(user.clone(), account.clone()));
             turn.rows().accounts.push((user, account));
             Ok(())
         })

@@ -9,7 +9,7 @@ use tokio::{
 
 use super::{directory::Directory, metrics::METRICS, term::Term};
 use crate::{
-    model::{Change, EventId, ReservationEvent, Subject, cluster::Rows},
+    model::{Change, Event, EventId, ReservationEvent, cluster::Rows},
     store::{self, Writer},
 };
 
@@ -106,7 +106,7 @@ impl Inbox {
 
 fn publish(term: &Term, committed: &mut Vec<Change>, last_event: EventId) {
     for change in &*committed {
-        if let Subject::Reservation(event, reservation, _) = &change.subject {
+        if let Event::Reservation { what: event, after: reservation, .. } = &change.event {
             METRICS.admissions.inc_by((*event == ReservationEvent::Booked).into());
             if reservation.series.is_some() {
                 term.series_changed.notify_one();

@@ -9,7 +9,7 @@ use super::{Engine, Error, Result};
 use crate::{
     allowance::make_room,
     model::{
-        Caller, Change, GroupName, Groups, Members, PlanName, PlanVersion, Rights, Subject, Token,
+        Caller, Change, Event, GroupName, Groups, Members, PlanName, PlanVersion, Rights, Token,
         TokenHash, UserName,
         cluster::{Application, ApplicationId},
     },
@@ -42,16 +42,16 @@ impl Directory {
     pub fn learn(directory: &RwLock<Self>, committed: impl Iterator<Item = Change>) {
         let write = || directory.write().expect("nothing panics with this lock");
         for change in committed {
-            match change.subject {
-                Subject::Token(token, hash) => {
+            match change.event {
+                Event::Token(token, hash) => {
                     let tokens = &mut write().tokens;
                     make_room(tokens, |token| token.is_good(change.at));
                     tokens.insert(hash, token);
                 }
-                Subject::Group(name, Some(members)) => drop(write().groups.insert(name, members)),
-                Subject::Group(name, None) => drop(write().groups.remove(&name)),
-                Subject::Plan(plan) => drop(write().plans.insert(plan.name.clone(), plan)),
-                Subject::PlanRemoved(name) => drop(write().plans.remove(&name)),
+                Event::Group(name, Some(members)) => drop(write().groups.insert(name, members)),
+                Event::Group(name, None) => drop(write().groups.remove(&name)),
+                Event::Plan(plan) => drop(write().plans.insert(plan.name.clone(), plan)),
+                Event::PlanRemoved(name) => drop(write().plans.remove(&name)),
                 _ => {}
             }
         }

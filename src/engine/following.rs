@@ -17,9 +17,8 @@ use super::{
 use crate::{
     delivery::{Awaited, Dealer, Nodes, Plans, Settings, Snapshot, next_deal},
     model::{
-        Caller, Configuration, Duration, Interval, NodeSettings, Placement, PlanName,
-        ReservationEvent, ReservationId, Resources, Subject, TargetKind, Terms, Timestamp,
-        UserName,
+        Caller, Configuration, Duration, Event, Interval, NodeSettings, Placement, PlanName,
+        ReservationEvent, ReservationId, Resources, TargetKind, Terms, Timestamp, UserName,
     },
     plan::Plan,
     targets::{Observed, SharedUse, Target},
@@ -178,7 +177,7 @@ impl Planning {
         }
         turn.rows().append(entries.rows);
         for warning in entries.warnings {
-            turn.record(&UserName::SERVER, Subject::Happening(warning.into()));
+            turn.record(&UserName::SERVER, warning);
         }
         for id in entries.idle {
             self.release_idle(id, turn);
@@ -210,7 +209,12 @@ impl Planning {
             plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now)?;
         turn.record(
             &UserName::SERVER,
-            Subject::Reservation(ReservationEvent::Released, released, None),
+            Event::Reservation {
+                what: ReservationEvent::Released,
+                before: Some(old),
+                after: released,
+                key: None,
+            },
         );
         record_repairs(&plan.restore(turn.now), &UserName::SERVER, turn);
         Some(())
@@ -233,12 +237,11 @@ impl Planning {
         }
         let mut is_reconfigured = before == 0;
         for change in turn.recorded() {
-            match &change.subject {
-                Subject::Reservation(_, changed, _) => awaited.changed(changed.id),
-                Subject::Plan(_)
-                | Subject::PlanRemoved(_)
-                | Subject::Queue(..)
-                | Subject::Group(..) => is_reconfigured = true,
+            match &change.event {
+                Event::Reservation { after: changed, .. } => awaited.changed(changed.id),
+                Event::Plan(_) | Event::PlanRemoved(_) | Event::Queue(..) | Event::Group(..) => {
+                    is_reconfigured = true
+                }
                 _ => {}
             }
         }

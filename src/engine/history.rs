@@ -5,8 +5,8 @@ use std::time::Duration as Wait;
 use super::{Engine, Error, Result, term::Term};
 use crate::{
     model::{
-        Caller, Duration, Event, EventFilter, EventId, Interval, Invalid, PlanName, ReportName,
-        ReportQuery,
+        Caller, Duration, EventFilter, EventId, Interval, Invalid, PlanName, RecordedEvent,
+        ReportName, ReportQuery,
     },
     store::{Report, ReportScope},
 };
@@ -35,7 +35,7 @@ impl Engine {
         filter: &EventFilter,
         after: EventId,
         limit: u32,
-    ) -> Result<(Vec<Event>, EventId)> {
+    ) -> Result<(Vec<RecordedEvent>, EventId)> {
         let (shown, last) = (self.shown_plans(caller)?, self.last_event()?);
         let viewer = (!caller.is_admin()).then_some((&caller.user, &shown[..]));
         let events = self.store().events(filter, viewer, (after, last), limit).await?;

@@ -18,7 +18,7 @@ use super::{
     committer::{Committer, Work},
     line::{Entry, FREE, Line},
 };
-use crate::model::{Change, Subject, Timestamp, UserName, check_event_kind, cluster::Rows};
+use crate::model::{Change, Event, Timestamp, UserName, cluster::Rows};
 
 /// Bounds the memory of all that waits for the owner or for its commit.
 const MOST_IN_FLIGHT: usize = 4096;
@@ -56,11 +56,8 @@ impl Turn {
         outcome
     }
 
-    pub fn record(&mut self, by: &UserName, subject: Subject) {
-        if let Subject::Happening(happening) = &subject {
-            debug_assert_eq!(check_event_kind("kind", happening.kind), Ok(()));
-        }
-        self.work.changes.push(Change { at: self.now, by: by.clone(), subject });
+    pub fn record(&mut self, by: &UserName, event: Event) {
+        self.work.changes.push(Change { at: self.now, by: by.clone(), event });
     }
 
     pub fn recorded(&self) -> &[Change] {

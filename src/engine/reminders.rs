@@ -8,7 +8,7 @@ use std::{
 use super::Turn;
 use crate::{
     model::{
-        Duration, Happening, Interval, PlanName, Reservation, ReservationId, Subject, Timestamp,
+        Duration, Event, Interval, PlanName, Reminder, Reservation, ReservationId, Timestamp,
         UserName,
     },
     plan::{self, Plan},
@@ -34,13 +34,12 @@ fn current(
 fn edges(
     reservation: &Reservation,
     interval: Interval,
-) -> impl Iterator<Item = (Timestamp, &'static str)> {
+) -> impl Iterator<Item = (Timestamp, Reminder)> {
     let spans = reservation
         .occurrences(Interval::new(interval.start - Duration::TICK, interval.end))
         .map(|one| one.span());
-    let edges = spans.flat_map(|span| {
-        [(span.start, "reservation.starts_soon"), (span.end, "reservation.ends_soon")]
-    });
+    let edges =
+        spans.flat_map(|span| [(span.start, Reminder::StartsSoon), (span.end, Reminder::EndsSoon)]);
     edges.filter(move |(edge, _)| interval.contains(*edge))
 }
 
@@ -62,14 +61,14 @@ impl Reminders {
     /// Takes in this turn's changes, and tells what is due. Returns when more will be.
     pub fn tell(&mut self, plans: &BTreeMap<PlanName, Plan>, turn: &mut Turn) -> Timestamp {
         for change in turn.recorded() {
-            match &change.subject {
-                Subject::Reservation(_, changed, _) => {
+            match &change.event {
+                Event::Reservation { after: changed, .. } => {
                     plans.get(&changed.terms.plan).into_iter().for_each(|plan| {
                         self.add(changed, plan.settings().grace, turn.now + Duration::TICK)
                     });
                 }
                 // Its grace period may have changed.
-                Subject::Plan(version) if change.by != UserName::SERVER => {
+                Event::Plan(version) if change.by != UserName::SERVER => {
                     self.renew(plans, &version.name, turn.now)
                 }
                 _ => {}
@@ -80,16 +79,9 @@ impl Reminders {
         {
             self.due.pop();
             let Some((reservation, grace)) = current(plans, id, version) else { continue };
-            for (edge, kind) in edges(reservation, Interval::starting(due + grace, Duration::TICK))
-            {
-                let (plan, subject) =
-                    (Some(reservation.terms.plan.clone()), Some(edge.to_string()));
-                turn.record(
-                    &UserName::SERVER,
-                    Subject::Happening(
-                        Happening { kind, plan, reservation: Some(id), subject }.into(),
-                    ),
-                );
+            for (at, what) in edges(reservation, Interval::starting(due + grace, Duration::TICK)) {
+                let plan = reservation.terms.plan.clone();
+                turn.record(&UserName::SERVER, Event::Reminder { what, plan, reservation: id, at });
             }
             self.add(reservation, grace, (due + grace + Duration::TICK).max(turn.now));
         }

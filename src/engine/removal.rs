@@ -8,7 +8,7 @@ use super::{
     settings::{check_groups, keep_promises},
 };
 use crate::model::{
-    Caller, GroupName, PlanName, PlanVersion, QueuePath, Reservation, ReservationEvent, Subject,
+    Caller, Event, GroupName, PlanName, PlanVersion, QueuePath, Reservation, ReservationEvent,
 };
 
 fn may_remove(caller: &Caller, kind: &str) -> Result<()> {
@@ -40,11 +40,16 @@ impl Engine {
                     Reservation { reason: Some("its plan was removed".into()), ..cancelled };
                 turn.record(
                     &caller.user,
-                    Subject::Reservation(ReservationEvent::Cancelled, cancelled.into(), None),
+                    Event::Reservation {
+                        what: ReservationEvent::Cancelled,
+                        before: Some(old),
+                        after: cancelled.into(),
+                        key: None,
+                    },
                 );
             }
             planning.removed_plans.insert(name.clone(), version.version);
-            turn.record(&caller.user, Subject::PlanRemoved(name.clone()));
+            turn.record(&caller.user, Event::PlanRemoved(name.clone()));
             // It goes only after the deal, in which its nodes take their maintenance along.
             planning.deal_again(turn);
             planning.plans.remove(&name);
@@ -76,7 +81,7 @@ impl Engine {
                 return in_use("is the top of the tree".into());
             }
             planning.queues.remove(&path).ok_or_else(|| Error::not_found("queue", &path))?;
-            turn.record(&caller.user, Subject::Queue(path, None));
+            turn.record(&caller.user, Event::Queue(path, None));
             Ok(())
         })
         .await
@@ -98,7 +103,7 @@ impl Engine {
                 ));
             }
             planning.groups = groups;
-            turn.record(&caller.user, Subject::Group(name, None));
+            turn.record(&caller.user, Event::Group(name, None));
             Ok(())
         })
         .await

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     delivery::{Awaited, Snapshot},
     model::{
-        AccountName, Duration, NodeName, NodeSettings, ReservationId, Subject, Timestamp, UserName,
+        AccountName, Duration, NodeName, NodeSettings, ReservationId, Timestamp, UserName,
         cluster::{ApplicationId, Node},
     },
     scheduler::{self, Scheduler},
@@ -136,8 +136,8 @@ impl Scheduling {
             self.relay.has_idle.notify_one();
         }
         turn.rows().append(changes.rows);
-        for (by, happening) in changes.happenings {
-            turn.record(&by, Subject::Happening(happening.into()));
+        for (by, event) in changes.events {
+            turn.record(&by, event);
         }
     }
 

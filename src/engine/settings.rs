@@ -11,8 +11,8 @@ use super::{
 use crate::{
     delivery::Plans,
     model::{
-        Caller, Configuration, Effect, Groups, Interval, Invalid, NodeName, Outcome, PlanName,
-        PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Subject, Timestamp,
+        Caller, Configuration, Effect, Event, Groups, Interval, Invalid, NodeName, Outcome,
+        PlanName, PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Timestamp,
         Versions, cluster::Cleared,
     },
     plan::{Plan, Repair},
@@ -117,13 +117,13 @@ impl Planning {
             }
             if differs(SettingKind::Group, &name, Outcome::of(groups.get(&name), &members)) {
                 groups.insert(name.clone(), members.clone());
-                changes.push(Subject::Group(name, Some(members)));
+                changes.push(Event::Group(name, Some(members)));
             }
         }
         for (path, settings) in configuration.queues {
             if differs(SettingKind::Queue, &path, Outcome::of(queues.get(&path), &settings)) {
                 queues.insert(path.clone(), settings.clone());
-                changes.push(Subject::Queue(path, Some(settings.into())));
+                changes.push(Event::Queue(path, Some(settings.into())));
             }
         }
         let named: BTreeSet<_> = configuration.plans.keys().cloned().collect();
@@ -161,7 +161,7 @@ impl Planning {
                         1 + self.removed_plans.get(&name).map_or(number, |last| number.max(*last));
                     let version =
                         PlanVersion { name: name.clone(), version, updated_at: turn.now, settings };
-                    changes.push(Subject::Plan(version.clone()));
+                    changes.push(Event::Plan(version.clone()));
                     version
                 }
             };

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::{
-    model::{Caller, PlanSettings, Subject, TokenHash, TokenRequest},
+    model::{Caller, Event, PlanSettings, TokenHash, TokenRequest},
     store::embedded::{Embedded, Sources},
 };
 
@@ -63,7 +63,7 @@ async fn a_command_that_panics_fails_alone_and_leaves_no_trace() {
     let tenure = engine.readiness().unwrap();
     let in_planning = engine.plan::<()>(|planning, turn| {
         let (name, _) = planning.plans.pop_first().unwrap();
-        turn.record(&UserName::SERVER, Subject::PlanRemoved(name));
+        turn.record(&UserName::SERVER, Event::PlanRemoved(name));
         panic!("half-way");
     });
     let in_scheduling = engine.schedule::<()>(|scheduling, turn| {

@@ -3,7 +3,7 @@
 use super::{Engine, Error, Planning, Result, Turn};
 use crate::allowance::make_room;
 use crate::model::{
-    Caller, Invalid, Role, Subject, Timestamp, Token, TokenHash, TokenId, TokenRequest, UserName,
+    Caller, Event, Invalid, Role, Timestamp, Token, TokenHash, TokenId, TokenRequest, UserName,
     cluster::ApplicationId,
 };
 
@@ -125,7 +125,7 @@ impl Planning {
         make_room(&mut self.tokens, |(_, token)| token.matters(turn.now));
         self.tokens.insert(token.id, (hash, token.clone()));
         self.last_token = token.id;
-        turn.record(&caller.user, Subject::Token(token.clone(), hash));
+        turn.record(&caller.user, Event::Token(token.clone(), hash));
         Ok(token)
     }
 
@@ -157,7 +157,7 @@ impl Planning {
         for (hash, token) in own {
             if token.id == id || revoked.iter().any(|maker| maker.may_have_made(token)) {
                 token.revoked_at = Some(turn.now);
-                turn.record(by, Subject::Token(token.clone(), *hash));
+                turn.record(by, Event::Token(token.clone(), *hash));
                 revoked.push(token);
             }
         }

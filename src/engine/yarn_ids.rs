@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Turn;
-use crate::model::{Duration, Idempotency, Reservation, Subject, Timestamp, YarnId};
+use crate::model::{Duration, Event, Idempotency, Reservation, Timestamp, YarnId};
 
 pub struct YarnIds {
     holders: HashMap<YarnId, Arc<Reservation>>,
@@ -29,7 +29,7 @@ impl YarnIds {
     /// It follows the recorded changes, so it misses none, whatever call or timer made them.
     pub fn holders(&mut self, turn: &Turn) -> &mut HashMap<YarnId, Arc<Reservation>> {
         for change in &turn.recorded()[self.seen..] {
-            if let Subject::Reservation(_, changed, _) = &change.subject
+            if let Event::Reservation { after: changed, .. } = &change.event
                 && let Some(id) = changed.terms.yarn_id
             {
                 if changed.status.is_cancelled() {

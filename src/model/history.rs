@@ -5,7 +5,8 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Duration, Label, PlanName, ReservationId, Timestamp, UserName, reservation::id, text::words,
+    Duration, EventKind, Interval, Label, PlanName, ReservationId, Timestamp, UserName,
+    reservation::id, text::words,
 };
 
 id!(
@@ -17,27 +18,32 @@ id!(
     WebhookId
 );
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Event {
+/// What history keeps of an [`Event`](super::Event).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RecordedEvent {
     pub id: EventId,
     pub at: Timestamp,
-    /// Such as `reservation.moved`.
-    pub kind: String,
-    /// Who caused it; `earmark` is the server itself.
+    pub kind: EventKind,
     pub actor: UserName,
     pub plan: Option<PlanName>,
     pub reservation: Option<ReservationId>,
     /// The owner of that reservation or application.
     pub owner: Option<UserName>,
-    /// The application, node, queue, group, token or user that it is about.
     pub subject: Option<String>,
+    /// The version of the reservation or plan that it made.
+    pub version: Option<u32>,
+    /// Why that version of the reservation was made, if not by its owner's wish.
+    pub reason: Option<String>,
+    /// The reservation's span in the version before, unless it was waiting.
+    pub before: Option<Interval>,
+    /// The same in the new version.
+    pub after: Option<Interval>,
 }
 
-/// Which events.
+/// Which events. What is `None` does not narrow the list.
 #[derive(Debug, Clone, Default)]
 pub struct EventFilter {
-    /// Each is a kind, or the part before its dot. None means all.
-    pub kinds: Vec<Label>,
+    pub kinds: Option<Vec<EventKind>>,
     pub plan: Option<PlanName>,
     pub reservation: Option<ReservationId>,
     pub owner: Option<UserName>,
@@ -70,6 +76,19 @@ pub struct Webhook {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
 }
+
+impl Webhook {
+    /// The events that are for it. Version 0.1 took kinds that do not exist, and those match nothing.
+    pub fn filter(&self) -> EventFilter {
+        let named = self.kinds.iter().flat_map(|kind| EventKind::named_by("kinds", kind.as_str()));
+        let kinds = if self.kinds.is_empty() { None } else { Some(named.flatten().collect()) };
+        EventFilter { kinds, plan: self.plan.clone(), ..EventFilter::default() }
+    }
+}
+
+/// The key of a webhook's signatures.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WebhookKey(pub Vec<u8>);
 
 words! {
     /// `reservations`, `users`, `groups` and `plans` give promised, asked for, delivered and idle

@@ -41,15 +41,18 @@ mod zone;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
 pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
-pub use change::{Change, Happening, Idempotency, ReservationEvent, Subject};
+pub use change::{Change, Event, Idempotency};
 pub use clocks::{Clocks, Shown};
 pub use configuration::{Configuration, Effect, Outcome, SettingKind};
 pub(crate) use digest::sha256;
-pub use event_kind::check_event_kind;
+pub use event_kind::{
+    ApplicationEvent, EventKind, NodeEvent, Reminder, RequestEvent, ReservationEvent, SettingEvent,
+    TokenEvent, WebhookEvent,
+};
 pub use exceptions::Counterparts;
 pub use history::{
-    Event, EventFilter, EventId, Format, ReportName, ReportQuery, Table, Webhook, WebhookId,
-    WebhookRequest,
+    EventFilter, EventId, Format, RecordedEvent, ReportName, ReportQuery, Table, Webhook,
+    WebhookId, WebhookKey, WebhookRequest,
 };
 pub(crate) use id_map::{IdMap, scatter};
 pub use invalid::{Invalid, ParseError};

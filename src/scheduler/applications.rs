@@ -11,7 +11,7 @@ use super::{
     tree::{Load, QueueId},
 };
 use crate::model::{
-    Invalid, Policy, QueuePath, QueueState, ReservationId, UserName,
+    ApplicationEvent, Event, Invalid, Policy, QueuePath, QueueState, ReservationId, UserName,
     cluster::{
         Account, Application, ApplicationId, ApplicationRequest, ApplicationState, Ask,
         AskProgress, Progress, Shape, Trimmed,
@@ -55,7 +55,11 @@ impl Scheduler {
         }
         self.last_application.0 += 1;
         let id = self.last_application;
-        self.tell("application.submitted", &id, request.reservation);
+        self.tell(Event::Application {
+            what: ApplicationEvent::Submitted,
+            id,
+            reservation: request.reservation,
+        });
         self.adopt(Application {
             id,
             owner,
@@ -273,7 +277,7 @@ impl Scheduler {
             app.record.started_at.get_or_insert(self.now);
             self.change_load(id, |load| load.running += if is_running { 1 } else { -1 });
             if is_first {
-                self.tell("application.started", &id, reservation);
+                self.tell(Event::Application { what: ApplicationEvent::Started, id, reservation });
             }
         }
         self.reorder(id);
@@ -349,7 +353,7 @@ impl Scheduler {
         let app = self.app_mut(id);
         (app.queue, app.record.queue) = (leaf, path);
         self.count_in(id, 1);
-        self.tell("application.moved", &id, None);
+        self.tell(Event::Application { what: ApplicationEvent::Moved, id, reservation: None });
         self.review(id);
     }
 

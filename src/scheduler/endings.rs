@@ -2,7 +2,7 @@
 
 use super::{Result, Scheduler, driver::Mailbox};
 use crate::model::{
-    Timestamp,
+    ApplicationEvent, Event, Timestamp,
     cluster::{ApplicationId, ApplicationState, Attempt, Container, Ending, Progress},
 };
 
@@ -23,12 +23,12 @@ impl Scheduler {
         let (app, now) = (&self.apps[&id], self.now);
         let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
         let kill_at = now + slot.map_or(self.tree.grace(app.queue), |slot| slot.grace);
-        let kind = match state {
-            ApplicationState::Succeeded => "application.succeeded",
-            ApplicationState::Failed => "application.failed",
-            _ => "application.killed",
+        let what = match state {
+            ApplicationState::Succeeded => ApplicationEvent::Succeeded,
+            ApplicationState::Failed => ApplicationEvent::Failed,
+            _ => ApplicationEvent::Killed,
         };
-        self.tell(kind, &id, app.record.reservation);
+        self.tell(Event::Application { what, id, reservation: app.record.reservation });
         self.leave_queue(id);
         let record = &mut self.app_mut(id).record;
         (record.state, record.exit_code, record.reason, record.ended_at) =
@@ -83,7 +83,7 @@ impl Scheduler {
         }
         (record.attempt, record.reason) = (record.attempt + 1, Some(reason));
         let reservation = record.reservation;
-        self.tell("application.retried", &id, reservation);
+        self.tell(Event::Application { what: ApplicationEvent::Retried, id, reservation });
         true
     }
 

@@ -55,7 +55,7 @@ pub use self::{
     view::{NodeLoad, QueueView},
 };
 use crate::model::{
-    Duration, Happening, IdMap, Invalid, NodeName, PlanName, PlanSettings, RackName, ReservationId,
+    Duration, Event, IdMap, Invalid, NodeName, PlanName, PlanSettings, RackName, ReservationId,
     Timestamp, UserName,
     cluster::{ApplicationId, ContainerId, Rows},
 };
@@ -83,7 +83,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Changes {
     pub rows: Rows,
     /// Each with who caused it.
-    pub happenings: Vec<(UserName, Happening)>,
+    pub events: Vec<(UserName, Event)>,
     /// Some slot has been idle for as long as its plan allows.
     pub has_idle: bool,
     /// Nodes whose orders have changed.
@@ -240,15 +240,7 @@ impl Scheduler {
         self.timers.insert((at, timer));
     }
 
-    fn tell(
-        &mut self,
-        kind: &'static str,
-        subject: &dyn ToString,
-        reservation: Option<ReservationId>,
-    ) {
-        self.changes.happenings.push((
-            self.actor.clone(),
-            Happening { kind, plan: None, reservation, subject: Some(subject.to_string()) },
-        ));
+    fn tell(&mut self, event: Event) {
+        self.changes.events.push((self.actor.clone(), event));
     }
 }

@@ -7,7 +7,7 @@ use super::{
     maintenance::Outage,
 };
 use crate::model::{
-    Invalid, NodeName, Timestamp,
+    Event, Invalid, NodeEvent, NodeName, Timestamp,
     cluster::{ContainerId, Ending, Node, NodeSpec, NodeState, SharedMemory},
 };
 
@@ -104,15 +104,15 @@ impl Scheduler {
             // What the old session was never told of can go to a new one.
             self.end_on(node, |held| held.is_sent || is_leaving);
         }
-        let kind = if known.is_none() {
-            "node.joined"
+        let what = if known.is_none() {
+            NodeEvent::Joined
         } else if self.hosts[node].record.is_lost {
-            "node.returned"
+            NodeEvent::Returned
         } else {
-            "node.changed"
+            NodeEvent::Changed
         };
         self.hear_from(node);
-        self.amend(node, kind, |record| (record.spec, record.is_lost) = (spec, false));
+        self.amend(node, what, |record| (record.spec, record.is_lost) = (spec, false));
         if is_leaving {
             // Its plan keeps it for as long as a silent node, since most stops are restarts.
             self.hosts[node].has_left = true;
@@ -137,15 +137,13 @@ impl Scheduler {
             )
             .into());
         }
-        self.amend(
-            node,
-            if is_out { "node.drained" } else { "node.resumed" },
-            |record| match device {
+        self.amend(node, if is_out { NodeEvent::Drained } else { NodeEvent::Resumed }, |record| {
+            match device {
                 None => record.is_drained = is_out,
                 Some(index) if is_out => drop(record.devices_out.insert(index)),
                 Some(index) => drop(record.devices_out.remove(&index)),
-            },
-        );
+            }
+        });
         Ok(())
     }
 
@@ -158,7 +156,7 @@ impl Scheduler {
         self.host_ids.remove(name);
         self.changes.rows.nodes.retain(|node| node.name != *name);
         self.changes.rows.removed_nodes.push(name.clone());
-        self.tell("node.removed", name, None);
+        self.tell(Event::Node { what: NodeEvent::Removed, name: name.clone() });
         Ok(())
     }
 
@@ -188,19 +186,14 @@ impl Scheduler {
     }
 
     /// Changes what is on record of a node, and all that follows from that.
-    pub(super) fn amend(
-        &mut self,
-        node: NodeId,
-        kind: &'static str,
-        change: impl FnOnce(&mut Node),
-    ) {
+    pub(super) fn amend(&mut self, node: NodeId, what: NodeEvent, change: impl FnOnce(&mut Node)) {
         let mut record = self.hosts[node].record.clone();
         change(&mut record);
         if record == self.hosts[node].record {
             return;
         }
         record.updated_at = self.now;
-        self.tell(kind, &record.name, None);
+        self.tell(Event::Node { what, name: record.name.clone() });
         self.changes.rows.nodes.push(record.clone());
         self.count_host(node, -1);
         self.hosts[node].record = record;
@@ -253,7 +246,7 @@ impl Scheduler {
 
     fn lose(&mut self, node: NodeId) {
         self.end_on(node, |_| true);
-        self.amend(node, "node.lost", |record| record.is_lost = true);
+        self.amend(node, NodeEvent::Lost, |record| record.is_lost = true);
     }
 
     fn end_on(&mut self, node: NodeId, is_lost: impl Fn(&Held) -> bool) {

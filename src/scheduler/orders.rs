@@ -3,7 +3,7 @@
 
 use super::{Error, Result, Scheduler, nodes::NodeId};
 use crate::model::{
-    Duration, NodeName, ResourceName,
+    Duration, NodeEvent, NodeName, ResourceName,
     cluster::{ApplicationId, ContainerId, ContainerState, Ending, Order, Orders, Phase, Report},
     json_length,
 };
@@ -22,7 +22,7 @@ impl Scheduler {
         }
         self.hear_from(node);
         if self.hosts[node].record.is_lost {
-            self.amend(node, "node.returned", |record| record.is_lost = false);
+            self.amend(node, NodeEvent::Returned, |record| record.is_lost = false);
         }
         let is_here = |this: &Self, id| {
             this.containers.get(id).is_some_and(|held| held.node == node && held.is_sent)

@@ -2,7 +2,7 @@
 
 use super::{Scheduler, Timer, amounts::Vector};
 use crate::model::{
-    Duration, Happening, ReservationId, Resources, Timestamp, UserName, cluster::Delivery,
+    Duration, Event, Reminder, ReservationId, Resources, Timestamp, UserName, cluster::Delivery,
 };
 
 #[derive(Debug, Default)]
@@ -52,13 +52,10 @@ impl Scheduler {
         let since = *usage.idle_since.get_or_insert(now);
         let (warning, release) = (since + Duration::from_millis(limit.millis() / 2), since + limit);
         if warning <= now && !std::mem::replace(&mut usage.is_warned, true) {
-            let happening = Happening {
-                kind: "reservation.idle",
-                plan: leaf.plan.clone(),
-                reservation: Some(id),
-                subject: Some(release.to_string()),
-            };
-            self.changes.happenings.push((UserName::SERVER, happening));
+            let plan = leaf.plan.clone().expect("a slot's queue belongs to a plan");
+            let event =
+                Event::Reminder { what: Reminder::Idle, plan, reservation: id, at: release };
+            self.changes.events.push((UserName::SERVER, event));
         }
         self.changes.has_idle |= release <= now;
         [warning, release]

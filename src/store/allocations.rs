@@ -1,46 +1,12 @@
 //! The rows of allocations. Each holds for a run of versions, so that a small change to a large
 //! reservation writes little.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::model::{
-    Change, IdMap, Occurrence, Placement, Reservation, ReservationId, Subject, Timestamp,
-};
-
-/// Up to this many placements are quicker to write again than to keep track of.
-const FEW: usize = 16;
-
-/// The last written version of each reservation that has more than a few placements.
-#[derive(Debug, Default)]
-pub struct Large {
-    written: IdMap<ReservationId, Arc<Reservation>>,
-    sweep_at: usize,
-}
-
-impl Large {
-    pub fn of<'a>(loaded: impl Iterator<Item = &'a Arc<Reservation>>) -> Self {
-        let large = loaded.filter(|one| one.placements() > FEW);
-        Self { written: large.map(|one| (one.id, one.clone())).collect(), sweep_at: 0 }
-    }
-
-    pub fn learn(&mut self, committed: &[Change]) {
-        for change in committed {
-            let Subject::Reservation(_, new, _) = &change.subject else { continue };
-            if new.is_live(change.at) && new.placements() > FEW {
-                self.written.insert(new.id, new.clone());
-            } else if new.version > 1 {
-                self.written.remove(&new.id);
-            }
-            if self.written.len() > self.sweep_at {
-                self.written.retain(|_, one| one.is_live(change.at));
-                self.sweep_at = 2 * self.written.len() + FEW;
-            }
-        }
-    }
-}
+use crate::model::{Occurrence, Placement, Reservation, ReservationId, Timestamp};
 
 pub struct Row<'a> {
     pub of: &'a Reservation,
@@ -59,8 +25,8 @@ pub struct Rows<'a> {
     pub replacing: Vec<(&'a Reservation, bool)>,
     /// Versions that end the rows of one occurrence.
     pub replacing_occurrence: Vec<(&'a Reservation, Timestamp)>,
-    /// The newest version in this batch, and where the rows of all its versions here lie.
-    newest: HashMap<ReservationId, (&'a Reservation, Ranges)>,
+    /// Where the rows of each reservation lie among those that are added.
+    ranges: HashMap<ReservationId, Ranges>,
 }
 
 type Ranges = SmallVec<[Range<usize>; 1]>;
@@ -88,15 +54,12 @@ impl Differing {
 }
 
 impl<'a> Rows<'a> {
-    pub fn add(&mut self, new: &'a Reservation, large: &'a Large) {
-        let (old, mut ranges) = match self.newest.remove(&new.id) {
-            Some((old, ranges)) => (Some(old), ranges),
-            None => (large.written.get(&new.id).map(Arc::as_ref), SmallVec::new()),
-        };
+    pub fn add(&mut self, new: &'a Reservation, old: Option<&Reservation>) {
+        assert_eq!(old.map_or(0, |old| old.version) + 1, new.version, "versions follow each other");
+        let mut ranges = self.ranges.remove(&new.id).unwrap_or_default();
         let differing = old.map_or(Differing::All, |old| Differing::between(old, new));
         match &differing {
-            Differing::All if new.version == 1 => {}
-            Differing::All => self.replacing.push((new, true)),
+            Differing::All => {}
             Differing::Some { allocation, keys } => {
                 self.replacing.extend(allocation.then_some((new, false)));
                 self.replacing_occurrence.extend(keys.iter().map(|key| (new, *key)));
@@ -125,6 +88,6 @@ impl<'a> Rows<'a> {
             }
         }
         ranges.push(first..self.added.len());
-        self.newest.insert(new.id, (new, ranges));
+        self.ranges.insert(new.id, ranges);
     }
 }

@@ -4,23 +4,10 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
 
-use super::{
-    Result,
-    allocations::{self, Large},
-};
+use super::{Result, allocations};
 use crate::model::{
-    Change, Idempotency, PlanName, Refusal, Reservation, ReservationEvent, ReservationId, Stage,
-    Subject, Timestamp,
+    Change, Event, Idempotency, Refusal, Reservation, ReservationEvent, Stage, Timestamp,
 };
-
-struct Event<'a> {
-    id: i64,
-    change: &'a Change,
-    kind: String,
-    plan: Option<&'a PlanName>,
-    reservation: Option<ReservationId>,
-    subject: Option<String>,
-}
 
 struct Version<'a> {
     change: &'a Change,
@@ -32,7 +19,8 @@ struct Version<'a> {
 
 #[derive(Default)]
 pub struct Batch<'a> {
-    events: Vec<Event<'a>>,
+    first_event: i64,
+    changes: &'a [Change],
     versions: Vec<Version<'a>>,
     /// Versions that replace one from an earlier batch.
     successors: Vec<&'a Reservation>,
@@ -50,13 +38,12 @@ macro_rules! column {
 
 impl<'a> Batch<'a> {
     /// Each change is one event, numbered on from `last_event`.
-    pub fn of(changes: &'a [Change], last_event: i64, large: &'a Large) -> Self {
-        let mut batch = Self::default();
+    pub fn of(changes: &'a [Change], last_event: i64) -> Self {
+        let mut batch = Self { first_event: last_event + 1, changes, ..Self::default() };
         let mut newest = HashMap::default();
         for (id, change) in (last_event + 1..).zip(changes) {
-            batch.events.push(Event::of(id, change));
-            match &change.subject {
-                Subject::Reservation(event, reservation, key) => {
+            match &change.event {
+                Event::Reservation { what: event, before, after: reservation, key } => {
                     match newest.insert(reservation.id, batch.versions.len()) {
                         Some(before) => batch.versions[before].superseded_at = Some(change.at),
                         None if reservation.version > 1 => batch.successors.push(reservation),
@@ -73,9 +60,9 @@ impl<'a> Batch<'a> {
                     let reservation = &**reservation;
                     let stages = (0..).zip(&reservation.terms.stages);
                     batch.stages.extend(stages.map(|(index, stage)| (reservation, index, stage)));
-                    batch.allocations.add(reservation, large);
+                    batch.allocations.add(reservation, before.as_deref());
                 }
-                Subject::Refusal(refusal, reservation) => {
+                Event::Refusal(refusal, reservation) => {
                     let Refusal { terms, code, detail, shortfall, is_proved } = &**refusal;
                     batch.refusals.push(json!({
                         "event": id, "at": change.at, "plan": terms.plan, "owner": terms.owner,
@@ -91,19 +78,20 @@ impl<'a> Batch<'a> {
 
     /// Writes nothing, and returns false, if the epoch has moved on.
     pub async fn write(&self, connection: &mut PgConnection, epoch: i64) -> Result<bool> {
-        let Self { events, versions, successors, stages, allocations, refusals } = self;
+        let Self { first_event, changes, versions, successors, stages, allocations, refusals } =
+            self;
         let placements = &allocations.added;
         let reservations = column!(versions, |version| version.reservation);
         let writing = sqlx::query_file_scalar!(
             "src/store/batch.sql",
             epoch,
-            events[0].id,
-            column!(events, |event| event.change.at) as _,
-            column!(events, |event| &*event.kind) as _,
-            column!(events, |event| &event.change.by) as _,
-            column!(events, |event| event.plan) as _,
-            column!(events, |event| event.reservation) as _,
-            column!(events, |event| event.subject.as_deref()) as _,
+            first_event,
+            column!(changes, |change| change.at) as _,
+            column!(changes, |change| change.event.kind()) as _,
+            column!(changes, |change| &change.by) as _,
+            column!(changes, |change| change.event.plan()) as _,
+            column!(changes, |change| change.event.reservation()) as _,
+            column!(changes, |change| change.event.subject()) as _,
             column!(reservations, |r| r.id) as _,
             column!(reservations, |r| r.version as i32) as _,
             column!(reservations, |r| &r.terms.plan) as _,
@@ -168,52 +156,8 @@ impl<'a> Batch<'a> {
             column!(allocations.replacing_occurrence, |(r, _)| r.id) as _,
             column!(allocations.replacing_occurrence, |(r, _)| r.version as i32) as _,
             column!(allocations.replacing_occurrence, |(_, key)| *key) as _,
+            column!(changes, |change| change.event.version().map(|version| version as i32)) as _,
         );
         Ok(writing.fetch_one(connection).await?)
-    }
-}
-
-impl<'a> Event<'a> {
-    fn of(id: i64, change: &'a Change) -> Self {
-        let event = |kind: &str| Self {
-            id,
-            change,
-            kind: kind.into(),
-            plan: None,
-            reservation: None,
-            subject: None,
-        };
-        let about = |kind: &str, subject: &dyn ToString| Self {
-            subject: Some(subject.to_string()),
-            ..event(kind)
-        };
-        match &change.subject {
-            Subject::Reservation(what, reservation, _) => Self {
-                plan: Some(&reservation.terms.plan),
-                reservation: Some(reservation.id),
-                ..event(&["reservation.", what.as_str()].concat())
-            },
-            Subject::Refusal(refusal, reservation) => Self {
-                plan: Some(&refusal.terms.plan),
-                reservation: *reservation,
-                ..about("request.refused", &refusal.terms.owner)
-            },
-            Subject::Happening(happening) => Self {
-                plan: happening.plan.as_ref(),
-                reservation: happening.reservation,
-                subject: happening.subject.clone(),
-                ..event(happening.kind)
-            },
-            Subject::Plan(plan) => Self { plan: Some(&plan.name), ..event("plan.set") },
-            Subject::PlanRemoved(name) => Self { plan: Some(name), ..event("plan.removed") },
-            Subject::Queue(path, Some(_)) => about("queue.set", path),
-            Subject::Queue(path, None) => about("queue.removed", path),
-            Subject::Group(name, Some(_)) => about("group.set", name),
-            Subject::Group(name, None) => about("group.removed", name),
-            Subject::Token(token, _) if token.revoked_at.is_some() => {
-                about("token.revoked", &token.id)
-            }
-            Subject::Token(token, _) => about("token.created", &token.id),
-        }
     }
 }

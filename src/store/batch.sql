@@ -6,7 +6,7 @@ with leader as (
     insert into events
     select $2::bigint + generate_series(0, cardinality($3::timestamptz[]) - 1), unnest($3),
         unnest($4::text[]), unnest($5::text[]), unnest($6::text[]), unnest($7::bigint[]),
-        unnest($8::text[])
+        unnest($8::text[]), unnest($71::integer[])
     from leader
 ), new_versions as (
     insert into reservations

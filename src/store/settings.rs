@@ -5,25 +5,28 @@
 use sqlx::{PgConnection, query, types::Json};
 
 use super::Result;
-use crate::model::{Change, PlanName, PlanVersion, Subject, Timestamp, UserName};
+use crate::model::{Change, Event, PlanName, PlanVersion, Timestamp, UserName};
 
 pub fn is_setting(change: &Change) -> bool {
-    !matches!(
-        change.subject,
-        Subject::Reservation(..) | Subject::Refusal(..) | Subject::Happening(_)
+    matches!(
+        change.event,
+        Event::Plan(_)
+            | Event::PlanRemoved(_)
+            | Event::Queue(..)
+            | Event::Group(..)
+            | Event::Token(..)
     )
 }
 
 pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()> {
-    let Change { at, by, subject } = change;
-    match subject {
-        Subject::Reservation(..) | Subject::Refusal(..) | Subject::Happening(_) => {}
-        Subject::Plan(plan) => {
+    let Change { at, by, event } = change;
+    match event {
+        Event::Plan(plan) => {
             supersede_plan(connection, &plan.name, *at).await?;
             insert_plan(connection, plan, by).await?;
         }
-        Subject::PlanRemoved(name) => supersede_plan(connection, name, *at).await?,
-        Subject::Queue(path, settings) => {
+        Event::PlanRemoved(name) => supersede_plan(connection, name, *at).await?,
+        Event::Queue(path, settings) => {
             query!(
                 "update queues set superseded_at = $2 where path = $1 and superseded_at is null",
                 path as _,
@@ -43,7 +46,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
             .execute(connection)
             .await?;
         }
-        Subject::Group(name, members) => {
+        Event::Group(name, members) => {
             query!(
                 "update groups set superseded_at = $2 where name = $1 and (superseded_at is null or $2 < superseded_at)",
                 name as _,
@@ -62,7 +65,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
             .execute(connection)
             .await?;
         }
-        Subject::Token(token, hash) => {
+        Event::Token(token, hash) => {
             query!(
                 "insert into tokens values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
                 on conflict (id) do update set revoked_at = excluded.revoked_at",
@@ -79,6 +82,7 @@ pub async fn write(connection: &mut PgConnection, change: &Change) -> Result<()>
             .execute(connection)
             .await?;
         }
+        _ => {}
     }
     Ok(())
 }

@@ -10,8 +10,9 @@ use sqlx::{
 };
 
 use crate::model::{
-    Combine, EventId, GroupName, IdempotencyKey, IfFull, Label, NamespaceName, NodeName, PlanName,
-    Prefer, QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName, YarnId,
+    Combine, EventId, EventKind, GroupName, IdempotencyKey, IfFull, Label, NamespaceName, NodeName,
+    PlanName, Prefer, QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName,
+    YarnId,
 };
 
 /// Stores a type as another: `to` gives what is written, and `from` takes what is read.
@@ -50,7 +51,7 @@ stored_as!(
     PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role,
     IfFull, NamespaceName
 );
-stored_as!(&str, |id| id.to_string(), |text| text.parse()?; YarnId);
+stored_as!(&str, |value| value.to_string(), |text| text.parse()?; YarnId, EventKind);
 stored_as!(i64, |id| id.0, |number| Self(number); EventId, ReservationId, TokenId);
 stored_as!(DateTime<Utc>, |time| DateTime::from(*time), |time| time.into(); Timestamp);
 stored_as!(Json<Self>, |resources| Json(resources), |json| json.0; Resources);

@@ -6,8 +6,7 @@ use sqlx::{Connection, Executor, PgConnection};
 use tokio::time::timeout;
 
 use super::{
-    Error, Loaded, Result, Store, allocations::Large, batch::Batch, cluster, lease, load, schema,
-    settings, upgrade,
+    Error, Loaded, Result, Store, batch::Batch, cluster, lease, load, schema, settings, upgrade,
 };
 use crate::model::{
     Change, Timestamp,
@@ -36,7 +35,6 @@ pub struct Writer {
     epoch: i64,
     last_event: i64,
     last_application: ApplicationId,
-    large: Large,
 }
 
 impl Store {
@@ -57,11 +55,7 @@ impl Store {
         let loaded = load::everything_live(&mut connection, now).await?;
         connection.execute(SESSION).await?;
         let last_application = ApplicationId(loaded.cluster.last_application);
-        let large = Large::of(loaded.plans.iter().flat_map(|(_, reservations)| reservations));
-        Ok((
-            Writer { connection, epoch, last_event: loaded.last_event, last_application, large },
-            loaded,
-        ))
+        Ok((Writer { connection, epoch, last_event: loaded.last_event, last_application }, loaded))
     }
 }
 
@@ -78,7 +72,6 @@ impl Writer {
     /// After an error the outcome is unknown, and this writer must be dropped.
     pub async fn commit(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
         timeout(COMMIT_TIMEOUT, self.write(changes, rows)).await??;
-        self.large.learn(changes);
         self.last_event += changes.len() as i64;
         self.last_application =
             rows.applications.iter().map(|one| one.id).fold(self.last_application, Ord::max);
@@ -88,7 +81,7 @@ impl Writer {
     /// What one statement can write needs no transaction, which saves two round trips.
     async fn write(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
         let led = |leads| if leads { Ok(()) } else { Err(Error::Deposed) };
-        let Self { connection, epoch, last_event, last_application, large } = self;
+        let Self { connection, epoch, last_event, last_application } = self;
         if changes.is_empty() && rows.is_empty() {
             return led(sqlx::query_scalar!("select epoch from epoch")
                 .fetch_one(connection)
@@ -97,7 +90,7 @@ impl Writer {
         } else if changes.is_empty() {
             return led(cluster::write(connection, *epoch, rows, *last_application).await?);
         }
-        let batch = Batch::of(changes, *last_event, large);
+        let batch = Batch::of(changes, *last_event);
         if rows.is_empty() && !changes.iter().any(settings::is_setting) {
             return led(batch.write(connection, *epoch).await?);
         }

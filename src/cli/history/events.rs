@@ -11,8 +11,8 @@ use crate::{
         when,
     },
     client::Client,
-    model::{Event, EventId, Label, PlanName, ReservationId, UserName, WebhookId, WebhookRequest},
-    wire::EventQuery,
+    model::{EventId, Label, PlanName, ReservationId, UserName, WebhookId, WebhookRequest},
+    wire::{Event, EventQuery},
 };
 
 #[derive(clap::Args)]

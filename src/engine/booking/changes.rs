@@ -181,7 +181,7 @@ impl Planning {
             Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
         };
         let repairs = plan.restore(now);
-        let decided = self.accept(caller, event, new, key, turn);
+        let decided = self.accept(caller, event, Some(old), new, key, turn);
         record_repairs(&repairs, &UserName::SERVER, turn);
         Ok(decided)
     }

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     model::{
-        Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal, Rejection,
-        Request, Reservation, ReservationEvent, ReservationId, Rights, Subject, Terms, Timestamp,
+        Caller, Duration, Event, Idempotency, IdempotencyKey, Invalid, PlanName, Refusal,
+        Rejection, Request, Reservation, ReservationEvent, ReservationId, Rights, Terms, Timestamp,
         UserName, Versions, YarnId,
     },
     plan::{Offers, Plan, Repair},
@@ -103,7 +103,7 @@ impl Planning {
             Ok(reservation) => {
                 record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
                 self.last_reservation = id;
-                Ok(self.accept(caller, ReservationEvent::Booked, reservation, key, turn))
+                Ok(self.accept(caller, ReservationEvent::Booked, None, reservation, key, turn))
             }
             Err(rejection) => Err(self.reject(caller, rejection, None, turn)),
         }
@@ -134,7 +134,8 @@ impl Planning {
     fn accept(
         &mut self,
         caller: &Caller,
-        event: ReservationEvent,
+        what: ReservationEvent,
+        before: Option<Arc<Reservation>>,
         reservation: Arc<Reservation>,
         key: Option<Idempotency>,
         turn: &mut Turn,
@@ -142,7 +143,10 @@ impl Planning {
         if let Some(key) = &key {
             self.keys.insert(&caller.user, key, (reservation.id, reservation.version), turn.now);
         }
-        turn.record(&caller.user, Subject::Reservation(event, reservation.clone(), key));
+        turn.record(
+            &caller.user,
+            Event::Reservation { what, before, after: reservation.clone(), key },
+        );
         Decided::Now(reservation)
     }
 
@@ -159,7 +163,7 @@ impl Planning {
         };
         METRICS.refusals.get_or_create(&[("code", refusal.code.as_str())]).inc();
         if self.refusals.admits(&refusal.terms.owner, turn.now) {
-            turn.record(&caller.user, Subject::Refusal(refusal.clone(), id));
+            turn.record(&caller.user, Event::Refusal(refusal.clone(), id));
         }
         let plan = self.plans.get_mut(&refusal.terms.plan).expect("this plan has just refused");
         let offers = plan.alternatives(&refusal.terms, turn.now);
@@ -191,7 +195,15 @@ pub fn as_of_now<'a>(
 
 pub fn record_repairs(repairs: &[Repair], by: &UserName, turn: &mut Turn) {
     for repair in repairs {
-        turn.record(by, Subject::Reservation(repair.event, repair.reservation.clone(), None));
+        turn.record(
+            by,
+            Event::Reservation {
+                what: repair.event,
+                before: Some(repair.before.clone()),
+                after: repair.reservation.clone(),
+                key: None,
+            },
+        );
     }
 }
 

@@ -69,7 +69,14 @@ impl Engine {
                 let mut new = old.next_version(turn.now);
                 new.terms.yarn_id = None;
                 planning.yarn_ids.holders(turn).remove(&id);
-                planning.accept(&caller, ReservationEvent::Updated, new.into(), None, turn);
+                planning.accept(
+                    &caller,
+                    ReservationEvent::Updated,
+                    Some(old),
+                    new.into(),
+                    None,
+                    turn,
+                );
             }
             Ok(())
         })

@@ -7,8 +7,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 
 use super::{Engine, Error, Result};
 use crate::model::{
-    Caller, Happening, Invalid, Subject, UserName, Webhook, WebhookId, WebhookRequest,
-    check_event_kind,
+    Caller, Event, EventKind, Invalid, UserName, Webhook, WebhookId, WebhookKey, WebhookRequest,
 };
 
 const MOST_WEBHOOKS: usize = 100;
@@ -38,10 +37,9 @@ impl Engine {
         }
         let (key, delivered_until) = (crate::random_bytes(), self.last_event()?);
         let id = self.store().add_webhook(&request, &key, delivered_until).await?;
-        self.webhooks_changed(caller, "webhook.added", id).await?;
         let WebhookRequest { url, kinds, plan } = request;
         let secret = Some(format!("whsec_{}", BASE64_STANDARD.encode(key)));
-        Ok(Webhook {
+        let webhook = Webhook {
             id,
             url,
             kinds,
@@ -49,8 +47,14 @@ impl Engine {
             delivered_until,
             last_error: None,
             disabled: false,
-            secret,
-        })
+            secret: None,
+        };
+        self.webhooks_changed(
+            caller,
+            Event::WebhookAdded(webhook.clone().into(), WebhookKey(key.into())),
+        )
+        .await?;
+        Ok(Webhook { secret, ..webhook })
     }
 
     pub async fn remove_webhook(&self, caller: Caller, id: WebhookId) -> Result<()> {
@@ -58,7 +62,7 @@ impl Engine {
         if !self.store().remove_webhook(id).await? {
             return Err(Error::not_found("webhook", id));
         }
-        self.webhooks_changed(caller, "webhook.removed", id).await
+        self.webhooks_changed(caller, Event::WebhookRemoved(id)).await
     }
 
     /// A filter that matches nothing would fail in silence.
@@ -67,7 +71,7 @@ impl Engine {
             return Err(Invalid::new("kinds", format!("name at most {MOST_KINDS}")).into());
         }
         for (index, kind) in request.kinds.iter().enumerate() {
-            check_event_kind(&format!("kinds[{index}]"), kind.as_str())?;
+            EventKind::named_by(&format!("kinds[{index}]"), kind.as_str())?;
         }
         match &request.plan {
             Some(plan) if !self.term()?.directory().plans.contains_key(plan) => {
@@ -77,20 +81,14 @@ impl Engine {
         }
     }
 
-    async fn webhooks_changed(
-        &self,
-        caller: Caller,
-        kind: &'static str,
-        id: WebhookId,
-    ) -> Result<()> {
+    async fn webhooks_changed(&self, caller: Caller, event: Event) -> Result<()> {
         self.term()?.webhooks_changed.notify_one();
-        self.record_webhook(caller.user, kind, id).await
+        self.record_webhook(caller.user, event).await
     }
 
-    async fn record_webhook(&self, by: UserName, kind: &'static str, id: WebhookId) -> Result<()> {
-        let happening = Happening { kind, subject: Some(id.to_string()), ..Happening::default() };
+    async fn record_webhook(&self, by: UserName, event: Event) -> Result<()> {
         self.plan(move |_, turn| {
-            turn.record(&by, Subject::Happening(happening.into()));
+            turn.record(&by, event);
             Ok(())
         })
         .await

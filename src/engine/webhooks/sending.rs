@@ -13,7 +13,7 @@ use tokio::{
 use super::address::Guarded;
 use crate::{
     engine::{Engine, term::Term},
-    model::{Caller, Event, EventFilter, Timestamp, UserName, Webhook, WebhookId},
+    model::{Caller, Event, RecordedEvent, Timestamp, UserName, Webhook, WebhookId},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -49,8 +49,7 @@ impl Engine {
             .redirect(reqwest::redirect::Policy::none())
             .no_proxy();
         let http = http.dns_resolver(Guarded).timeout(TIME_LIMIT).build()?;
-        let filter =
-            EventFilter { kinds: webhook.kinds, plan: webhook.plan, ..EventFilter::default() };
+        let filter = webhook.filter();
         let mut after = webhook.delivered_until;
         loop {
             self.wait_for_event(after).await?;
@@ -65,8 +64,11 @@ impl Engine {
                             self.store().disable_webhook(webhook.id, after, why).await?;
                             let recording = self.record_webhook(
                                 UserName::SERVER,
-                                "webhook.disabled",
-                                webhook.id,
+                                Event::WebhookDisabled {
+                                    id: webhook.id,
+                                    delivered_until: after,
+                                    why: why.into(),
+                                },
                             );
                             return Ok(recording.await?);
                         }
@@ -98,10 +100,13 @@ impl Engine {
         http: &reqwest::Client,
         url: &str,
         key: &[u8],
-        event: &Event,
+        event: &RecordedEvent,
     ) -> anyhow::Result<Response> {
-        let (id, timestamp, body) =
-            (event.id.to_string(), self.now().millis() / 1000, serde_json::to_string(event)?);
+        let (id, timestamp, body) = (
+            event.id.to_string(),
+            self.now().millis() / 1000,
+            serde_json::to_string(&crate::wire::Event::from(event.clone()))?,
+        );
         let call = http
             .post(url)
             .header("content-type", "application/json")

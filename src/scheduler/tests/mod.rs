@@ -72,7 +72,7 @@ struct World {
     nodes: BTreeMap<NodeName, Node>,
     applications: BTreeMap<ApplicationId, Application>,
     containers: BTreeMap<ContainerId, Container>,
-    events: Vec<&'static str>,
+    events: Vec<crate::model::EventKind>,
     /// The nodes that send no heartbeats.
     silent: BTreeSet<NodeName>,
     /// Those of them whose worker has said that it stops.
@@ -208,8 +208,8 @@ impl World {
         self.scheduler.advance(self.now);
         self.follow();
         self.scheduler.schedule();
-        let Changes { rows, happenings, .. } = self.scheduler.take_changes();
-        self.events.extend(happenings.iter().map(|(_, happening)| happening.kind));
+        let Changes { rows, events, .. } = self.scheduler.take_changes();
+        self.events.extend(events.iter().map(|(_, event)| event.kind()));
         self.applications.extend(rows.applications.into_iter().map(|one| (one.id, one)));
         self.containers.extend(rows.containers.into_iter().map(|one| (one.id, one)));
         self.check();

@@ -170,7 +170,10 @@ fn an_idle_slot_is_warned_half_way_and_use_starts_the_count_again() {
     {
         world.until(at);
         assert_eq!(
-            (world.events.contains(&"reservation.idle"), world.scheduler.idle() == [reservation]),
+            (
+                world.events.contains(&"reservation.idle".parse().unwrap()),
+                world.scheduler.idle() == [reservation]
+            ),
             (is_warned, is_due)
         );
     }

@@ -1,7 +1,10 @@
 //! Reading events.
 
 use crate::{
-    model::{Event, EventFilter, EventId, PlanName, UserName},
+    model::{
+        EventFilter, EventId, EventKind, Interval, PlanName, RecordedEvent, ReservationId,
+        Timestamp, UserName,
+    },
     store::{Result, Store},
 };
 
@@ -14,25 +17,34 @@ impl Store {
         viewer: Option<(&UserName, &[PlanName])>,
         (after, until): (EventId, EventId),
         limit: u32,
-    ) -> Result<Vec<Event>> {
-        let query = sqlx::query_as!(
-            Event,
-            r#"select id as "id: _", at as "at: _", kind, actor as "actor: _", plan as "plan: _",
-                reservation as "reservation: _", owner as "owner: _", subject
-            from events e, lateral (
-                select case
-                    when kind like 'application.%' then (select owner from applications where id = subject::bigint)
-                    when kind = 'request.refused' then subject
-                    else (select owner from reservations where id = e.reservation limit 1)
-                end as owner offset 0
-            ) about
-            where $1 < id and id <= $2
-                and (cardinality($3::text[]) = 0 or kind = any($3) or split_part(kind, '.', 1) = any($3))
-                and ($4::text is null or plan = $4)
-                and ($5::bigint is null or reservation = $5)
-                and ($6::text is null or owner = $6)
-                and ($7::text is null or owner = $7 or plan = any($8) or split_part(kind, '.', 1) in ('node', 'queue'))
-            order by id limit $9"#,
+    ) -> Result<Vec<RecordedEvent>> {
+        let query = sqlx::query!(
+            r#"select e.id as "id!: EventId", at as "at!: Timestamp", kind as "kind!: EventKind",
+                actor as "actor!: UserName", e.plan as "plan?: PlanName",
+                reservation as "reservation?: ReservationId", e.owner as "owner?: UserName",
+                subject as "subject?", e.version as "version?", new.reason as "reason?",
+                old.starts_at as "start_before?: Timestamp", old.ends_at as "end_before?: Timestamp",
+                case when not new.waiting then new.starts_at end as "start?: Timestamp",
+                new.ends_at as "end?: Timestamp"
+            from (
+                select * from events e, lateral (
+                    select case
+                        when kind like 'application.%' then (select owner from applications where id = subject::bigint)
+                        when kind = 'request.refused' then subject
+                        else (select owner from reservations where id = e.reservation limit 1)
+                    end as owner offset 0
+                ) about
+                where $1 < id and id <= $2
+                    and ($3::text[] is null or kind = any($3))
+                    and ($4::text is null or plan = $4)
+                    and ($5::bigint is null or reservation = $5)
+                    and ($6::text is null or owner = $6)
+                    and ($7::text is null or owner = $7 or plan = any($8) or split_part(kind, '.', 1) in ('node', 'queue'))
+                order by id limit $9
+            ) e
+                left join reservations new on (new.id, new.version) = (e.reservation, e.version)
+                left join reservations old on (old.id, old.version) = (e.reservation, e.version - 1) and not old.waiting
+            order by e.id"#,
             after.0,
             until.0,
             filter.kinds as _,
@@ -43,6 +55,24 @@ impl Store {
             viewer.map(|(_, plans)| plans) as _,
             i64::from(limit),
         );
-        Ok(query.fetch_all(&self.readers).await?)
+        let events = query.map(|row| RecordedEvent {
+            id: row.id,
+            at: row.at,
+            kind: row.kind,
+            actor: row.actor,
+            plan: row.plan,
+            reservation: row.reservation,
+            owner: row.owner,
+            subject: row.subject,
+            version: row.version.map(|version| version as u32),
+            reason: row.reason,
+            before: span(row.start_before, row.end_before),
+            after: span(row.start, row.end),
+        });
+        Ok(events.fetch_all(&self.readers).await?)
     }
+}
+
+fn span(start: Option<Timestamp>, end: Option<Timestamp>) -> Option<Interval> {
+    Some(Interval::new(start?, end?))
 }
