@@ -8,12 +8,12 @@ use super::{
     apply::read_text,
     exit::Usage,
     repeat::Repeat,
-    when::{Clock, When},
+    when::{Clock, When, localise},
 };
 use crate::{
     input::json,
     model::{
-        Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Request,
+        Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Replaced, Request,
         ResourceName, Resources, StageRequest, Timestamp, UserName,
     },
     wire::Reservation,
@@ -149,15 +149,6 @@ impl RequestFlags {
         let mut request = file.unwrap_or_else(|| old.terms.clone().into());
         let since = self.start_of_search(old, &clock)?;
         self.set_window(&mut request, &clock, since)?;
-        // A period has no zone, so only this side knows that each occurrence keeps its day.
-        if self.keeps_its_day()
-            && self.file.is_none()
-            && self.repeat == Repeat::default()
-            && let Some(start) = request.earliest_start
-            && let Some(recurrence) = request.recurrence.as_mut().filter(|one| one.every.is_some())
-        {
-            recurrence.rekey(|key| key + (start - old.terms.earliest_start));
-        }
         let is_moved = self.from.is_some();
         let mut request = self.over(request, &clock)?;
         // The deadline of a booking for an exact time follows its length. Only an earlier --from
@@ -170,6 +161,7 @@ impl RequestFlags {
             let end = start + is.duration;
             request.deadline = Some(if is_moved { end.max(old.terms.deadline) } else { end });
         }
+        keep_days(&mut request, old, &clock)?;
         Ok(request)
     }
 
@@ -279,6 +271,27 @@ impl RequestFlags {
         }
         Ok(())
     }
+}
+
+/// Keeps the skips and moves of a series by period on their days. The server, which does not know
+/// the user's zone, would have to refuse most changes of the time of day.
+fn keep_days(request: &mut Request, old: &Reservation, clock: &Clock) -> Result<()> {
+    let (Some(first), Some(recurrence)) = (request.earliest_start, &mut request.recurrence) else {
+        return Ok(());
+    };
+    let terms = &old.terms;
+    if recurrence.every.is_none() || terms.exceptions().next().is_none() {
+        return Ok(());
+    }
+    let next = old.series.as_ref().and_then(|series| series.next.as_ref());
+    let is_coming = &|key| match next {
+        Some(next) if next.occurrence == key => clock.now <= next.start,
+        _ => terms.moved(key).is_some_and(|window| clock.now < window.end),
+    };
+    let zone = clock.zone()?;
+    let old = Replaced { terms, is_coming, zone: Some(&zone) };
+    let carried = recurrence.carry_exceptions(first, old, clock.now);
+    Ok(carried.map_err(|invalid| Usage(localise(&invalid.to_string())))?)
 }
 
 fn soonest(clock: &Clock) -> Timestamp {

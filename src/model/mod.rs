@@ -49,7 +49,7 @@ pub use event_kind::{
     ApplicationEvent, EventKind, NodeEvent, Reminder, RequestEvent, ReservationEvent, SettingEvent,
     TokenEvent, WebhookEvent,
 };
-pub use exceptions::Counterparts;
+pub use exceptions::{Counterparts, Replaced};
 pub use history::{
     EventFilter, EventId, Format, RecordedEvent, ReportName, ReportQuery, Table, Webhook,
     WebhookId, WebhookKey, WebhookRequest,

@@ -271,6 +271,36 @@ async fn skips_and_moves_follow_their_days_when_a_series_gets_other_times() {
 }
 
 #[tokio::test]
+async fn the_server_carries_a_skip_by_period_only_where_it_needs_no_zone() {
+    let server = Server::with_gpus(8).await;
+    let series = |every: &str, start: i64, skip: i64| {
+        let mut request = gpus(1, 1, (start, start + 1));
+        request["recurrence"] = json!({"every": every, "count": 5, "skip": [hour(skip)]});
+        request
+    };
+    let cases = [
+        ("1d", 71, 25, Some(73)),
+        ("1d", 71, 49, Some(73)),
+        ("1d", 71, 36, None),
+        ("1d", 71, 1, None),
+        ("7d", 191, 36, Some(204)),
+        ("4h", 31, 24, Some(32)),
+    ];
+    for (id, (every, skip, start, expected)) in (1..).zip(cases) {
+        server.admin.book(series(every, 23, skip)).await.is(201);
+        let path = format!("/v1/reservations/{id}");
+        let reply = server.admin.put(&path, series(every, start, skip)).await;
+        match expected {
+            Some(key) => assert_eq!(reply.is(200)["recurrence"]["skip"], json!([hour(key)])),
+            None => {
+                reply.blames("recurrence.skip");
+                server.admin.put(&path, series(every, start, start + 48)).await.is(200);
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_released_booking_says_so_and_an_early_release_is_a_conflict() {
     let mut server = Server::with_gpus(4).await;
     server.admin.book(gpus(1, 1, (0, 1))).await.is(201);

@@ -8,7 +8,7 @@ use super::{Conditions, Decided, as_of_now, may_ask, may_change, record_repairs}
 use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
-        Caller, Idempotency, Interval, Invalid, Request, Reservation, ReservationEvent,
+        Caller, Idempotency, Interval, Invalid, Replaced, Request, Reservation, ReservationEvent,
         ReservationId, Resize, Status, Terms, Timestamp, UserName, Versions, Window,
     },
     plan::Plan,
@@ -217,7 +217,9 @@ fn new_terms(
     }
     if let Some(recurrence) = &mut request.recurrence {
         let first = request.earliest_start.unwrap_or(now);
-        recurrence.carry_exceptions(first, old, &plan.settings().time_zone, now)?;
+        let is_coming = &|key| old.occurrence(key).is_some_and(|one| !one.has_begun(now));
+        let old = Replaced { terms: &old.terms, is_coming, zone: None };
+        recurrence.carry_exceptions(first, old, now)?;
     }
     let terms = request.settle(plan.settings(), &old.terms.owner, now)?;
     Ok(Terms { yarn_id: old.terms.yarn_id, ..terms })

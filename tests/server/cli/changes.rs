@@ -66,11 +66,22 @@ async fn a_series_keeps_its_skips_when_its_time_or_its_end_changes() {
 async fn a_skip_keeps_its_day_in_a_zone_far_from_that_of_the_plan() {
     let server = with_a_long_horizon().await;
     let cli = |line: &str| in_zone(&server, "America/Los_Angeles", line);
-    cli("book,--gpu=1,--for=1h,--at=2100-01-04 09:00,--every=1d,--count=3").ok();
-    cli("skip,1,2100-01-05").ok();
-    cli("update,1,--at=22:00").ok();
-    let starts = column(&cli("occurrences,1,--json").json(), "start");
-    assert_eq!(starts, json!(["2100-01-05T06:00:00Z", "2100-01-07T06:00:00Z"]));
+    let cases = [
+        ("--at=22:00", &["01-05T06", "01-07T06"][..]),
+        ("--at=22:00,--count=4", &["01-05T06", "01-07T06", "01-08T06"]),
+        ("--at=22:00,--count=1", &["01-05T06"]),
+        ("--at=2100-01-04 22:00", &["01-05T06", "01-07T06"]),
+        ("--at=2100-01-05 08:00", &["01-06T16", "01-07T16"]),
+        ("--at=2100-01-06 00:00", &["01-06T08", "01-07T08", "01-08T08"]),
+    ];
+    for (id, (flags, expected)) in (1..).zip(cases) {
+        cli("book,--gpu=1,--for=1h,--at=2100-01-04 09:00,--every=1d,--count=3").ok();
+        cli(&format!("skip,{id},2100-01-05")).ok();
+        cli(&format!("update,{id},{flags}")).ok();
+        let starts = column(&cli(&format!("occurrences,{id},--json")).json(), "start");
+        let expected: Vec<_> = expected.iter().map(|hour| format!("2100-{hour}:00:00Z")).collect();
+        assert_eq!(starts, json!(expected), "{flags}");
+    }
 }
 
 #[tokio::test]
