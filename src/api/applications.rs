@@ -10,8 +10,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
+    body::Body,
     caller::{AsDriver, Waiter},
-    extract::{Body, Named, Query},
+    extract::{Named, Query},
     openapi::KeyHeader,
 };
 use crate::{

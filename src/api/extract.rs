@@ -1,28 +1,20 @@
-//! Reading the parts of a call. Whatever is wrong with one becomes a problem that names it.
+//! Reading a call's path, query and headers. Whatever is wrong with one becomes a problem that names it.
 
 use std::{fmt::Display, str::FromStr};
 
 use axum::{
-    body::{Bytes, HttpBody},
-    extract::{FromRequest, FromRequestParts, Path, Request},
+    extract::{FromRequestParts, Path},
     http::request::Parts,
 };
-use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 
-use super::{Reply, limits::Visit};
+use super::Reply;
 use crate::{
     engine::Conditions,
     input::json,
     model::Invalid,
     wire::{Code, Problem},
 };
-
-/// Room for a plan of 20,000 nodes.
-const MAX_BODY: usize = 8 << 20;
-/// Once read, the three bytes of `{},` can take hundreds.
-const MAX_COLLECTIONS: usize = 400_000;
-const MAX_VALUES: usize = 1_000_000;
 
 impl<S: Sync> FromRequestParts<S> for Conditions {
     type Rejection = Box<Problem>;
@@ -82,80 +74,5 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         let query = pairs.collect::<Vec<_>>().join("&").replace('+', "%2B");
         let pairs = form_urlencoded::parse(query.as_bytes());
         Ok(Self(json::located(serde_urlencoded::Deserializer::new(pairs))?))
-    }
-}
-
-pub async fn read_body(request: Request, most: usize) -> Reply<Bytes> {
-    let (parts, body) = request.into_parts();
-    let allow = |length| {
-        if length > most {
-            let detail = format!("a body may have at most {} MiB", most >> 20);
-            return Err(Problem::new(Code::TooLarge, detail));
-        }
-        Visit::of(&parts).allow_body(length)
-    };
-    let announced = body.size_hint().lower() as usize;
-    allow(announced)?;
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced));
-    let cut = |error| Problem::new(Code::Malformed, format!("the body was cut short: {error}"));
-    while let Some(chunk) = chunks.try_next().await.map_err(cut)? {
-        allow(bytes.len() + chunk.len())?;
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes.into())
-}
-
-/// A JSON object, whatever the call's `Content-Type` says.
-pub struct Body(Bytes);
-
-impl<S: Send + Sync> FromRequest<S> for Body {
-    type Rejection = Box<Problem>;
-
-    async fn from_request(request: Request, _: &S) -> Reply<Self> {
-        let bytes = read_body(request, MAX_BODY).await?;
-        if is_too_dense(&bytes) {
-            let detail = format!(
-                "a body may have at most {MAX_VALUES} values, {MAX_COLLECTIONS} of them objects or lists"
-            );
-            return Err(Problem::new(Code::TooLarge, detail));
-        }
-        Ok(Self(bytes))
-    }
-}
-
-fn is_too_dense(json: &[u8]) -> bool {
-    let mut collections = 0;
-    let mut values = 0;
-    let mut is_in_text = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_text = !is_in_text,
-            b'\\' => _ = bytes.next(),
-            b'{' | b'[' if !is_in_text => collections += 1,
-            b',' if !is_in_text => values += 1,
-            _ => {}
-        }
-    }
-    collections > MAX_COLLECTIONS || values >= MAX_VALUES
-}
-
-impl Body {
-    pub fn parse<T: DeserializeOwned>(&self) -> Reply<T> {
-        json::read(&self.0).map_err(unreadable)
-    }
-
-    /// Takes what a `GET` returned, too.
-    pub fn parse_ignoring<T: DeserializeOwned>(&self, read_only: &[&str]) -> Reply<T> {
-        json::read_ignoring(&self.0, read_only).map_err(unreadable)
-    }
-}
-
-fn unreadable(error: json::Error) -> Box<Problem> {
-    match error {
-        json::Error::Malformed(error) => {
-            Problem::new(Code::Malformed, format!("the body is not JSON: {error}"))
-        }
-        json::Error::Invalid(invalid) => invalid.into(),
     }
 }

@@ -17,8 +17,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
+    body::Body,
     caller::Subscriber,
-    extract::{Body, Named, Query},
+    extract::{Named, Query},
     limits::Visit,
 };
 use crate::{

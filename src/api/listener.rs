@@ -1,12 +1,12 @@
 //! Connections: how many, for how long, and with or without TLS.
 
-use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
     extract::{ConnectInfo, Request},
 };
-use futures_util::{FutureExt, future::join_all};
+use futures_util::future::join_all;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -17,8 +17,9 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
+use tower::ServiceExt;
 
-use super::Service;
+use super::Stack;
 
 /// Two for each of 20,000 workers, and as many as 10,000 for everyone else.
 const MOST_CONNECTIONS: u64 = 50_000;
@@ -37,14 +38,14 @@ pub struct Listener {
 }
 
 /// Serves until `stop` completes and the calls under way have their replies.
-pub async fn serve(listeners: Vec<Listener>, service: Arc<Service>, stop: impl Future) {
-    let (open, room) = (watch::Sender::new(()), Arc::new(Semaphore::new(most_connections())));
-    let accepting = listeners.into_iter().map(|listener| listener.accept(&service, &open, &room));
+pub async fn serve(listeners: Vec<Listener>, stack: Stack, stop: impl Future) {
+    let open = watch::Sender::new(());
+    let room = Arc::new(Semaphore::new(most_connections()));
+    let accepting = listeners.into_iter().map(|listener| listener.accept(&stack, &open, &room));
     tokio::select! {
         _ = join_all(accepting) => {}
         _ = stop => {}
     }
-    service.engine.wind_down();
     open.send_replace(());
     open.closed().await;
 }
@@ -63,7 +64,7 @@ fn most_connections() -> usize {
 }
 
 impl Listener {
-    async fn accept(self, service: &Arc<Service>, open: &watch::Sender<()>, room: &Arc<Semaphore>) {
+    async fn accept(self, stack: &Stack, open: &watch::Sender<()>, room: &Arc<Semaphore>) {
         while let Ok(place) = room.clone().acquire_owned().await {
             let Ok((stream, peer)) = self.socket.accept().await else {
                 sleep(Duration::from_millis(10)).await;
@@ -71,14 +72,15 @@ impl Listener {
             };
             let _ = stream.set_nodelay(true);
             let tls = self.tls.as_ref().map(|tls| tls.borrow().clone());
-            let (service, stop) = (service.clone(), open.subscribe());
+            let stack = stack.clone();
+            let stop = open.subscribe();
             tokio::spawn(async move {
                 let _place = place;
-                let Some(tls) = tls else { return converse(stream, peer, service, stop).await };
+                let Some(tls) = tls else { return converse(stream, peer, stack, stop).await };
                 // Boxed, so that plain connections do not carry its size.
                 let securing = Box::pin(timeout(HANDSHAKE_LIMIT, tls.accept(stream)));
                 if let Ok(Ok(stream)) = securing.await {
-                    converse(Box::new(stream), peer, service, stop).await;
+                    converse(Box::new(stream), peer, stack, stop).await;
                 }
             });
         }
@@ -88,12 +90,12 @@ impl Listener {
 async fn converse(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     peer: SocketAddr,
-    service: Arc<Service>,
+    stack: Stack,
     mut stop: watch::Receiver<()>,
 ) {
     let answer = service_fn(move |mut request: Request<_>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        service.clone().answer(request.map(Body::new)).map(Ok::<_, Infallible>)
+        stack.clone().oneshot(request.map(Body::new))
     });
     {
         let mut connection = pin!(

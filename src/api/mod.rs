@@ -1,11 +1,13 @@
 //! The REST interface. A handler parses, makes one call to the engine, and renders.
 
 mod applications;
+mod body;
 mod calendar;
-mod call;
 mod caller;
+mod compression;
 mod extract;
 mod history;
+mod layers;
 mod limits;
 mod listener;
 mod nodes;
@@ -19,6 +21,8 @@ mod queues;
 mod reservations;
 mod yarn;
 
+use std::num::NonZeroU32;
+
 use axum::{
     Json, Router,
     extract::State,
@@ -31,7 +35,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 pub use self::{
-    call::{Options, Service},
+    layers::{Stack, stack},
     listener::{Listener, serve},
 };
 use crate::{
@@ -40,6 +44,18 @@ use crate::{
 };
 
 type Reply<T = Response> = Result<T, Box<Problem>>;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// How many calls a second each user may make; administrators are exempt
+    #[arg(long, env = "EARMARK_USER_RATE", default_value = "1000", value_name = "CALLS")]
+    user_rate: NonZeroU32,
+    #[command(flatten)]
+    yarn: yarn::YarnOptions,
+    #[command(flatten)]
+    proxy: proxy::ProxyOptions,
+}
 
 /// Each route is registered once, for both the router and the OpenAPI document.
 fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
@@ -65,7 +81,7 @@ pub fn router(engine: Engine, options: &Options) -> Router {
     let page = SwaggerUi::new("/docs")
         .url("/openapi.json", document)
         .config(Config::default().validator_url("none"));
-    router
+    body::limited::<Box<Problem>>(router, body::LONGEST)
         .merge(page)
         .merge(yarn::routes(options.yarn))
         .fallback(async || {

@@ -5,8 +5,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
+    body::Body,
     caller::AsNode,
-    extract::{Body, Named, Query},
+    extract::{Named, Query},
 };
 use crate::{
     engine::{Engine, NodeLoad},

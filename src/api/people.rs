@@ -8,11 +8,7 @@ use axum::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{
-    Reply,
-    extract::{Body, Named},
-    plans::apply_one,
-};
+use super::{Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
     engine::{Engine, Manner},
     model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest, UserName},

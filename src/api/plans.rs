@@ -5,7 +5,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Reply,
-    extract::{Body, Named, Query},
+    body::Body,
+    extract::{Named, Query},
     openapi::IfMatchHeader,
     versioned,
 };

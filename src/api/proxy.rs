@@ -14,7 +14,7 @@ use crate::{
     model::{Caller, Duration, Role, TokenHash, UserName},
 };
 
-const SECRET_HEADER: &str = "earmark-proxy-secret";
+pub const SECRET_HEADER: HeaderName = HeaderName::from_static("earmark-proxy-secret");
 const USER_HEADER: HeaderName = HeaderName::from_static("x-forwarded-user");
 /// Where oauth2-proxy puts names that people know. They are not believed unasked, since a proxy
 /// that does not set them lets a client's own through.
@@ -75,7 +75,8 @@ impl Proxy {
             let all = parts.headers.get_all(name).into_iter().filter(|value| !value.is_empty());
             all.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>()
         };
-        let (secrets, users) = (values(SECRET_HEADER), values(self.user_header.as_str()));
+        let secrets = values(SECRET_HEADER.as_str());
+        let users = values(self.user_header.as_str());
         if secrets.is_empty() || users.is_empty() {
             return Ok(None);
         } else if !secrets.iter().any(|secret| TokenHash::of(secret) == self.secret) {

@@ -3,11 +3,7 @@
 use axum::{Json, extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{
-    Reply,
-    extract::{Body, Named},
-    plans::apply_one,
-};
+use super::{Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
     engine::{Engine, Error, Manner},
     model::{Caller, Configuration, QueuePath, QueueSettings},

@@ -90,7 +90,7 @@ async fn serve_from(
     let (engine, running) =
         Engine::start(database.store(), bootstrap, options.node_timeout).await?;
     let router = web::around(api::router(engine.clone(), &options.api), engine.clone());
-    let service = api::Service::new(engine.clone(), router, &options.api)?;
+    let stack = api::stack(router, engine.clone(), &options.api)?;
     match &worker {
         Some(worker) if engine.readiness().is_ok() => drop(worker.enrol(&engine).await?),
         Some(_) if options.network.peers.is_empty() => tracing::warn!(
@@ -120,7 +120,7 @@ async fn serve_from(
         anyhow::Ok(())
     };
     tokio::select! {
-        () = api::serve(listeners, service, closed.map(drop)) => {}
+        () = api::serve(listeners, stack, closed.map(|_| engine.wind_down())) => {}
         worked = working => worked?,
     }
     running.stop().await;

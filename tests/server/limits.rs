@@ -115,6 +115,21 @@ async fn a_value_at_its_limit_is_taken_and_one_beyond_is_refused_by_name() {
     assert_small(&server);
 }
 
+#[tokio::test]
+async fn a_body_that_does_not_announce_its_length_is_cut_off_at_the_limit() {
+    let server = capped(&[]).await;
+    let User { url, token, .. } = &server.admin;
+    let mut stream = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
+    let length = 8 * MIB + 1;
+    let call = format!(
+        "POST /v1/offers HTTP/1.1\r\nauthorization: Bearer {token}\r\ntransfer-encoding: chunked\r\n\r\n{length:x}\r\n{}\r\n0\r\n\r\n",
+        " ".repeat(length)
+    );
+    stream.write_all(call.as_bytes()).await.unwrap();
+    let reply = first_words(&mut stream).await;
+    assert!(reply.contains("413") && reply.contains("at most 8 MiB"), "{reply}");
+}
+
 /// Sends the head of a call that announces a body, and none of the body.
 async fn announce(user: &User, length: usize) -> TcpStream {
     let mut stream = TcpStream::connect(user.url.trim_start_matches("http://")).await.unwrap();

@@ -217,6 +217,8 @@ async fn bad_input_is_a_400_that_names_the_field() {
             saying,
         );
     }
+    let heavy = ada.request(Method::POST, &format!("{API}/submit")).body(vec![b' '; 9 << 20]);
+    is_fault(Reply::to(heavy).await.unwrap(), 413, "at most 1 MiB");
     is_fault(ada.get(&format!("{API}/submit")).await, 405, "method");
     is_fault(ada.get("/ws/v1/cluster/apps").await, 404, "only the reservation calls");
     assert_eq!(list(&ada, "").await, [] as [Value; 0]);

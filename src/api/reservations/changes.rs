@@ -7,7 +7,8 @@ use super::render;
 use crate::{
     api::{
         Reply,
-        extract::{Body, Named, Query},
+        body::Body,
+        extract::{Named, Query},
         openapi::{IfMatchHeader, KeyHeader},
         paging::page_size,
     },

@@ -11,10 +11,10 @@ use encoding_rs::UTF_8;
 use serde_json::{Map, Value};
 
 use super::{Fault, Format, Reply};
-use crate::{api::extract::read_body, input::whole_number, model::Invalid, xml::Element};
+use crate::{api, input::whole_number, model::Invalid, xml::Element};
 
 /// Ten times a definition with the most stages.
-const MAX_BODY: usize = 1 << 20;
+pub const LONGEST: usize = 1 << 20;
 
 pub struct Body(Value);
 
@@ -31,7 +31,7 @@ impl<S: Send + Sync> FromRequest<S> for Body {
         // A page of another site can send other types, or none, without the browser asking first.
         let media_type = request.headers().get(header::CONTENT_TYPE);
         let format = media_type.and_then(|value| Format::of(value.to_str().ok()?));
-        let bytes = read_body(request, MAX_BODY).await?;
+        let bytes = api::body::read(request, LONGEST).await?;
         let read = match format {
             Some(Format::Json) => serde_json::from_str(&UTF_8.decode(&bytes).0)
                 .map_err(|error| format!("the body is not JSON: {error}")),

@@ -50,7 +50,7 @@ pub struct YarnOptions {
 pub fn routes(options: YarnOptions) -> Router<Engine> {
     let unknown =
         "earmark serves only the reservation calls of YARN's API, and /ws/v1/cluster/info";
-    Router::new()
+    let routes = Router::new()
         .route("/cluster", get(probe))
         .route("/ws/v1/cluster", get(info))
         .route("/ws/v1/cluster/info", get(info))
@@ -62,7 +62,8 @@ pub fn routes(options: YarnOptions) -> Router<Engine> {
         .route("/ws/{*rest}", any(async move || Fault::new(StatusCode::NOT_FOUND, unknown)))
         .method_not_allowed_fallback(async || {
             Fault::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not take that method")
-        })
+        });
+    super::body::limited::<Fault>(routes, body::LONGEST)
         .layer((from_fn(fault::envelop), Extension(options)))
 }
 

@@ -1,0 +1,207 @@
+//! What every call passes through on its way to a route.
+//!
+//! The layers are put around the router once, and not around each route, which would box each of
+//! them again for every call.
+
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{self, HeaderValue, StatusCode, header},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+};
+use tower::{ServiceBuilder, util::BoxCloneSyncService};
+use tower_http::{
+    ServiceBuilderExt,
+    catch_panic::CatchPanicLayer,
+    request_id::{MakeRequestId, RequestId},
+    timeout::TimeoutLayer,
+    trace::TraceLayer,
+};
+use tracing::Span;
+
+use super::{
+    Options, compression,
+    limits::Gate,
+    proxy::{Proxy, SECRET_HEADER},
+};
+use crate::{
+    engine::{Engine, Error},
+    wire::{Code, Problem},
+};
+
+/// Until a reply begins, so it cuts no stream. It is twice the longest that a long poll waits.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// The timeout layer's empty reply is known by this status, which no route gives.
+const TIMED_OUT: StatusCode = StatusCode::GATEWAY_TIMEOUT;
+/// How often a slow call looks whether its database is still there.
+const LOOKOUT: Duration = Duration::from_secs(1);
+
+/// The router within its layers.
+pub type Stack = BoxCloneSyncService<Request, Response, Infallible>;
+
+/// The outermost layer comes first.
+pub fn stack(router: Router, engine: Engine, options: &Options) -> anyhow::Result<Stack> {
+    let gate = Gate::new(Proxy::new(&options.proxy)?, options.user_rate).into();
+    let secret_headers = [header::AUTHORIZATION, header::COOKIE, SECRET_HEADER];
+    let log = TraceLayer::new_for_http().make_span_with(span).on_response(log_reply);
+    let stack = ServiceBuilder::new()
+        .map_response(compression::taking_turns)
+        .sensitive_request_headers(secret_headers.into())
+        .sensitive_response_headers([header::SET_COOKIE].into())
+        .set_x_request_id(SerialIds::new()?)
+        .layer(log.on_request(()).on_body_chunk(()).on_eos(()).on_failure(()))
+        .propagate_x_request_id()
+        .map_request(compression::only_where_it_helps)
+        .layer(compression::layer())
+        .layer(from_fn_with_state(Attendant { engine, gate }, attend))
+        .service(always_answering(router, TIME_LIMIT));
+    Ok(Stack::new(stack))
+}
+
+/// A route that panics or hangs still gives a problem document.
+fn always_answering(router: Router, time_limit: Duration) -> Stack {
+    let explain_timeout = move |response: Response| match response.status() {
+        TIMED_OUT => given_up(&format!("there was no answer within {time_limit:?}")),
+        _ => response,
+    };
+    let stack = ServiceBuilder::new()
+        .map_response(IntoResponse::into_response)
+        .layer(CatchPanicLayer::custom(|_| fault()))
+        .map_response(explain_timeout)
+        .layer(TimeoutLayer::with_status_code(TIMED_OUT, time_limit))
+        .service(router);
+    Stack::new(stack)
+}
+
+/// Counting is cheaper than drawing a UUID. It starts at random, so that the ids of several
+/// servers differ.
+#[derive(Clone)]
+struct SerialIds(Arc<AtomicU64>);
+
+impl SerialIds {
+    fn new() -> anyhow::Result<Self> {
+        Ok(Self(Arc::new(getrandom::u64()?.into())))
+    }
+}
+
+impl MakeRequestId for SerialIds {
+    fn make_request_id<B>(&mut self, _: &http::Request<B>) -> Option<RequestId> {
+        let id = format!("{:016x}", self.0.fetch_add(1, Relaxed));
+        HeaderValue::try_from(id).ok().map(RequestId::new)
+    }
+}
+
+/// It leaves out the query, where a secret might be.
+fn span(request: &Request) -> Span {
+    tracing::debug_span!("call", method = %request.method(), path = %request.uri().path())
+}
+
+fn log_reply<B>(response: &http::Response<B>, time: Duration, _: &Span) {
+    let id = || response.extensions().get().map(RequestId::header_value).map(tracing::field::debug);
+    if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
+        tracing::error!(id = id(), "a call failed");
+    } else {
+        tracing::debug!(id = id(), status = response.status().as_u16(), ?time, "answered");
+    }
+}
+
+#[derive(Clone)]
+struct Attendant {
+    engine: Engine,
+    gate: Arc<Gate>,
+}
+
+/// Holds a call's share of the limits for as long as it runs.
+async fn attend(State(attendant): State<Attendant>, mut request: Request, next: Next) -> Response {
+    let is_read = request.method().is_safe();
+    let call = async move {
+        let visit = attendant.gate.visit();
+        request.extensions_mut().insert(visit.clone());
+        tokio::select! {
+            biased;
+            response = next.run(request) => response,
+            () = lost_the_lead(&attendant.engine) => {
+                given_up("this server lost the database or the lead")
+            }
+        }
+    };
+    if is_read {
+        // The database goes on with a read whose caller has left, so it must keep its turn too.
+        tokio::spawn(call).await.unwrap_or_else(|_| fault())
+    } else {
+        call.await
+    }
+}
+
+/// A read from a database that is cut off would itself never fail.
+async fn lost_the_lead(engine: &Engine) {
+    let Ok(tenure) = engine.readiness() else { return std::future::pending().await };
+    while engine.readiness().is_ok_and(|present| present == tenure) {
+        tokio::time::sleep(LOOKOUT).await;
+    }
+}
+
+fn given_up(why: &str) -> Response {
+    let detail = format!("{why}; the call may or may not have taken effect");
+    Problem::new(Code::Unavailable, detail).into_response()
+}
+
+fn fault() -> Response {
+    Box::<Problem>::from(Error::FAULT).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{
+        body::{Body, to_bytes},
+        routing::get,
+    };
+    use futures_util::stream;
+    use tower::ServiceExt;
+
+    use super::*;
+
+    const LIMIT: Duration = Duration::from_millis(20);
+
+    async fn answer(path: &str) -> Vec<u8> {
+        async fn panics() {
+            panic!("as this test wants");
+        }
+        let slow_stream = async || {
+            Body::from_stream(stream::once(async {
+                tokio::time::sleep(3 * LIMIT).await;
+                Ok::<_, Infallible>("late")
+            }))
+        };
+        let router = Router::new()
+            .route("/panics", get(panics))
+            .route("/hangs", get(std::future::pending::<()>))
+            .route("/streams", get(slow_stream));
+        let request = Request::get(path).body(Body::empty()).unwrap();
+        let response = always_answering(router, LIMIT).oneshot(request).await.unwrap();
+        to_bytes(response.into_body(), usize::MAX).await.unwrap().into()
+    }
+
+    #[tokio::test]
+    async fn a_route_that_panics_or_hangs_gives_a_problem() {
+        for (path, code) in [("/panics", Code::Internal), ("/hangs", Code::Unavailable)] {
+            let problem: Problem = serde_json::from_slice(&answer(path).await).unwrap();
+            assert_eq!(problem.code, code);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_stream_outlasts_the_time_limit() {
+        assert_eq!(answer("/streams").await, b"late");
+    }
+}
