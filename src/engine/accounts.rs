@@ -52,8 +52,7 @@ impl Engine {
                         .ok_or_else(|| Error::not_found("account for", &user))?,
                 ),
             }
-            turn.record(&caller.user, Event::Account(user.clone(), account.clone()));
-            turn.rows().accounts.push((user, account));
+            turn.record(&caller.user, Event::Account(user, account));
             Ok(())
         })
         .await

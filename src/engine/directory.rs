@@ -35,7 +35,7 @@ impl Directory {
                 .filter_map(|one| Some((one.id, driver_of(one)?)))
                 .collect(),
             groups: loaded.groups.clone(),
-            plans: loaded.plans.iter().map(|(plan, _)| (plan.name.clone(), plan.clone())).collect(),
+            plans: loaded.plans.iter().map(|plan| (plan.name.clone(), plan.clone())).collect(),
         }
     }
 

@@ -84,7 +84,7 @@ impl Error {
 
 impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
-        if error.is_unreadable() || error.is_bad_statement() {
+        if error.is_own_fault() {
             tracing::error!("{error}");
             return Self::FAULT;
         }

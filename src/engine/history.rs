@@ -108,7 +108,7 @@ impl Engine {
 impl Term {
     async fn write_out_series(&self, engine: &Engine) -> Result<()> {
         let _turn = self.writing_series.lock().await;
-        Ok(engine.store().write_out_series(engine.now()).await?)
+        Ok(self.fenced.write_out_series(engine.now()).await?)
     }
 
     pub async fn keep_series_written_out(&self, engine: &Engine) {

@@ -47,17 +47,24 @@ pub struct Planning {
 }
 
 impl Planning {
-    pub fn new(loaded: Loaded, following: Following, now: Timestamp) -> Self {
-        let in_plans = loaded.plans.iter().flat_map(|(_, reservations)| reservations);
-        let yarn_ids = YarnIds::of(in_plans.chain(&loaded.ended_with_yarn_ids), now);
-        let plans = loaded.plans.into_iter().map(|(version, mut reservations)| {
-            // Neighbours in time share what the cache holds of the timelines.
-            reservations.sort_by_cached_key(|reservation| reservation.span.start);
-            let mut plan = Plan::new(version, &loaded.groups);
-            reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
-            plan.advance(now);
-            (plan.version().name.clone(), plan)
-        });
+    pub fn new(
+        loaded: Loaded,
+        reservations: Vec<Vec<std::sync::Arc<crate::model::Reservation>>>,
+        repeatable: crate::store::Repeatable,
+        following: Following,
+        now: Timestamp,
+    ) -> Self {
+        let in_plans = reservations.iter().flatten();
+        let yarn_ids = YarnIds::of(in_plans.chain(&repeatable.ended_with_yarn_ids), now);
+        let plans =
+            loaded.plans.into_iter().zip(reservations).map(|(version, mut reservations)| {
+                // Neighbours in time share what the cache holds of the timelines.
+                reservations.sort_by_cached_key(|reservation| reservation.span.start);
+                let mut plan = Plan::new(version, &loaded.groups);
+                reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
+                plan.advance(now);
+                (plan.version().name.clone(), plan)
+            });
         Self {
             plans: plans.collect(),
             removed_plans: loaded.removed_plans,
@@ -69,7 +76,7 @@ impl Planning {
                 .map(|(hash, token)| (token.id, (hash, token)))
                 .collect(),
             last_token: loaded.last_token,
-            keys: Keys::of(loaded.keys),
+            keys: Keys::of(repeatable.keys),
             yarn_ids,
             refusals: RefusalCap::default(),
             last_reservation: loaded.last_reservation,

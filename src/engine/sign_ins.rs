@@ -46,7 +46,7 @@ impl Engine {
     pub async fn follow_link(&self, secret: &str) -> Result<SignIn> {
         // A server that could not start the session must not use up the link.
         self.readiness()?;
-        let sealed = self.store().take_link(TokenHash::of(secret), self.now()).await?;
+        let sealed = self.term()?.fenced.take_link(TokenHash::of(secret), self.now()).await?;
         let token = sealed
             .and_then(|sealed| unseal(secret, sealed))
             .ok_or(Error::Unauthenticated("this link has expired, or was used before"))?;
@@ -60,7 +60,7 @@ impl Engine {
     }
 
     pub async fn end_sessions(&self, secrets: &[String]) -> Result<()> {
-        Ok(self.store().end_sessions(&hashes(secrets)).await?)
+        Ok(self.term()?.fenced.end_sessions(&hashes(secrets)).await?)
     }
 
     async fn stand_in_for(&self, token: &str, is_link: bool, life: Duration) -> Result<SignIn> {
@@ -77,7 +77,7 @@ impl Engine {
         let secret = new_secret().replace("em_", "es_");
         let ((key, nonce), mut sealed) = (cipher(&secret), Vec::from(token));
         key.seal_in_place_append_tag(nonce, Aad::empty(), &mut sealed).expect("a token is short");
-        self.store().add_sign_in(TokenHash::of(&secret), is_link, &sealed, life).await?;
+        self.term()?.fenced.add_sign_in(TokenHash::of(&secret), is_link, &sealed, life).await?;
         Ok(SignIn { secret, expires_at: life.end })
     }
 }

@@ -46,7 +46,7 @@ pub enum Failure {
 impl Failure {
     pub fn is_own_fault(&self) -> bool {
         match self {
-            Self::Store(error) => error.is_unreadable(),
+            Self::Store(error) => error.is_own_fault(),
             Self::Panic => true,
         }
     }
@@ -54,6 +54,8 @@ impl Failure {
 
 pub struct Term {
     pub tenure: Tenure,
+    pub fenced: store::Fenced,
+    pub last_webhook: std::sync::atomic::AtomicI64,
     pub planning: Owner<Planning>,
     pub scheduling: Owner<Scheduling>,
     pub targets: Arc<Targets>,
@@ -166,6 +168,14 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap, tenure: Tenure) -> Result<
     clock.go_on_from(clock.now());
     let (writer, mut loaded) = engine.store().lead(clock.now()).await?;
     let epoch = writer.epoch();
+    let last_webhook = loaded.last_webhook.0.into();
+    let repeatable = engine.store().load_repeatable(clock.now()).await?;
+    let mut reservations = Vec::new();
+    for plan in &loaded.plans {
+        let remembered =
+            crate::model::Interval::ALWAYS.since(clock.now() - plan.settings.retention());
+        reservations.push(engine.store().load_plan(&plan.name, remembered).await?);
+    }
     clock.go_on_from(loaded.last_event_at);
     // Be it long revoked, it must not be taken for a new one.
     loaded.tokens.extend(engine.store().token_with(bootstrap.admin_token).await?);
@@ -177,11 +187,15 @@ async fn lead(engine: &Engine, bootstrap: &Bootstrap, tenure: Tenure) -> Result<
     let scheduling = Owner::spawn("scheduling", scheduling, clock.clone(), committer.clone());
     let targets = Arc::new(Targets::new(scheduling.mailer(), relay));
     let following = Following::new(targets.clone(), view, loaded.last_event_at.min(now));
-    let planning = tokio::task::spawn_blocking(move || Planning::new(loaded, following, now));
+    let planning = tokio::task::spawn_blocking(move || {
+        Planning::new(loaded, reservations, repeatable, following, now)
+    });
     let planning = planning.await.map_err(|_| Failure::Panic)?;
     let planning = Owner::spawn("planning", planning, clock.clone(), committer);
     let term = Arc::new(Term {
         tenure,
+        fenced: writer.fenced(),
+        last_webhook,
         planning,
         scheduling,
         targets,

@@ -18,8 +18,8 @@ pub struct Change {
     pub event: Event,
 }
 
-/// All that can happen. A setting of `None` was removed. The rows of applications, nodes and
-/// accounts change more often than there are events, and travel in [`Rows`](super::cluster::Rows).
+/// All that can happen. A setting of `None` was removed. The rows of applications and nodes
+/// change more often than there are events, and travel in [`Rows`](super::cluster::Rows).
 #[derive(Debug, Clone)]
 pub enum Event {
     /// A new version.

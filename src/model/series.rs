@@ -250,12 +250,21 @@ impl Reservation {
     }
 
     pub fn set_occurrence(&mut self, occurrence: Occurrence) {
-        let (key, span) = (occurrence.key, occurrence.span());
+        let key = occurrence.key;
         self.forget_occurrence(key);
         let is_on_schedule = self.series.as_ref().is_some_and(|series| series.schedule.has(key));
         let is_usual =
             is_on_schedule && self.follows_pattern(key) && occurrence == self.by_pattern(key);
-        if let Some(series) = self.series.as_mut().filter(|_| !is_usual) {
+        if !is_usual {
+            self.set_apart(occurrence);
+        }
+    }
+
+    /// Keeps an occurrence apart, even if it is what the pattern gives.
+    pub fn set_apart(&mut self, occurrence: Occurrence) {
+        let key = occurrence.key;
+        let span = occurrence.span();
+        if let Some(series) = &mut self.series {
             series.reach = series.reach.max(span.end - key).max(key - span.start);
             series.apart.insert(key, occurrence);
         }

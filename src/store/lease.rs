@@ -5,10 +5,11 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use tokio::time::{sleep, timeout};
 
@@ -19,6 +20,8 @@ pub(super) const LOCKS: i32 = 0x65_61_72_6d;
 const LEAD: i32 = 1;
 /// Held by the connection that writes.
 pub(super) const WRITE: i32 = 2;
+/// Shared by the leader's transactions on other connections.
+pub(super) const WRITE_BESIDE: i32 = 3;
 
 /// How long the database waits for a silent leader.
 const LENGTH: Duration = Duration::from_secs(5);
@@ -45,12 +48,8 @@ impl PartialEq for Tenure {
 }
 
 impl Tenure {
-    fn end(&self) -> std::sync::MutexGuard<'_, Instant> {
-        self.0.lock().expect("nothing panics with this lock")
-    }
-
     pub fn holds(&self) -> bool {
-        Instant::now() < *self.end()
+        Instant::now() < *self.0.lock()
     }
 }
 
@@ -76,6 +75,23 @@ async fn process_of(connection: &mut PgConnection) -> Result<i32> {
     Ok(row.try_get(0)?)
 }
 
+/// A statement that ends the connections which hold one of our locks.
+fn eviction(lock: i32) -> String {
+    format!(
+        "select count(pg_terminate_backend(pid)) > 0 from pg_locks
+        where locktype = 'advisory' and (classid, objid) = ({LOCKS}, {lock})
+            and database = (select oid from pg_database where datname = current_database())"
+    )
+}
+
+/// Waits until the last leader's writer is gone, and then ends the transactions that it has left.
+pub(super) async fn become_the_writer(connection: &mut PgConnection) -> Result<()> {
+    let locking = sqlx::query("select pg_advisory_lock($1, $2)").bind(LOCKS).bind(WRITE);
+    locking.execute(&mut *connection).await?;
+    connection.execute(AssertSqlSafe(eviction(WRITE_BESIDE))).await?;
+    Ok(())
+}
+
 impl Lease {
     /// Returns `None` while another server has it.
     pub async fn take(&mut self) -> Result<Option<Tenure>> {
@@ -83,12 +99,7 @@ impl Lease {
             return Ok(None);
         }
         // A leader that hangs in mid-commit would keep the epoch locked.
-        let evict = format!(
-            "select count(pg_terminate_backend(pid)) > 0 from pg_locks
-            where locktype = 'advisory' and (classid, objid) = ({LOCKS}, {WRITE})
-                and database = (select oid from pg_database where datname = current_database())"
-        );
-        self.ask(evict).await?;
+        self.ask(eviction(WRITE)).await?;
         Ok(Some(self.tenure.clone()))
     }
 
@@ -107,7 +118,7 @@ impl Lease {
         let sent = Instant::now();
         let asking = self.connection.fetch_all(AssertSqlSafe(statement));
         let rows = timeout(TRUSTED_FOR, asking).await??;
-        *self.tenure.end() = sent + TRUSTED_FOR;
+        *self.tenure.0.lock() = sent + TRUSTED_FOR;
         Ok(rows.last().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
     }
 }

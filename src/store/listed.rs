@@ -9,21 +9,21 @@ const MOST_BYTES: usize = 8 << 20;
 pub struct Listed<T> {
     pub items: Vec<T>,
     pub has_more: bool,
-    /// How many more items it takes, and how many more bytes.
-    room: (u32, usize),
+    items_left: u32,
+    bytes_left: usize,
 }
 
 impl<T> Listed<T> {
     pub fn new(limit: u32) -> Self {
-        Self { items: Vec::new(), has_more: false, room: (limit, MOST_BYTES) }
+        Self { items: Vec::new(), has_more: false, items_left: limit, bytes_left: MOST_BYTES }
     }
 
     /// Adds an item of that `length` as JSON, unless the list has reached its limit or many bytes.
     pub fn offer(&mut self, length: usize, item: T) {
-        let (items, bytes) = self.room;
-        self.has_more = items == 0 || bytes == 0;
+        self.has_more = self.items_left == 0 || self.bytes_left == 0;
         if !self.has_more {
-            self.room = (items - 1, bytes.saturating_sub(length));
+            self.items_left -= 1;
+            self.bytes_left = self.bytes_left.saturating_sub(length);
             self.items.push(item);
         }
     }
@@ -43,7 +43,7 @@ impl<T> Listed<T> {
     }
 
     pub fn map<U>(self, change: impl FnMut(T) -> U) -> Listed<U> {
-        let Self { items, has_more, room } = self;
-        Listed { items: items.into_iter().map(change).collect(), has_more, room }
+        let Self { items, has_more, items_left, bytes_left } = self;
+        Listed { items: items.into_iter().map(change).collect(), has_more, items_left, bytes_left }
     }
 }

@@ -1,38 +1,47 @@
-//! PostgreSQL, which is the truth. One [`Writer`] commits; any number of [`Store`] handles read.
+//! PostgreSQL, which is the truth.
+//!
+//! Any number of [`Store`] handles read. Only the leading server writes: its one [`Writer`] commits
+//! changes with their events, and [`Fenced`] writes what has no event. Both check the epoch, so a
+//! server that has lost the lead without knowing it writes nothing. The operator's commands for
+//! pruning and logins need no server, and so have no epoch; they touch nothing that a leader holds.
 
-mod allocations;
-mod batch;
 mod cluster;
 pub mod embedded;
+mod error;
+mod fenced;
 mod history;
 mod lease;
 mod listed;
 mod load;
+mod repeats;
 mod reservations;
+mod rows;
 mod schema;
-mod settings;
 mod sign_ins;
 mod tokens;
 mod types;
 mod upgrade;
 mod writer;
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use sqlx::{
-    ConnectOptions, Connection, Executor, PgPool,
+    ConnectOptions, Connection, Executor, PgPool, PgTransaction,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use tokio::sync::Semaphore;
 
 pub use self::{
     cluster::ApplicationFilter,
+    error::{Error, Result},
+    fenced::Fenced,
     history::{Pruned, Report, ReportScope},
     lease::{Lease, Tenure},
     listed::Listed,
-    load::{Audited, Loaded, StoredKey},
+    load::{Audited, Loaded},
+    repeats::{Repeatable, StoredKey},
     reservations::Filter,
-    writer::Writer,
+    writer::{Staged, Writer, is_large},
 };
 
 /// Longer than this, and a caller is better served by an error.
@@ -40,6 +49,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const READERS: u32 = 8;
 /// How many of them may be finding out who a caller is.
 const READERS_FOR_STRANGERS: usize = 2;
+const LOADERS: u32 = 6;
+/// Each takes two loaders, so some are always left for small plans.
+const LARGE_PLANS_AT_ONCE: usize = 2;
+/// A load may take any time, but gives up on a step that takes this long.
+const SILENCE: Duration = Duration::from_secs(30);
 
 /// Times and intervals pass through JSON, so their spelling must not depend on the database's.
 /// The tables may have moved to a schema of their own, or may yet do so; see `own_schema.sql`.
@@ -51,59 +65,16 @@ const SESSION: &str = "set intervalstyle = iso_8601; set timezone = 'UTC'; set j
 /// longer than the timeout.
 const READING: &str = "set plan_cache_mode = force_custom_plan; set statement_timeout = '60s';";
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    // sqlx would add the line in PostgreSQL's source, which reads like one in a file of the user's.
-    #[error("the database failed: {}", .0.as_database_error().map_or(.0.to_string(), |error| error.message().into()))]
-    Database(#[from] sqlx::Error),
-    #[error("the database's schema could not be brought up to date: {0}")]
-    Migration(#[from] sqlx::migrate::MigrateError),
-    #[error("the database did not answer in time")]
-    Silent(#[from] tokio::time::error::Elapsed),
-    #[error(
-        "the database has schema {found}, and this earmark knows only up to {known}; run the later earmark that migrated it, or restore a backup"
-    )]
-    NewerSchema { found: i64, known: i64 },
-    #[error("this server has lost the lead")]
-    Deposed,
-    #[error(
-        "a pooler shares the database's connections between clients, so none could hold the lead; connect directly, or set its pool mode to session"
-    )]
-    SharedConnection,
-}
-
-impl Error {
-    /// Whether the database gave an answer that earmark cannot read.
-    pub fn is_unreadable(&self) -> bool {
-        use sqlx::Error::{ColumnDecode, ColumnNotFound, Decode};
-        matches!(self, Self::Database(Decode(_) | ColumnDecode { .. } | ColumnNotFound(_)))
-    }
-
-    /// Whether earmark sent a wrong value or statement. A missing right is not its fault.
-    pub fn is_bad_statement(&self) -> bool {
-        self.code().is_some_and(|code| {
-            matches!(code.get(..2), Some("21" | "22" | "23" | "42")) && code != "42501"
-        })
-    }
-
-    pub fn is_timeout(&self) -> bool {
-        matches!(self, Self::Database(sqlx::Error::PoolTimedOut))
-            || self.code().is_some_and(|code| code == "57014")
-    }
-
-    /// PostgreSQL's SQLSTATE.
-    fn code(&self) -> Option<Cow<'_, str>> {
-        let Self::Database(error) = self else { return None };
-        error.as_database_error()?.code()
-    }
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
+/// A load wants what is live, which old statistics may take for the whole table.
+const LOADING: &str = "set enable_seqscan = off; set max_parallel_workers_per_gather = 0;";
 
 #[derive(Debug, Clone)]
 pub struct Store {
     options: PgConnectOptions,
     readers: PgPool,
+    /// For what a leader loads into memory, which no listing may hold up or be held up by.
+    loaders: PgPool,
+    turns_of_large_plans: Arc<Semaphore>,
     turns_of_strangers: Arc<Semaphore>,
 }
 
@@ -113,17 +84,16 @@ impl Store {
         // PgBouncer refuses that setting, and PostgreSQL's default for it is exact.
         let options = options.extra_float_digits(None);
         let options = options.application_name("earmark").disable_statement_logging();
-        let readers = PgPoolOptions::new()
-            .max_connections(READERS)
-            .acquire_timeout(CONNECT_TIMEOUT)
-            .after_connect(|connection, _| {
-                Box::pin(async {
-                    connection.execute(SESSION).await?;
-                    connection.execute(READING).await.map(drop)
-                })
-            })
-            .connect_lazy_with(options.clone());
-        Self { options, readers, turns_of_strangers: Semaphore::new(READERS_FOR_STRANGERS).into() }
+        Self {
+            readers: pool(READERS, READING).connect_lazy_with(options.clone()),
+            loaders: pool(LOADERS, LOADING)
+                .acquire_timeout(SILENCE)
+                .idle_timeout(SILENCE)
+                .connect_lazy_with(options.clone()),
+            turns_of_large_plans: Semaphore::new(LARGE_PLANS_AT_ONCE).into(),
+            turns_of_strangers: Semaphore::new(READERS_FOR_STRANGERS).into(),
+            options,
+        }
     }
 
     async fn connect(&self) -> Result<sqlx::PgConnection> {
@@ -135,7 +105,25 @@ impl Store {
         tokio::time::timeout(CONNECT_TIMEOUT, connecting).await?
     }
 
-    pub async fn close(&self) {
-        let _ = tokio::time::timeout(CONNECT_TIMEOUT, self.readers.close()).await;
+    /// A loader on which all queries see one instant.
+    async fn snapshot(&self) -> Result<PgTransaction<'static>> {
+        Ok(self.loaders.begin_with("begin isolation level repeatable read read only").await?)
     }
+
+    pub async fn close(&self) {
+        let closing = async { tokio::join!(self.readers.close(), self.loaders.close()) };
+        let _ = tokio::time::timeout(CONNECT_TIMEOUT, closing).await;
+    }
+}
+
+/// Each of its connections begins with these statements.
+fn pool(size: u32, settings: &'static str) -> PgPoolOptions {
+    let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(CONNECT_TIMEOUT);
+    pool.after_connect(move |connection, _| {
+        Box::pin(async move {
+            connection.execute(SESSION).await?;
+            connection.execute(settings).await?;
+            Ok(())
+        })
+    })
 }

@@ -10,9 +10,10 @@ use sqlx::{
 };
 
 use crate::model::{
-    Combine, EventId, EventKind, GroupName, IdempotencyKey, IfFull, Label, NamespaceName, NodeName,
-    PlanName, Prefer, QueuePath, ReservationId, Resources, Role, Timestamp, TokenId, UserName,
-    YarnId,
+    AccountName, Combine, EventId, EventKind, GroupName, IdempotencyKey, IfFull, Label,
+    NamespaceName, NodeName, PlanName, Prefer, QueuePath, RackName, RefusalCode, ReservationEvent,
+    ReservationId, Resources, Role, Tag, Timestamp, TokenId, UserName, WebhookId, YarnId,
+    cluster::{ApplicationId, ApplicationState, ContainerId, ContainerState, Ending, Stream},
 };
 
 /// Stores a type as another: `to` gives what is written, and `from` takes what is read.
@@ -49,9 +50,13 @@ macro_rules! stored_as {
 stored_as!(
     &str, |word| word.as_str(), |text| text.parse()?;
     PlanName, NodeName, UserName, GroupName, Label, IdempotencyKey, QueuePath, Combine, Prefer, Role,
-    IfFull, NamespaceName
+    IfFull, NamespaceName, AccountName, RackName, Tag, RefusalCode, ReservationEvent, ApplicationState,
+    ContainerState, Ending, Stream
 );
 stored_as!(&str, |value| value.to_string(), |text| text.parse()?; YarnId, EventKind);
-stored_as!(i64, |id| id.0, |number| Self(number); EventId, ReservationId, TokenId);
+stored_as!(
+    i64, |id| id.0, |number| Self(number);
+    EventId, ReservationId, TokenId, WebhookId, ApplicationId, ContainerId
+);
 stored_as!(DateTime<Utc>, |time| DateTime::from(*time), |time| time.into(); Timestamp);
 stored_as!(Json<Self>, |resources| Json(resources), |json| json.0; Resources);

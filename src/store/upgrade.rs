@@ -44,7 +44,10 @@ pub(super) async fn store_clocks(connection: &mut PgConnection) -> Result<()> {
         };
         let slipped: Vec<_> = written.iter().filter(has_slipped).map(|(key, _)| *key).collect();
         query!(
-            "insert into allocations
+            "insert into allocations (
+                reservation, version, position, stage, starts_at, ends_at, containers, node, resources,
+                occurrence, occurrence_at_risk, until_version
+            )
             select reservation, version,
                 (select max(position) from allocations where (reservation, version) = ($1, $2))
                     + row_number() over (order by occurrence, position),

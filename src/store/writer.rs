@@ -1,19 +1,32 @@
-//! The one connection that writes, which only the leading server has.
+//! The one connection that commits changes, which only the leading server has.
+//!
+//! Events are numbered in the order of commit, so commits take turns. A very large change would
+//! take too long a turn. It is [staged](Writer::stage) on a connection of its own, and takes its
+//! turn only to write its events.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use sqlx::{Connection, Executor, PgConnection};
 use tokio::time::timeout;
 
 use super::{
-    Error, Loaded, Result, Store, batch::Batch, cluster, lease, load, schema, settings, upgrade,
+    Error, Fenced, Loaded, Result, Store,
+    error::{blocking, catching},
+    lease, load,
+    rows::{Statement, cluster, events, reservations, settings},
+    schema, upgrade,
 };
 use crate::model::{
-    Change, Timestamp,
+    Change, Event, Timestamp,
     cluster::{ApplicationId, Rows},
 };
 
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
+/// About what PostgreSQL writes in 50 ms.
+const MOST_ROWS_IN_A_TURN: usize = 6000;
+/// Bounds the memory of one statement of a staged change. The next is made while one is written.
+const STAGED_AT_ONCE: usize = 5000;
 
 /// A reply promises that its change is on disk, whatever the database's default. A table is
 /// empty when its statements are planned, and a scan chosen then would stay as it grows.
@@ -32,30 +45,57 @@ const PROVE_ROOM: &str = "begin;
 #[derive(Debug)]
 pub struct Writer {
     connection: PgConnection,
-    epoch: i64,
+    fenced: Fenced,
     last_event: i64,
     last_application: ApplicationId,
 }
 
+/// Changes whose rows are written, but not committed. Dropping it undoes them.
+#[derive(Debug)]
+pub struct Staged {
+    /// It has an open transaction.
+    connection: PgConnection,
+    changes: Arc<Vec<Change>>,
+}
+
+/// Whether committing these would take long enough that they should be [staged](Writer::stage).
+pub fn is_large(changes: &[Change]) -> bool {
+    let rows = changes.iter().map(|change| match &change.event {
+        Event::Reservation { before, after, .. } => {
+            let ended = before.as_ref().map_or(0, |before| 1 + before.placements());
+            2 + after.terms.stages.len() + after.placements() + ended
+        }
+        Event::Plan(plan) => 2 + plan.settings.nodes.len() + plan.settings.capacity_changes.len(),
+        _ => 1,
+    });
+    rows.sum::<usize>() > MOST_ROWS_IN_A_TURN
+}
+
 impl Store {
-    /// Shuts out every earlier leader, and reads what is live. The caller has taken the lease.
+    /// Shuts out every earlier leader, and reads all but the reservations. The caller has taken the
+    /// lease.
     pub async fn lead(&self, now: Timestamp) -> Result<(Writer, Loaded)> {
         let mut connection = self.connect().await?;
-        let locking = sqlx::query("select pg_advisory_lock($1, $2)").bind(lease::LOCKS);
-        timeout(COMMIT_TIMEOUT, locking.bind(lease::WRITE).execute(&mut connection)).await??;
+        timeout(COMMIT_TIMEOUT, lease::become_the_writer(&mut connection)).await??;
         schema::migrate(&mut connection).await?;
         connection.execute(PROVE_ROOM).await?;
         // This waits for a commit that an earlier leader has under way, and stops any later one.
         // It follows the clock so that workers also heed a database restored from a backup.
-        let raising = sqlx::query_scalar!(
-            "update epoch set epoch = greatest(epoch + 1, extract(epoch from now())) returning epoch"
+        let raising = sqlx::query!(
+            r#"update epoch set epoch = greatest(epoch + 1, extract(epoch from now()))
+            returning epoch, pg_backend_pid() as "process!""#
         );
-        let epoch = raising.fetch_one(&mut connection).await?;
-        upgrade::store_clocks(&mut connection).await?;
-        let loaded = load::everything_live(&mut connection, now).await?;
+        let raised = raising.fetch_one(&mut connection).await?;
         connection.execute(SESSION).await?;
-        let last_application = ApplicationId(loaded.cluster.last_application);
-        Ok((Writer { connection, epoch, last_event: loaded.last_event, last_application }, loaded))
+        upgrade::store_clocks(&mut connection).await?;
+        let loaded = load::all_but_reservations(&mut connection, now).await?;
+        let writer = Writer {
+            connection,
+            fenced: Fenced::new(self.clone(), raised.epoch, raised.process),
+            last_event: loaded.last_event,
+            last_application: ApplicationId(loaded.cluster.last_application),
+        };
+        Ok((writer, loaded))
     }
 }
 
@@ -65,42 +105,106 @@ impl Writer {
     }
 
     pub fn epoch(&self) -> i64 {
-        self.epoch
+        self.fenced.epoch()
+    }
+
+    pub fn fenced(&self) -> Fenced {
+        self.fenced.clone()
     }
 
     /// Makes all of the changes and rows durable, or none. With neither it only checks the lead.
-    /// After an error the outcome is unknown, and this writer must be dropped.
+    ///
+    /// After an error that [is our own fault](Error::is_own_fault), nothing has been written. After
+    /// any other the outcome is unknown, and this writer must be dropped.
     pub async fn commit(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
         timeout(COMMIT_TIMEOUT, self.write(changes, rows)).await??;
         self.last_event += changes.len() as i64;
-        self.last_application =
-            rows.applications.iter().map(|one| one.id).fold(self.last_application, Ord::max);
+        for application in &rows.applications {
+            self.last_application = self.last_application.max(application.id);
+        }
         Ok(())
     }
 
-    /// What one statement can write needs no transaction, which saves two round trips.
     async fn write(&mut self, changes: &[Change], rows: &Rows) -> Result<()> {
-        let led = |leads| if leads { Ok(()) } else { Err(Error::Deposed) };
-        let Self { connection, epoch, last_event, last_application } = self;
         if changes.is_empty() && rows.is_empty() {
-            return led(sqlx::query_scalar!("select epoch from epoch")
-                .fetch_one(connection)
-                .await?
-                == *epoch);
-        } else if changes.is_empty() {
-            return led(cluster::write(connection, *epoch, rows, *last_application).await?);
+            return self.check_epoch().await;
         }
-        let batch = Batch::of(changes, *last_event);
-        if rows.is_empty() && !changes.iter().any(settings::is_setting) {
-            return led(batch.write(connection, *epoch).await?);
+        let statement = catching(|| {
+            let mut statement = Statement::new(self.epoch())?;
+            events::add(&mut statement, changes, self.last_event)?;
+            reservations::add(&mut statement, changes)?;
+            cluster::add(&mut statement, rows, self.last_application)?;
+            Ok(statement)
+        })?;
+        if !changes.iter().any(settings::is_setting) {
+            return statement.execute(&mut self.connection).await;
         }
-        let mut transaction = connection.begin().await?;
-        led(batch.write(&mut transaction, *epoch).await?)?;
-        for change in changes {
-            settings::write(&mut transaction, change).await?;
-        }
-        led(rows.is_empty()
-            || cluster::write(&mut transaction, *epoch, rows, *last_application).await?)?;
+        let mut transaction = self.connection.begin().await?;
+        statement.execute(&mut transaction).await?;
+        settings::write(&mut transaction, changes).await?;
         Ok(transaction.commit().await?)
     }
+
+    /// It takes no lock, so that an idle server writes nothing to the disk.
+    async fn check_epoch(&mut self) -> Result<()> {
+        let current = sqlx::query_scalar!("select epoch from epoch");
+        let current = current.fetch_one(&mut self.connection).await?;
+        if current == self.epoch() { Ok(()) } else { Err(Error::Deposed) }
+    }
+
+    /// Writes all but the events, while other commits go on. Those must leave alone what these
+    /// changes touch, or they would wait for [`Self::finish`]. After any error, nothing is written.
+    pub fn stage(
+        &self,
+        changes: Arc<Vec<Change>>,
+    ) -> impl Future<Output = Result<Staged>> + Send + use<> {
+        stage(self.fenced(), changes)
+    }
+
+    /// Commits what was staged, with the next events. Errors mean the same as for [`Self::commit`].
+    pub async fn finish(&mut self, staged: Staged) -> Result<()> {
+        let Staged { mut connection, changes } = staged;
+        let count = changes.len() as i64;
+        let epoch = self.epoch();
+        let last_event = self.last_event;
+        let statement = blocking(move || {
+            let mut statement = Statement::new(epoch)?;
+            events::add(&mut statement, &changes, last_event)?;
+            Ok(statement)
+        });
+        timeout(COMMIT_TIMEOUT, statement.await?.execute(&mut connection)).await??;
+        timeout(COMMIT_TIMEOUT, connection.execute("commit")).await??;
+        self.last_event += count;
+        tokio::spawn(connection.close());
+        Ok(())
+    }
+}
+
+async fn stage(fenced: Fenced, changes: Arc<Vec<Change>>) -> Result<Staged> {
+    let mut connection = fenced.store.connect().await?;
+    let beginning = async {
+        connection.execute(SESSION).await?;
+        connection.execute("begin").await?;
+        fenced.check(&mut connection).await
+    };
+    timeout(COMMIT_TIMEOUT, beginning).await??;
+    timeout(COMMIT_TIMEOUT, settings::write(&mut connection, &changes)).await??;
+
+    let starts = (0..changes.len()).step_by(STAGED_AT_ONCE);
+    let statements = stream::iter(starts).map(|start| {
+        let changes = changes.clone();
+        let epoch = fenced.epoch();
+        blocking(move || {
+            let end = changes.len().min(start + STAGED_AT_ONCE);
+            let mut statement = Statement::new(epoch)?;
+            reservations::add(&mut statement, &changes[start..end])?;
+            Ok(statement)
+        })
+    });
+    let mut statements = statements.buffered(2);
+    while let Some(statement) = statements.try_next().await? {
+        timeout(COMMIT_TIMEOUT, statement.execute(&mut connection)).await??;
+    }
+    drop(statements);
+    Ok(Staged { connection, changes })
 }

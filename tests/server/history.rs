@@ -96,7 +96,7 @@ async fn a_reporting_login_reads_that_schema_and_nothing_else() {
         "reset role; select request from public.applications",
         &format!("set session authorization {owner}"),
         "set search_path = public; select * from reservations_during(now(), now())",
-        "begin read write; delete from events",
+        "begin read write; delete from refusals",
         "select pg_read_file('postgresql.conf')",
     ] {
         sql(&server, forbidden).fails(2, "permission denied");

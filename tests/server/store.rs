@@ -41,8 +41,7 @@ async fn a_failed_commit_is_not_acknowledged_and_leaves_no_trace_in_memory() {
         .await
         .unwrap();
     let reply = server.admin.book(with(gpus(1, 1, (0, 1)), json!({"name": "poison"}))).await;
-    assert_eq!(reply.headers["retry-after"], "1");
-    reply.is_problem(503, "unavailable");
+    reply.is(500);
     server.wait_until_ready().await;
     server.admin.book(gpus(1, 1, (0, 1))).await.is(201);
     assert_eq!(server.query("select count(*)::text from stages").await, ["1"]);

@@ -36,7 +36,9 @@ impl Engine {
             .into());
         }
         let (key, delivered_until) = (crate::random_bytes(), self.last_event()?);
-        let id = self.store().add_webhook(&request, &key, delivered_until).await?;
+        let id = WebhookId(
+            1 + self.term()?.last_webhook.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
+        );
         let WebhookRequest { url, kinds, plan } = request;
         let secret = Some(format!("whsec_{}", BASE64_STANDARD.encode(key)));
         let webhook = Webhook {
@@ -59,7 +61,7 @@ impl Engine {
 
     pub async fn remove_webhook(&self, caller: Caller, id: WebhookId) -> Result<()> {
         may_manage(&caller)?;
-        if !self.store().remove_webhook(id).await? {
+        if self.webhooks(&caller).await?.iter().all(|webhook| webhook.id != id) {
             return Err(Error::not_found("webhook", id));
         }
         self.webhooks_changed(caller, Event::WebhookRemoved(id)).await
@@ -82,8 +84,9 @@ impl Engine {
     }
 
     async fn webhooks_changed(&self, caller: Caller, event: Event) -> Result<()> {
+        self.record_webhook(caller.user, event).await?;
         self.term()?.webhooks_changed.notify_one();
-        self.record_webhook(caller.user, event).await
+        Ok(())
     }
 
     async fn record_webhook(&self, by: UserName, event: Event) -> Result<()> {

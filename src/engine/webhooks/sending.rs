@@ -61,7 +61,6 @@ impl Engine {
                         Ok(answer) if answer.status().is_success() => break,
                         Ok(answer) if answer.status() == StatusCode::GONE => {
                             let why = "the answer was 410 Gone, so nothing more is sent";
-                            self.store().disable_webhook(webhook.id, after, why).await?;
                             let recording = self.record_webhook(
                                 UserName::SERVER,
                                 Event::WebhookDisabled {
@@ -78,14 +77,14 @@ impl Engine {
                         ),
                         Err(error) => (format!("{error:#}"), None),
                     };
-                    self.store().note_delivery(webhook.id, after, Some(&why)).await?;
+                    self.term()?.fenced.note_delivery(webhook.id, after, Some(&why)).await?;
                     sleep(pause.max(asked.unwrap_or_default())).await;
                     pause = (pause * 2).min(LONGEST_PAUSE);
                 }
                 after = event.id;
             }
             if !events.is_empty() || reached > after {
-                self.store().note_delivery(webhook.id, reached, None).await?;
+                self.term()?.fenced.note_delivery(webhook.id, reached, None).await?;
             }
             after = reached;
             if events.is_empty() {
@@ -137,7 +136,7 @@ impl Feeds {
             self.running.entry(webhook.id).or_insert_with(|| {
                 let engine = engine.clone();
                 self.tasks.spawn(async move {
-                    if engine.deliver(webhook, key).await.is_err() {
+                    if engine.deliver(webhook, key.0).await.is_err() {
                         sleep(AFTER_A_FAULT).await;
                     }
                 })

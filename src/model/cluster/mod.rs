@@ -37,7 +37,6 @@ pub struct Rows {
     pub deliveries: Vec<Delivery>,
     pub runs: Vec<Run>,
     pub output: Vec<(ApplicationId, Chunk)>,
-    pub accounts: Vec<(UserName, Option<super::AccountName>)>,
 }
 
 impl Rows {
@@ -50,7 +49,6 @@ impl Rows {
             + self.deliveries.len()
             + self.runs.len()
             + self.output.len()
-            + self.accounts.len()
             == 0
     }
 
@@ -65,7 +63,6 @@ impl Rows {
         self.deliveries.extend(later.deliveries);
         self.runs.extend(later.runs);
         self.output.extend(later.output);
-        self.accounts.extend(later.accounts);
     }
 }
 

@@ -7,7 +7,7 @@ mod past;
 mod prune;
 mod reports;
 mod usage;
-mod webhooks;
+pub(super) mod webhooks;
 
 pub use self::{
     prune::Pruned,

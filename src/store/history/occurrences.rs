@@ -3,12 +3,17 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde_json::{Value, json};
-use sqlx::{PgConnection, query, types::Json};
+use sqlx::{PgConnection, query};
 
 use crate::{
-    model::{Duration, Interval, Occurrence, Reservation, ReservationId, Timestamp},
-    store::{Result, Store},
+    model::{
+        Duration, Interval, NodeName, Occurrence, Reservation, ReservationId, Resources, Timestamp,
+    },
+    store::{
+        Fenced, Result,
+        error::blocking,
+        rows::{Statement, row},
+    },
 };
 
 /// Bounds one statement.
@@ -23,7 +28,7 @@ struct Written {
     until: Timestamp,
 }
 
-impl Store {
+impl Fenced {
     /// Up to each plan's horizon.
     pub async fn write_out_series(&self, now: Timestamp) -> Result<()> {
         let due = query!(
@@ -38,8 +43,9 @@ impl Store {
             where e.version is null or e.version < r.version or e.until < least(r.ends_at, goal)"#,
             now as _,
         );
-        for row in due.fetch_all(&self.readers).await? {
-            let version = async |number: i32| self.reservation(row.id, Some(number as u32)).await;
+        for row in due.fetch_all(&self.store.readers).await? {
+            let version =
+                async |number: i32| self.store.reservation(row.id, Some(number as u32)).await;
             let mut written = Written {
                 version: version(row.written.unwrap_or(0)).await?,
                 until: row.until.unwrap_or(Timestamp::from_millis(0)),
@@ -58,7 +64,7 @@ impl Store {
         Ok(())
     }
 
-    /// Returns false if another server has been quicker.
+    /// Returns false if another call has been quicker.
     async fn write_out(
         &self,
         old: &Written,
@@ -66,13 +72,13 @@ impl Store {
         until: Timestamp,
         horizon: Duration,
     ) -> Result<bool> {
-        let (was, is) = (old.clone(), new.clone());
-        let comparing = tokio::task::spawn_blocking(move || differing_keys(&was, &is, horizon));
-        let changed = comparing.await.expect("comparing does not panic");
-        let mut transaction = self.readers.begin().await?;
+        let was = old.clone();
+        let is = new.clone();
+        let changed = blocking(move || Ok(differing_keys(&was, &is, horizon))).await?;
+        let mut transaction = self.begin().await?;
         let moving_on = query!(
-            "insert into expansions values ($1, $2, $3) on conflict (reservation) do update
-            set version = excluded.version, until = excluded.until
+            "insert into expansions (reservation, version, until) values ($1, $2, $3)
+            on conflict (reservation) do update set version = excluded.version, until = excluded.until
             where (expansions.version, expansions.until) = ($4, $5)",
             new.id as _,
             new.version as i32,
@@ -100,13 +106,19 @@ impl Store {
             for row in all.flat_map(|one| rows_of(new, one)) {
                 rows.push(row);
                 if rows.len() == ROWS_AT_ONCE {
-                    insert(&mut transaction, std::mem::take(&mut rows)).await?;
+                    self.insert(&mut transaction, &std::mem::take(&mut rows)).await?;
                 }
             }
-            insert(&mut transaction, rows).await?;
+            self.insert(&mut transaction, &rows).await?;
         }
         transaction.commit().await?;
         Ok(true)
+    }
+
+    async fn insert(&self, transaction: &mut PgConnection, rows: &[OccurrenceRow]) -> Result<()> {
+        let mut statement = Statement::new(self.epoch())?;
+        statement.insert("occurrences", rows)?;
+        statement.execute(transaction).await
     }
 }
 
@@ -143,22 +155,34 @@ fn differing_keys(written: &Written, new: &Reservation, horizon: Duration) -> Ve
     keys.into_iter().filter(|key| range.contains(*key)).filter(differs).collect()
 }
 
-fn rows_of(series: &Reservation, one: Occurrence) -> impl Iterator<Item = Value> {
-    one.allocation.into_iter().enumerate().map(move |(position, placement)| {
-        json!({
-            "reservation": series.id, "version": series.version, "occurrence": one.key,
-            "position": position, "stage": placement.stage, "starts_at": placement.start,
-            "ends_at": placement.end, "containers": placement.containers, "node": placement.node,
-            "resources": placement.resources, "at_risk": one.at_risk,
-        })
-    })
+row! {
+    struct OccurrenceRow {
+        reservation: ReservationId,
+        version: i32,
+        occurrence: Timestamp,
+        position: i32,
+        stage: i16,
+        starts_at: Timestamp,
+        ends_at: Timestamp,
+        containers: i32,
+        node: Option<NodeName>,
+        resources: Option<Resources>,
+        at_risk: bool,
+    }
 }
 
-async fn insert(connection: &mut PgConnection, rows: Vec<Value>) -> Result<()> {
-    let inserting = query!(
-        "insert into occurrences select * from jsonb_populate_recordset(null::occurrences, $1)",
-        Json(rows) as _,
-    );
-    inserting.execute(connection).await?;
-    Ok(())
+fn rows_of(series: &Reservation, one: Occurrence) -> impl Iterator<Item = OccurrenceRow> {
+    (0..).zip(one.allocation).map(move |(position, placement)| OccurrenceRow {
+        reservation: series.id,
+        version: series.version as i32,
+        occurrence: one.key,
+        position,
+        stage: placement.stage as i16,
+        starts_at: placement.start,
+        ends_at: placement.end,
+        containers: placement.containers as i32,
+        node: placement.node,
+        resources: placement.resources.map(|resources| *resources),
+        at_risk: one.at_risk,
+    })
 }

@@ -5,8 +5,8 @@ use serde::Serialize;
 use sqlx::Connection;
 
 use crate::{
-    model::{Duration, Idempotency, Interval, Timestamp},
-    store::{Store, load::plan_versions},
+    model::{Duration, Idempotency, Timestamp},
+    store::{Store, load::current_plans, schema},
 };
 
 #[derive(Debug, Serialize)]
@@ -22,9 +22,8 @@ impl Store {
     /// Deletes what ended longer ago than `age`, all of it or none.
     pub async fn prune(&self, age: Duration, now: Timestamp, is_dry_run: bool) -> Result<Pruned> {
         let mut connection = self.connect().await?;
-        let plans =
-            plan_versions(&mut connection, None, Interval::new(Timestamp::MAX, Timestamp::MAX))
-                .await?;
+        schema::check(&mut connection).await?;
+        let plans = current_plans(&mut connection).await?;
         let needed = plans
             .iter()
             .map(|plan| plan.settings.retention())

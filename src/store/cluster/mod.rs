@@ -1,9 +1,0 @@
-//! The scheduler's rows.
-
-mod read;
-mod write;
-
-pub use self::{
-    read::{ApplicationFilter, accounts, stored},
-    write::write,
-};
