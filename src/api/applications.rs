@@ -1,7 +1,6 @@
 //! `/v1/applications`.
 
 use axum::{
-    Json,
     extract::State,
     http::{StatusCode, header},
     response::IntoResponse,
@@ -9,7 +8,7 @@ use axum::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     body::Body,
     caller::{AsDriver, Waiter},
     extract::{Named, Query},
@@ -19,14 +18,14 @@ use crate::{
     engine::{ApplicationChange, Conditions, Described, Engine},
     model::{
         Caller, Invalid,
-        cluster::{ApplicationId, ApplicationRequest, Ask},
+        cluster::{ApplicationId, Ask},
         json_length,
     },
     scheduler::Wishes,
     store::ApplicationFilter,
     wire::{
-        Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery, Container, Follow,
-        Logs, Page, Paging,
+        Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery, ApplicationRequest,
+        Container, Convert, Follow, Logs, Page, Paging,
     },
 };
 
@@ -52,14 +51,14 @@ fn render(
         priority: one.priority,
         waiting,
         attempt: one.attempt,
-        attempts,
+        attempts: attempts.convert(),
         exit_code: one.exit_code,
         reason: one.reason,
         submitted_at: one.submitted_at,
         started_at: one.started_at,
         ended_at: one.ended_at,
-        request: is_open.then_some(one.request),
-        trimmed,
+        request: is_open.then(|| one.request.convert()),
+        trimmed: trimmed.convert(),
         token,
     }
 }
@@ -75,7 +74,8 @@ async fn submit(
     conditions: Conditions,
     body: Body,
 ) -> Reply {
-    let application = render(engine.submit(caller, body.parse()?, conditions.key).await?);
+    let request: ApplicationRequest = body.parse()?;
+    let application = render(engine.submit(caller, request.into(), conditions.key).await?);
     let location = [(header::LOCATION, format!("/v1/applications/{}", application.id))];
     Ok((StatusCode::CREATED, location, Json(application)).into_response())
 }
@@ -180,7 +180,11 @@ async fn get_logs(
     Query(Follow { cursor, wait }): Query<Follow>,
 ) -> Reply<Json<Logs>> {
     let printed = engine.output(&caller, id.existing()?, cursor, wait).await?;
-    Ok(Json(Logs { items: printed.chunks, cursor: printed.cursor, complete: printed.is_complete }))
+    Ok(Json(Logs {
+        items: printed.chunks.convert(),
+        cursor: printed.cursor,
+        complete: printed.is_complete,
+    }))
 }
 
 /// Ask for containers, release them, and get news
@@ -205,16 +209,14 @@ async fn allocate(
     }
     let wishes = Wishes { sequence, asks, release, finish };
     let answer = engine.allocate(&driver.token, driver.application, wishes, wait).await?;
-    let [granted, stopping, ended] = [&answer.granted, &answer.stopping, &answer.ended]
-        .map(|list| list.iter().map(Container::from).collect());
-    let (rejected, trimmed) = (answer.rejected.clone(), answer.trimmed.clone());
+    let containers = |list: &[_]| list.iter().map(Container::from).collect();
     Ok(Json(Allocated {
         next: sequence + 1,
-        granted,
-        stopping,
-        ended,
-        rejected,
-        trimmed,
+        granted: containers(&answer.granted),
+        stopping: containers(&answer.stopping),
+        ended: containers(&answer.ended),
+        rejected: answer.rejected.clone().convert(),
+        trimmed: answer.trimmed.clone().convert(),
         pending: answer.pending,
     }))
 }

@@ -12,6 +12,7 @@ use http_body_util::LengthLimitError;
 use serde::de::DeserializeOwned;
 use tower::util::MapResponseLayer;
 use tower_http::limit::{RequestBodyLimitLayer, ResponseBody};
+use utoipa::ToSchema;
 
 use super::{Reply, limits::Visit};
 use crate::{
@@ -71,7 +72,8 @@ pub async fn read(request: Request, longest: usize) -> Reply<Bytes> {
     Ok(bytes.into())
 }
 
-/// A JSON object, whatever the call's `Content-Type` says.
+/// A JSON object, whatever the call's `Content-Type` says. Only the API's documents have a schema,
+/// so it is never read as one of the model's structs.
 pub struct Body(Bytes);
 
 impl<S: Send + Sync> FromRequest<S> for Body {
@@ -107,12 +109,12 @@ fn is_too_dense(json: &[u8]) -> bool {
 }
 
 impl Body {
-    pub fn parse<T: DeserializeOwned>(&self) -> Reply<T> {
+    pub fn parse<T: DeserializeOwned + ToSchema>(&self) -> Reply<T> {
         json::read(&self.0).map_err(unreadable)
     }
 
     /// Takes what a `GET` returned, too.
-    pub fn parse_ignoring<T: DeserializeOwned>(&self, read_only: &[&str]) -> Reply<T> {
+    pub fn parse_ignoring<T: DeserializeOwned + ToSchema>(&self, read_only: &[&str]) -> Reply<T> {
         json::read_ignoring(&self.0, read_only).map_err(unreadable)
     }
 }

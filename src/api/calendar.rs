@@ -1,7 +1,6 @@
 //! The calls that the web page needs beyond those of the command line.
 
 use axum::{
-    Json,
     extract::State,
     http::{HeaderMap, StatusCode, header},
     response::IntoResponse,
@@ -9,7 +8,7 @@ use axum::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     caller::bearer,
     extract::{Named, Query},
 };

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, iter::once, sync::Arc, time::Duration};
 
 use axum::{
-    Extension, Json,
+    Extension,
     extract::State,
     http::{HeaderMap, StatusCode, header},
     response::{
@@ -16,7 +16,7 @@ use serde_json::Value;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     body::Body,
     caller::Subscriber,
     extract::{Named, Query},
@@ -26,10 +26,10 @@ use crate::{
     engine::Engine,
     model::{
         Caller, EventFilter, EventId, EventKind, Format, Invalid, ReportName, ReportQuery, Table,
-        Webhook, WebhookId, WebhookRequest,
+        WebhookId, WebhookRequest,
     },
     store::Report,
-    wire::{Event, EventQuery, Items, Page, Paging},
+    wire::{Convert, Event, EventQuery, Items, Page, Paging, Webhook},
 };
 
 const EVENTS_PER_READ: u32 = 1000;
@@ -169,7 +169,7 @@ async fn add_webhook(
     caller: Caller,
     body: Body,
 ) -> Reply<(StatusCode, Json<Webhook>)> {
-    Ok((StatusCode::CREATED, Json(engine.add_webhook(caller, body.parse()?).await?)))
+    Ok((StatusCode::CREATED, Json(engine.add_webhook(caller, body.parse()?).await?.into())))
 }
 
 /// List webhooks, and how far each has got
@@ -178,7 +178,7 @@ async fn list_webhooks(
     State(engine): State<Engine>,
     caller: Caller,
 ) -> Reply<Json<Items<Webhook>>> {
-    Ok(Json(Items { items: engine.webhooks(&caller).await? }))
+    Ok(Json(Items { items: engine.webhooks(&caller).await?.convert() }))
 }
 
 /// Remove a webhook

@@ -7,6 +7,7 @@ mod caller;
 mod compression;
 mod extract;
 mod history;
+mod json;
 mod layers;
 mod limits;
 mod listener;
@@ -24,16 +25,17 @@ mod yarn;
 use std::num::NonZeroU32;
 
 use axum::{
-    Json, Router,
+    Router,
     extract::State,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
-use utoipa::OpenApi;
+use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+use self::json::Json;
 pub use self::{
     layers::{Stack, stack},
     listener::{Listener, serve},
@@ -110,7 +112,7 @@ async fn readiness(State(engine): State<Engine>) -> Reply<&'static str> {
 }
 
 /// A document whose version is its ETag.
-fn versioned(status: StatusCode, version: u32, document: impl Serialize) -> Response {
+fn versioned(status: StatusCode, version: u32, document: impl Serialize + ToSchema) -> Response {
     let tag = HeaderValue::try_from(format!("\"{version}\"")).expect("digits suit a header");
     (status, [(header::ETAG, tag)], Json(document)).into_response()
 }

@@ -1,21 +1,18 @@
 //! `/v1/nodes`.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     body::Body,
     caller::AsNode,
     extract::{Named, Query},
 };
 use crate::{
     engine::{Engine, NodeLoad},
-    model::{
-        Caller, NodeName,
-        cluster::{Chunk, NodeSpec, Orders, Report},
-    },
-    wire::{Device, Items, Node},
+    model::{Caller, NodeName, cluster},
+    wire::{Chunk, Convert, Device, Items, Node, NodeSpec, Orders, Report},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -28,7 +25,7 @@ pub fn routes() -> OpenApiRouter<Engine> {
 }
 
 fn render(NodeLoad { node, state, used, containers, in_maintenance }: NodeLoad) -> Node {
-    let NodeSpec { capacity, rack, labels, enforces_limits, .. } = node.spec;
+    let cluster::NodeSpec { capacity, rack, labels, enforces_limits, .. } = node.spec;
     Node {
         name: node.name,
         state,
@@ -67,7 +64,7 @@ async fn register_node(
     AsNode(name): AsNode,
     body: Body,
 ) -> Reply<(StatusCode, Json<Node>)> {
-    let (is_new, node) = engine.register(name, body.parse()?).await?;
+    let (is_new, node) = engine.register(name, body.parse::<NodeSpec>()?.into()).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(render(node))))
 }
 
@@ -117,7 +114,7 @@ async fn heartbeat(
     AsNode(name): AsNode,
     body: Body,
 ) -> Reply<Json<Orders>> {
-    Ok(Json(engine.heartbeat(name, body.parse()?).await?))
+    Ok(Json(engine.heartbeat(name, body.parse::<Report>()?.into()).await?.into()))
 }
 
 /// Send what a node's containers printed
@@ -128,6 +125,6 @@ async fn send_output(
     AsNode(name): AsNode,
     body: Body,
 ) -> Reply<StatusCode> {
-    engine.store_output(name, body.parse::<Items<Chunk>>()?.items).await?;
+    engine.store_output(name, body.parse::<Items<Chunk>>()?.items.convert()).await?;
     Ok(StatusCode::NO_CONTENT)
 }

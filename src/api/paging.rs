@@ -2,8 +2,7 @@
 
 use std::str::FromStr;
 
-use axum::Json;
-
+use super::Json;
 use crate::{
     model::Invalid,
     store::Listed,

@@ -1,18 +1,20 @@
 //! `/v1/tokens`, `/v1/groups`, `/v1/accounts` and `/v1/whoami`.
 
 use axum::{
-    Json,
     extract::State,
     http::{StatusCode, header},
     response::IntoResponse,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Reply, body::Body, extract::Named, plans::apply_one};
+use super::{Json, Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
     engine::{Engine, Manner},
-    model::{Caller, Configuration, GroupName, Token, TokenId, TokenRequest, UserName},
-    wire::{AccountRequest, Group, GroupRequest, Items, Mapping, NewToken, RevokedToken},
+    model::{Caller, Configuration, GroupName, TokenId, TokenRequest, UserName},
+    wire::{
+        self, AccountRequest, Convert, Group, GroupRequest, Items, Mapping, NewToken, RevokedToken,
+        Token,
+    },
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -27,9 +29,9 @@ pub fn routes() -> OpenApiRouter<Engine> {
 }
 
 /// Say whose token this is
-#[utoipa::path(get, path = "/v1/whoami", tag = "people", responses((status = OK, description = "The caller", body = Caller)))]
-async fn whoami(caller: Caller) -> Json<Caller> {
-    Json(caller)
+#[utoipa::path(get, path = "/v1/whoami", tag = "people", responses((status = OK, description = "The caller", body = wire::Caller)))]
+async fn whoami(caller: Caller) -> Json<wire::Caller> {
+    Json(caller.into())
 }
 
 /// Make a token
@@ -40,7 +42,7 @@ async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) 
     Ok((
         StatusCode::CREATED,
         [(header::CACHE_CONTROL, "no-store")],
-        Json(NewToken { token, details }),
+        Json(NewToken { token, details: details.into() }),
     )
         .into_response())
 }
@@ -50,7 +52,7 @@ async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) 
 /// Of those that have expired or were revoked, it has the newest 1,000.
 #[utoipa::path(get, path = "/v1/tokens", tag = "people", responses((status = OK, description = "Oldest first", body = Items<Token>)))]
 async fn list_tokens(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Token>>> {
-    Ok(Json(Items { items: engine.tokens(&caller).await? }))
+    Ok(Json(Items { items: engine.tokens(&caller).await?.convert() }))
 }
 
 /// Revoke a token, and those that it made for the same user
@@ -62,7 +64,7 @@ async fn revoke_token(
     id: Named,
 ) -> Reply<Json<RevokedToken>> {
     let (details, also_revoked) = engine.revoke_token(caller, id.existing()?).await?;
-    Ok(Json(RevokedToken { details, also_revoked }))
+    Ok(Json(RevokedToken { details: details.into(), also_revoked }))
 }
 
 /// List groups: all for an administrator, else those that the caller is in

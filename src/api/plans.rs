@@ -1,10 +1,10 @@
 //! `/v1/plans` and `/v1/apply`.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     body::Body,
     extract::{Named, Query},
     openapi::IfMatchHeader,
@@ -12,10 +12,11 @@ use super::{
 };
 use crate::{
     engine::{self, Conditions, Engine, Error, Manner},
-    model::{
-        Caller, Configuration, Duration, Interval, Outcome, PlanName, PlanSettings, TargetHealth,
+    model::{Caller, Configuration, Duration, Interval, Outcome, PlanName},
+    wire::{
+        self, Applied, ApplyOptions, Availability, Convert, Force, Items, Plan, PlanSettings,
+        Reservation, TargetHealth, TimeRange,
     },
-    wire::{Applied, ApplyOptions, Availability, Force, Items, Plan, Reservation, TimeRange},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -58,7 +59,8 @@ async fn set_plan(
     body: Body,
 ) -> Reply {
     let name: PlanName = name.allowed("name")?;
-    let plans = [(name.clone(), body.parse_ignoring(Plan::READ_ONLY)?)].into();
+    let settings: PlanSettings = body.parse_ignoring(Plan::READ_ONLY)?;
+    let plans = [(name.clone(), settings.into())].into();
     let configuration = Configuration { plans, ..Configuration::default() };
     let manner = Manner { force, version, ..Manner::default() };
     let (status, mut applied) =
@@ -131,14 +133,14 @@ async fn get_target(
     caller: Caller,
     name: Named,
 ) -> Reply<Json<TargetHealth>> {
-    Ok(Json(engine.target_health(caller, name.existing()?).await?))
+    Ok(Json(engine.target_health(caller, name.existing()?).await?.into()))
 }
 
 /// Add or replace groups, queues and plans in one step
 ///
 /// Either all changes are made or none. What the body does not name stays as it is,
 /// and so do the `capacity_changes` of a plan that is given none.
-#[utoipa::path(post, path = "/v1/apply", tag = "plans", params(ApplyOptions), request_body = Configuration,
+#[utoipa::path(post, path = "/v1/apply", tag = "plans", params(ApplyOptions), request_body = wire::Configuration,
     responses((status = OK, description = "What changed, or would", body = Applied)))]
 async fn apply(
     State(engine): State<Engine>,
@@ -147,9 +149,9 @@ async fn apply(
     body: Body,
 ) -> Reply<Json<Applied>> {
     let manner = Manner { dry_run, force, version: None, is_from_file: true };
-    let applied = engine.apply(caller, body.parse()?, manner).await?;
+    let applied = engine.apply(caller, body.parse::<wire::Configuration>()?.into(), manner).await?;
     let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
     let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();
-    let cleared = engine.cleared_by(applied.withdrawals).await?;
+    let cleared = engine.cleared_by(applied.withdrawals).await?.convert();
     Ok(Json(Applied { items: applied.effects, hit, cleared }))
 }

@@ -1,16 +1,16 @@
 //! The one place where errors become statuses and problem documents.
 
 use axum::{
-    Json,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 
+use super::Json;
 use crate::{
     engine::{Conflict, Error},
     model::{Invalid, RefusalCode, Request},
     plan,
-    wire::{Code, Offer, Offers, Problem, Refusal},
+    wire::{Code, Convert, Offer, Offers, Problem, Refusal, placements},
 };
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -92,7 +92,7 @@ impl From<Error> for Box<Problem> {
                 Problem { reservations: Some(ids), ..plain(Code::BreaksPromises) }
             }
             Error::Refused(refusal, offers) => Problem {
-                shortfall: Some(refusal.shortfall.clone()),
+                shortfall: Some(refusal.shortfall.clone().convert()),
                 proved: Some(refusal.is_proved),
                 offers: Some(offers.into_iter().map(Offer::from).collect()),
                 ..plain(match refusal.code {
@@ -109,7 +109,7 @@ impl From<Error> for Box<Problem> {
 impl From<plan::Offer> for Offer {
     fn from(plan::Offer { kind, terms, within, allocation, span }: plan::Offer) -> Self {
         let request = Request { offered: Some(within.into()), ..terms.into() };
-        Self { kind, start: span.start, end: span.end, allocation, request }
+        Self { kind, start: span.start, end: span.end, allocation: placements(allocation), request }
     }
 }
 
@@ -118,7 +118,7 @@ impl From<plan::Offers> for Offers {
         let refusal = refusal.map(|refusal| Refusal {
             code: refusal.code,
             detail: refusal.detail,
-            shortfall: refusal.shortfall,
+            shortfall: refusal.shortfall.convert(),
             proved: refusal.is_proved,
         });
         Self { items: offers.into_iter().map(Offer::from).collect(), refusal }
@@ -129,7 +129,7 @@ impl IntoResponse for Box<Problem> {
     fn into_response(self) -> Response {
         let code = self.code;
         let mut response =
-            (code.status(), [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+            (code.status(), [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(*self)).into_response();
         let advice = match code {
             Code::Unauthenticated => Some((header::WWW_AUTHENTICATE, "Bearer")),
             Code::TooManyCalls | Code::NotReady | Code::Unavailable => {

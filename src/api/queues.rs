@@ -1,14 +1,14 @@
 //! `/v1/queues`.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Reply, body::Body, extract::Named, plans::apply_one};
+use super::{Json, Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
     engine::{Engine, Error, Manner},
-    model::{Caller, Configuration, QueuePath, QueueSettings},
+    model::{Caller, Configuration, QueuePath},
     scheduler::QueueView,
-    wire::{Items, Queue},
+    wire::{Items, Queue, QueueSettings},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -78,7 +78,8 @@ async fn set_queue(
     body: Body,
 ) -> Reply<(StatusCode, Json<Queue>)> {
     let path: QueuePath = path.allowed("path")?;
-    let queues = [(path.clone(), body.parse_ignoring(Queue::READ_ONLY)?)].into();
+    let settings: QueueSettings = body.parse_ignoring(Queue::READ_ONLY)?;
+    let queues = [(path.clone(), settings.into())].into();
     let configuration = Configuration { queues, ..Configuration::default() };
     let (status, _) = apply_one(
         &engine,

@@ -19,8 +19,8 @@ use super::{
 use crate::{
     client::Client,
     input::AnyNumbers,
-    model::{Configuration, cluster::Cleared},
-    wire::{Applied, ApplyOptions, Reservation},
+    model::Configuration,
+    wire::{self, Applied, ApplyOptions, Cleared, Reservation},
 };
 
 /// Twice what the server takes, so that the server's limit is the one that counts.
@@ -84,11 +84,13 @@ pub fn read_configuration(path: &Path) -> Result<Configuration> {
     let mut document = toml::Value::Table(text.parse().map_err(wrong)?);
     // Only errors from the text itself can point at a line.
     let read = if quote_times(&mut document) {
-        Configuration::deserialize(AnyNumbers(document))
+        wire::Configuration::deserialize(AnyNumbers(document))
     } else {
-        Configuration::deserialize(AnyNumbers(toml::Deserializer::parse(&text).map_err(wrong)?))
+        wire::Configuration::deserialize(AnyNumbers(
+            toml::Deserializer::parse(&text).map_err(wrong)?,
+        ))
     };
-    Ok(read.map_err(wrong)?)
+    Ok(read.map_err(wrong)?.into())
 }
 
 /// Makes strings of TOML's own times. Returns whether there were any.

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     client::Client,
-    model::{Duration, Interval, Placement, ReservationId, Resize, Timestamp},
-    wire::{MoveRequest, Occurrence, OccurrenceQuery, Reservation},
+    model::{Duration, Interval, ReservationId, Resize, Timestamp},
+    wire::{MoveRequest, Occurrence, OccurrenceQuery, Placement, Reservation},
 };
 
 #[derive(clap::Subcommand)]
@@ -130,7 +130,7 @@ fn describe_release(old: &Reservation, new: &Reservation) -> String {
     }
     let released_at = new.updated_at;
     let mut lines = vec![format!("Released reservation {id}.")];
-    for (what, span) in gangs(old, |one| one.interval().contains(released_at)) {
+    for (what, span) in gangs(old, |one| one.start <= released_at && released_at < one.end) {
         lines.push(format!("Gave back {what}, which was booked until {}.", when::show(span.end)));
     }
     for (what, span) in gangs(new, |one| one.end > released_at) {
@@ -149,7 +149,7 @@ fn gangs(
     let stages = reservation.terms.stages.iter().zip(0..).filter_map(|(stage, index)| {
         let chosen = allocation.iter().filter(|one| one.stage == index && is_chosen(one));
         let count = chosen.clone().map(|one| one.containers).sum();
-        let span = chosen.map(Placement::interval).reduce(Interval::hull)?;
+        let span = chosen.map(|one| Interval::new(one.start, one.end)).reduce(Interval::hull)?;
         Some((containers(count, &stage.resources), span))
     });
     stages.collect()

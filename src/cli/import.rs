@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Output, apply::read_bytes, exit::Usage};
-use crate::import::{self, Import};
+use crate::{
+    import::{self, Import},
+    wire,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,7 +24,7 @@ impl Command {
         let Self::Yarn { file } = self;
         let Import { configuration, notes } = import::yarn(&read_bytes(&file)?)
             .map_err(|error| Usage(format!("{}: {error}", file.display())))?;
-        output.show(&configuration, import::as_toml)?;
+        output.show(&wire::Configuration::from(configuration), import::as_toml)?;
         notes.iter().for_each(|note| eprintln!("{note}"));
         Ok(())
     }

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::{Output, output::table, request::RequestFlags, when};
 use crate::{
     client::Client,
-    model::{OfferKind, PlanName, Request, Shortfall, UserName},
-    wire::{self, Offer, Problem},
+    model::{OfferKind, PlanName, Request, UserName},
+    wire::{self, Offer, Problem, Shortfall},
 };
 
 #[derive(clap::Args)]

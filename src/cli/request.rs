@@ -14,9 +14,9 @@ use crate::{
     input::json,
     model::{
         Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Replaced, Request,
-        ResourceName, Resources, StageRequest, Timestamp, UserName,
+        ResourceName, Resources, StageRequest, Terms, Timestamp, UserName,
     },
-    wire::Reservation,
+    wire::{self, Reservation},
 };
 
 /// How far ahead an exact start of "now" is put, so that it is not past when the server sees it.
@@ -156,7 +156,7 @@ impl RequestFlags {
         if let ([was], [is]) = (&old.terms.stages[..], &request.stages[..])
             && let Some(start) = request.earliest_start
             && keeps_deadline
-            && old.terms.window().length() == was.duration
+            && old.terms.deadline - old.terms.earliest_start == was.duration
         {
             let end = start + is.duration;
             request.deadline = Some(if is_moved { end.max(old.terms.deadline) } else { end });
@@ -171,8 +171,8 @@ impl RequestFlags {
 
     fn read_file(&self, ignored: &[&str]) -> Result<Option<Request>> {
         let Some(path) = &self.file else { return Ok(None) };
-        let request = json::read_ignoring(read_text(path)?.as_bytes(), ignored);
-        Ok(Some(request.map_err(|error| Usage(format!("{}: {error}", path.display())))?))
+        let request = json::read_ignoring::<wire::Request>(read_text(path)?.as_bytes(), ignored);
+        Ok(Some(request.map_err(|error| Usage(format!("{}: {error}", path.display())))?.into()))
     }
 
     fn keeps_its_day(&self) -> bool {
@@ -279,7 +279,7 @@ fn keep_days(request: &mut Request, old: &Reservation, clock: &Clock) -> Result<
     let (Some(first), Some(recurrence)) = (request.earliest_start, &mut request.recurrence) else {
         return Ok(());
     };
-    let terms = &old.terms;
+    let terms = &Terms::from(old.terms.clone());
     if recurrence.every.is_none() || terms.exceptions().next().is_none() {
         return Ok(());
     }

@@ -13,10 +13,10 @@ use super::{
 use crate::{
     client::Client,
     model::{
-        IdempotencyKey, PlanName, Recurrence, ReservationId, Resources, State, Timestamp, UserName,
+        IdempotencyKey, PlanName, ReservationId, Resources, State, Timestamp, UserName,
         cluster::{ApplicationRequest, Ask},
     },
-    wire::{Reservation, ReservationQuery},
+    wire::{Recurrence, Reservation, ReservationQuery},
 };
 
 #[derive(clap::Args)]

@@ -8,9 +8,10 @@ use std::{
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::{Method, Request, RequestBuilder, Response, Url, header};
 use serde::{Serialize, de::DeserializeOwned};
+use utoipa::ToSchema;
 
 use super::{Client, Error, Result};
-use crate::wire::{Code, Items};
+use crate::wire::{Code, Convert, Items};
 
 const KEY: &str = "idempotency-key";
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
@@ -46,8 +47,14 @@ impl Client {
 }
 
 impl Call<'_> {
-    pub fn json(self, body: &impl Serialize) -> Self {
+    /// Only the API's documents have a schema.
+    pub fn json(self, body: &(impl Serialize + ToSchema)) -> Self {
         Self { request: self.request.json(body), ..self }
+    }
+
+    /// Sends one of the model's values as its document.
+    pub fn value(self, value: &(impl Clone + Convert<Other: Serialize + ToSchema>)) -> Self {
+        self.json(&value.clone().convert())
     }
 
     pub fn query(self, query: &impl Serialize) -> Self {
@@ -124,12 +131,15 @@ pub async fn send(call: Call<'_>) -> Result<Response> {
     Ok(call.open().await?.1)
 }
 
-pub async fn fetch<T: DeserializeOwned>(call: Call<'_>) -> Result<T> {
+pub async fn fetch<T: DeserializeOwned + ToSchema>(call: Call<'_>) -> Result<T> {
     let (_, body) = call.make(Response::bytes).await?;
     serde_json::from_slice(&body).map_err(|_| Error::Foreign(reqwest::StatusCode::OK))
 }
 
-pub async fn fetch_items<T: DeserializeOwned>(call: Call<'_>) -> Result<Vec<T>> {
+pub async fn fetch_items<T>(call: Call<'_>) -> Result<Vec<T>>
+where
+    Items<T>: DeserializeOwned + ToSchema,
+{
     Ok(fetch::<Items<T>>(call).await?.items)
 }
 

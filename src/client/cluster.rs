@@ -9,14 +9,14 @@ use crate::{
         cluster::{ApplicationId, ApplicationRequest, Chunk, NodeSpec, Orders, Report},
     },
     wire::{
-        AccountRequest, Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery,
-        Container, Device, Follow, Logs, Mapping, Node, Page, Paging,
+        self, AccountRequest, Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery,
+        Container, Convert, Device, Follow, Items, Logs, Mapping, Node, Page, Paging,
     },
 };
 
 impl Client {
     pub async fn submit(&self, request: &ApplicationRequest) -> Result<Application> {
-        fetch(self.call(Method::POST, &[&"applications"]).once().json(request)).await
+        fetch(self.call(Method::POST, &[&"applications"]).once().value(request)).await
     }
 
     pub async fn application(&self, id: ApplicationId) -> Result<Application> {
@@ -54,33 +54,24 @@ impl Client {
     }
 
     pub async fn register(&self, name: &NodeName, spec: &NodeSpec) -> Result<Node> {
-        fetch(self.call(Method::PUT, &[&"nodes", name]).json(spec)).await
+        fetch(self.call(Method::PUT, &[&"nodes", name]).value(spec)).await
     }
 
     pub async fn heartbeat(&self, name: &NodeName, report: &Report) -> Result<Orders> {
-        fetch(self.call(Method::POST, &[&"nodes", name, &"heartbeat"]).json(report)).await
+        let call = self.call(Method::POST, &[&"nodes", name, &"heartbeat"]).value(report);
+        Ok(fetch::<wire::Orders>(call).await?.into())
     }
 
     pub async fn send_output(&self, name: &NodeName, chunks: &[Chunk]) -> Result<()> {
-        send(
-            self.call(Method::POST, &[&"nodes", name, &"output"])
-                .json(&serde_json::json!({"items": chunks})),
-        )
-        .await
-        .map(drop)
+        let output = Items { items: chunks.to_vec().convert() };
+        send(self.call(Method::POST, &[&"nodes", name, &"output"]).json(&output)).await.map(drop)
     }
 
     /// Takes a node or one of its GPUs out of service, or puts it back.
     pub async fn drain(&self, name: &NodeName, device: Option<u16>, is_out: bool) -> Result<Node> {
-        fetch(
-            self.call(
-                if is_out { Method::PUT } else { Method::DELETE },
-                &[&"nodes", name, &"drain"],
-            )
-            .repeatable()
-            .query(&Device { device }),
-        )
-        .await
+        let method = if is_out { Method::PUT } else { Method::DELETE };
+        let call = self.call(method, &[&"nodes", name, &"drain"]);
+        fetch(call.repeatable().query(&Device { device })).await
     }
 
     pub async fn remove_node(&self, name: &NodeName) -> Result<()> {

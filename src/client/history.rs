@@ -4,8 +4,8 @@ use reqwest::{Method, Response, Url};
 
 use super::{Client, Result, fetch, fetch_items, send};
 use crate::{
-    model::{Format, ReportName, ReportQuery, Table, Webhook, WebhookId, WebhookRequest},
-    wire::{Event, EventQuery, Page},
+    model::{Format, ReportName, ReportQuery, Table, WebhookId, WebhookRequest},
+    wire::{Event, EventQuery, Page, Webhook},
 };
 
 /// Events as they happen.

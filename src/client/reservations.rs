@@ -14,17 +14,17 @@ use crate::{
 impl Client {
     /// A refusal is an [`Error::Problem`](super::Error::Problem) with `shortfall` and `offers`.
     pub async fn book(&self, request: &Request) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations"]).once().json(request)).await
+        fetch(self.call(Method::POST, &[&"reservations"]).once().value(request)).await
     }
 
     /// With a key of your own: for a day it books only once, also if your program starts again.
     pub async fn book_once(&self, request: &Request, key: &IdempotencyKey) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations"]).keyed(key.as_str()).json(request)).await
+        fetch(self.call(Method::POST, &[&"reservations"]).keyed(key.as_str()).value(request)).await
     }
 
     /// What the request would get, or else its nearest alternatives. Nothing is held.
     pub async fn offers(&self, request: &Request) -> Result<Offers> {
-        fetch(self.call(Method::POST, &[&"offers"]).repeatable().json(request)).await
+        fetch(self.call(Method::POST, &[&"offers"]).repeatable().value(request)).await
     }
 
     pub async fn reservation(&self, id: ReservationId) -> Result<Reservation> {
@@ -57,14 +57,15 @@ impl Client {
         version: Option<u32>,
     ) -> Result<Reservation> {
         fetch(
-            if_match(self.call(Method::PUT, &[&"reservations", &id]).once(), version).json(request),
+            if_match(self.call(Method::PUT, &[&"reservations", &id]).once(), version)
+                .value(request),
         )
         .await
     }
 
     /// Extends or shrinks it where it is.
     pub async fn resize(&self, id: ReservationId, resize: Resize) -> Result<Reservation> {
-        fetch(self.call(Method::POST, &[&"reservations", &id, &"resize"]).once().json(&resize))
+        fetch(self.call(Method::POST, &[&"reservations", &id, &"resize"]).once().value(&resize))
             .await
     }
 

@@ -5,12 +5,12 @@ use reqwest::Method;
 use super::{Client, Result, fetch, fetch_items, if_match, send};
 use crate::{
     model::{
-        Caller, Configuration, GroupName, Members, PlanName, PlanSettings, QueuePath,
-        QueueSettings, TargetHealth, Token, TokenId, TokenRequest,
+        Configuration, GroupName, Members, PlanName, PlanSettings, QueuePath, QueueSettings,
+        TokenId, TokenRequest,
     },
     wire::{
-        Applied, ApplyOptions, Availability, Force, Group, GroupRequest, NewToken, Plan, Queue,
-        RevokedToken, TimeRange,
+        Applied, ApplyOptions, Availability, Caller, Force, Group, GroupRequest, NewToken, Plan,
+        Queue, RevokedToken, TargetHealth, TimeRange, Token,
     },
 };
 
@@ -34,7 +34,7 @@ impl Client {
         fetch(
             if_match(self.call(Method::PUT, &[&"plans", name]), version)
                 .query(&Force { force })
-                .json(settings),
+                .value(settings),
         )
         .await
     }
@@ -60,7 +60,7 @@ impl Client {
         configuration: &Configuration,
         options: ApplyOptions,
     ) -> Result<Applied> {
-        fetch(self.call(Method::POST, &[&"apply"]).query(&options).json(configuration)).await
+        fetch(self.call(Method::POST, &[&"apply"]).query(&options).value(configuration)).await
     }
 
     pub async fn queues(&self) -> Result<Vec<Queue>> {
@@ -68,7 +68,7 @@ impl Client {
     }
 
     pub async fn set_queue(&self, path: &QueuePath, settings: &QueueSettings) -> Result<Queue> {
-        fetch(self.call(Method::PUT, &[&"queues", path]).json(settings)).await
+        fetch(self.call(Method::PUT, &[&"queues", path]).value(settings)).await
     }
 
     pub async fn remove_queue(&self, path: &QueuePath) -> Result<()> {

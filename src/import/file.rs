@@ -3,7 +3,7 @@
 use serde::Serialize;
 use toml::{Table, Value};
 
-use crate::model::Configuration;
+use crate::wire::Configuration;
 
 pub fn as_toml(Configuration { groups, queues, plans }: &Configuration) -> String {
     let groups = (!groups.is_empty()).then(|| section("groups", groups));
@@ -15,7 +15,8 @@ pub fn as_toml(Configuration { groups, queues, plans }: &Configuration) -> Strin
 fn section<T: Serialize + Default>(header: &str, settings: &T) -> String {
     let table = |settings| Table::try_from(settings).expect("settings are a table");
     let defaults = T::default();
-    let (mut settings, defaults) = (table(settings), table(&defaults));
+    let defaults = table(&defaults);
+    let mut settings = table(settings);
     settings.retain(|key, value| defaults.get(key) != Some(value));
     let lines = settings.into_iter().map(|(key, mut value)| {
         if let Some(memory) = value.get_mut("memory")

@@ -2,7 +2,10 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Groups, Principal, QueuePath, UserName};
+use crate::{
+    model::{Groups, Principal, QueuePath, UserName},
+    wire,
+};
 
 /// From lines of `NAME=VALUE`. The first is on line 2.
 fn capacity(properties: &str) -> String {
@@ -20,8 +23,13 @@ fn fair(elements: &str) -> String {
 /// The printed file, which must read back as the configuration, and the notes.
 fn imported(file: &str) -> (Value, String) {
     let Import { configuration, notes } = yarn(file.as_bytes()).unwrap();
+    let configuration = wire::Configuration::from(configuration);
     let printed = as_toml(&configuration);
-    assert_eq!(toml::from_str::<Configuration>(&printed).unwrap(), configuration, "{printed}");
+    assert_eq!(
+        toml::from_str::<wire::Configuration>(&printed).unwrap(),
+        configuration,
+        "{printed}"
+    );
     (toml::from_str(&printed).unwrap(), notes.iter().map(|note| format!("{note}\n")).collect())
 }
 

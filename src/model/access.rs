@@ -7,7 +7,6 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{
     GroupName, ParseError, Timestamp, TokenId, UserName,
@@ -27,13 +26,12 @@ words! {
 }
 
 /// The holder of a valid token.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Caller {
     pub user: UserName,
     pub role: Role,
     pub expires_at: Option<Timestamp>,
     /// Unless it is a proxy that vouches for them.
-    #[serde(skip)]
     pub token: Option<TokenId>,
 }
 
@@ -101,7 +99,7 @@ impl utoipa::PartialSchema for Principal {
 }
 
 /// Who may use a plan. Each entry is a user's name, `group:NAME`, or `*` for everyone.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
     /// Who may see the plan and everyone's reservations in it.

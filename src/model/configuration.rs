@@ -5,23 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{
-    GroupName, Members, PlanName, PlanSettings, QueuePath, QueueSettings, UserName,
-    length::bounded_map, text::words,
-};
+use super::{GroupName, Members, PlanName, PlanSettings, QueuePath, QueueSettings, text::words};
 
 /// Groups, queues and plans to add or replace in one step. What it does not name stays as it is.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Configuration {
-    #[serde(deserialize_with = "bounded_map")]
-    #[schema(value_type = BTreeMap<String, Vec<UserName>>)]
     pub groups: BTreeMap<GroupName, Members>,
-    #[serde(deserialize_with = "bounded_map")]
-    #[schema(value_type = BTreeMap<String, QueueSettings>)]
     pub queues: BTreeMap<QueuePath, QueueSettings>,
-    #[serde(deserialize_with = "bounded_map")]
-    #[schema(value_type = BTreeMap<String, PlanSettings>)]
     pub plans: BTreeMap<PlanName, PlanSettings>,
 }
 

@@ -59,7 +59,7 @@ pub struct WebhookRequest {
     pub plan: Option<PlanName>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Webhook {
     pub id: WebhookId,
     pub url: String,
@@ -70,10 +70,8 @@ pub struct Webhook {
     /// Why the next one has not been.
     pub last_error: Option<String>,
     /// Its receiver has answered 410, and is sent nothing more.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disabled: bool,
     /// Only in the reply that makes it: the key of its signatures.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
 }
 

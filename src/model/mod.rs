@@ -2,6 +2,9 @@
 //! looking up a time zone.
 //!
 //! The checks cover whatever PostgreSQL would refuse, so that no single row can fail a batch.
+//!
+//! The API's documents are in `wire`. Where a struct here derives serde's traits, that is the form
+//! in which it is stored, or hashed for an idempotency key, and later versions must keep it.
 
 mod access;
 mod calendar;

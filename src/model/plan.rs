@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{
     Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
@@ -16,7 +15,7 @@ const MAX_RULES: usize = 1000;
 const MAX_CAPACITY_CHANGES: usize = 2000;
 
 /// The capacity of one pool, and the terms on which it is booked.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PlanSettings {
     /// The pool as one total. Give this or `nodes`.
@@ -28,7 +27,6 @@ pub struct PlanSettings {
     /// Take the target's nodes that have these labels, and keep `nodes` up to date. With no
     /// labels, take every node that no other plan claims.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub follow: Option<Labels>,
     /// Maintenance, and capacity to come.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,7 +68,6 @@ pub struct PlanSettings {
     /// Only inside the server, and only where the target lacks some of what the operator set: the
     /// settings as they were given. The other fields then have what is really there.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(ignore, value_type = Option<Object>)]
     pub stated: Option<Arc<PlanSettings>>,
 }
 
@@ -102,7 +99,7 @@ impl Default for PlanSettings {
 }
 
 /// One machine of a plan.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NodeSettings {
     pub name: NodeName,
@@ -110,7 +107,6 @@ pub struct NodeSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rack: Option<RackName>,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
 }
 
@@ -130,7 +126,7 @@ words! {
 }
 
 /// A time in which capacity differs. With neither `add` nor `remove`, all of it is out of service.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CapacityChange {
     pub start: Timestamp,
@@ -228,9 +224,6 @@ impl PlanSettings {
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
-        if self.stated.is_some() {
-            return Err(Invalid::new("stated", "is not a setting"));
-        }
         for (field, count, most) in [
             ("nodes", self.nodes.len(), MAX_NODES),
             ("rules", self.rules.len(), MAX_RULES),

@@ -79,7 +79,7 @@ serde_as_text!(QueuePath, "a queue's path, such as \"root.research\"");
 pub type Queues = BTreeMap<QueuePath, QueueSettings>;
 
 /// A queue's claim on its parent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueSettings {
     /// What the queue can always get. A percentage is of the parent.
@@ -109,7 +109,6 @@ pub struct QueueSettings {
     pub preemptible: bool,
     /// By tag, a constraint on every container in and below it that has that tag.
     #[serde(skip_serializing_if = "Constraints::is_empty")]
-    #[schema(value_type = BTreeMap<String, String>)]
     pub constraints: Constraints,
     /// Who may submit, and see its applications. Inherited; default everyone.
     pub submit: Option<Vec<Principal>>,

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Clocks, Duration, Interval, Invalid, Label, RuleText, Schedule, Terms, Timestamp};
 
@@ -12,7 +11,7 @@ const MAX_EXCEPTIONS: usize = 1000;
 
 /// Repeats the request's window. An occurrence is known by its key, which is when its window opens
 /// by this rule. With neither `count` nor `until`, the series goes on until it is cancelled.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Recurrence {
     /// A fixed period. Give this or `rule`.
@@ -35,12 +34,11 @@ pub struct Recurrence {
     pub skip: BTreeSet<Timestamp>,
     /// By key, the occurrences that have a window of their own.
     #[serde(rename = "move", skip_serializing_if = "BTreeMap::is_empty")]
-    #[schema(value_type = BTreeMap<String, Window>)]
     pub moves: BTreeMap<Timestamp, Window>,
 }
 
 /// When one occurrence may run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Window {
     pub earliest_start: Timestamp,

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
-use utoipa::ToSchema;
 
 use super::{Amount, Interval, Invalid, ResourceName, Terms, Timestamp, text::words};
 
@@ -33,16 +32,14 @@ words! {
 }
 
 /// A stretch of time in which one resource is short.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shortfall {
     pub resource: ResourceName,
     pub start: Timestamp,
     pub end: Timestamp,
     /// In cores, bytes or a count.
-    #[schema(value_type = f64)]
     pub needed: Number,
     /// The least that is free in that time, or that the policy leaves.
-    #[schema(value_type = f64)]
     pub free: Number,
 }
 

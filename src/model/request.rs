@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use utoipa::ToSchema;
 
 use super::{
     Duration, Interval, Invalid, Label, Labels, NamespaceName, PlanName, PlanSettings, Principal,
@@ -49,9 +48,8 @@ words! {
 }
 
 /// A request for capacity. Only `stages` is required.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[schema(examples(json!({"stages": [{"resources": {"cpu": 1}, "duration": "2h"}]})))]
 pub struct Request {
     /// Default: `default`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,7 +93,7 @@ pub struct Request {
 }
 
 /// So many containers of one size for one duration.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StageRequest {
     /// The size of one container.
@@ -109,7 +107,6 @@ pub struct StageRequest {
     pub duration: Duration,
     /// Only nodes with all of these labels will do.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
     /// Whether the containers of a gang must be in one rack.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -117,7 +114,7 @@ pub struct StageRequest {
 }
 
 /// So many containers of one size for one duration, in gangs that run together.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stage {
     /// The size of one container.
     pub resources: Resources,
@@ -126,7 +123,6 @@ pub struct Stage {
     pub duration: Duration,
     /// Only nodes with all of these labels will do.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
     /// Whether the containers of a gang must be in one rack.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -136,14 +132,13 @@ pub struct Stage {
 pub type Stages = SmallVec<[Stage; 1]>;
 
 /// A request that has been checked and has its defaults filled in.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
     pub plan: PlanName,
     pub name: Option<Label>,
     pub owner: UserName,
     pub earliest_start: Timestamp,
     pub deadline: Timestamp,
-    #[schema(value_type = Vec<Stage>)]
     pub stages: Stages,
     pub combine: Combine,
     pub prefer: Prefer,
@@ -154,7 +149,6 @@ pub struct Terms {
     pub shared_with: Vec<Principal>,
     /// Only if it was booked through YARN's API.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
     pub yarn_id: Option<YarnId>,
     /// Only on Kubernetes.
     #[serde(skip_serializing_if = "Option::is_none")]

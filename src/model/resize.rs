@@ -1,12 +1,11 @@
 //! Extending and shrinking a reservation where it is.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Duration, Invalid, Terms, request::MAX_CONTAINERS};
 
 /// A change to the stage that ends last. The reservation keeps its start.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Resize {
     /// The deadline moves too, if it has to.

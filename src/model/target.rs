@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{
     Invalid, LabelName, NamespaceName, Principal, QueuePath, ReservationId, Timestamp, text::words,
@@ -12,7 +11,7 @@ use super::{
 const MAX_NAMESPACES: usize = 5000;
 
 /// The scheduler that delivers a plan.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Target {
     /// A plain calendar.
@@ -27,7 +26,6 @@ pub enum Target {
     Kubernetes {
         /// Who may book for each namespace: users' names, `group:NAME` or `*`.
         #[serde(default)]
-        #[schema(value_type = BTreeMap<String, Vec<String>>)]
         namespaces: Namespaces,
         /// The keys of the taints with which a node still counts as in service.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -98,7 +96,7 @@ pub fn is_system_namespace(name: &str) -> bool {
 }
 
 /// How the delivery of a plan is going.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TargetHealth {
     pub kind: TargetKind,
     /// Whether there is no `problem`.
@@ -117,7 +115,7 @@ pub struct TargetHealth {
 }
 
 /// Why a reservation does not have all that it is owed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Undelivered {
     pub reservation: ReservationId,
     pub detail: String,

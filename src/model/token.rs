@@ -39,7 +39,7 @@ pub struct TokenRequest {
 }
 
 /// What is known of a token, apart from its secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token {
     pub id: TokenId,
     pub user: UserName,
@@ -49,10 +49,8 @@ pub struct Token {
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
     /// The token of the same user that made it. Revoking that one revokes this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub made_by: Option<TokenId>,
     /// Its user made it, before makers were recorded.
-    #[serde(skip)]
     pub is_maker_unknown: bool,
 }
 

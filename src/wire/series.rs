@@ -1,9 +1,57 @@
-//! The documents for recurring reservations.
+//! Recurring reservations.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::model::{self, Allocation, Interval, Placement, Timestamp};
+use super::{Placement, convert::mirror};
+use crate::model::{self, Duration, Interval, Label, RuleText, Timestamp};
+
+/// Repeats the request's window. An occurrence is known by its key, which is when its window opens
+/// by this rule. With neither `count` nor `until`, the series goes on until it is cancelled.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recurrence {
+    /// A fixed period. Give this or `rule`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<Duration>,
+    /// An iCalendar rule such as `FREQ=WEEKLY;BYDAY=MO,WE`, counted from `earliest_start`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<RuleText>,
+    /// The zone whose clocks the rule follows, such as `Europe/Berlin`. Default: UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<Label>,
+    /// How many occurrences there are, the skipped ones included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u32>,
+    /// No occurrence's window opens after this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// The keys of occurrences that are left out.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skip: BTreeSet<Timestamp>,
+    /// By key, the occurrences that have a window of their own.
+    #[serde(rename = "move", skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Window>)]
+    pub moves: BTreeMap<Timestamp, Window>,
+}
+
+mirror! {
+    Recurrence = model::Recurrence {
+        every, rule, time_zone, count, until, skip, moves
+    } converting { moves }
+}
+
+/// When one occurrence may run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    pub earliest_start: Timestamp,
+    pub deadline: Timestamp,
+}
+
+mirror! { Window = model::Window { earliest_start, deadline } }
 
 /// How far a recurring reservation has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -30,14 +78,19 @@ pub struct Occurrence {
     pub start: Timestamp,
     pub end: Timestamp,
     pub at_risk: bool,
-    #[schema(value_type = Vec<Placement>)]
-    pub allocation: Allocation,
+    pub allocation: Vec<Placement>,
 }
 
 impl From<model::Occurrence> for Occurrence {
     fn from(one: model::Occurrence) -> Self {
         let Interval { start, end } = one.span();
-        Self { occurrence: one.key, start, end, at_risk: one.at_risk, allocation: one.allocation }
+        Self {
+            occurrence: one.key,
+            start,
+            end,
+            at_risk: one.at_risk,
+            allocation: super::placements(one.allocation),
+        }
     }
 }
 

@@ -1,20 +1,20 @@
 //! Resizing and releasing, and the occurrences of a series.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::render;
 use crate::{
     api::{
-        Reply,
+        Json, Reply,
         body::Body,
         extract::{Named, Query},
         openapi::{IfMatchHeader, KeyHeader},
         paging::page_size,
     },
     engine::{Conditions, Engine},
-    model::{Caller, Interval, Invalid, MAX_PLACEMENTS, ReservationId, Resize, Timestamp},
-    wire::{Items, MoveRequest, Occurrence, OccurrenceQuery, Reservation, SkipRequest},
+    model::{Caller, Interval, Invalid, MAX_PLACEMENTS, ReservationId, Timestamp},
+    wire::{Items, MoveRequest, Occurrence, OccurrenceQuery, Reservation, Resize, SkipRequest},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -40,7 +40,9 @@ async fn resize_reservation(
     conditions: Conditions,
     body: Body,
 ) -> Reply {
-    let reservation = engine.resize(caller, id.existing()?, body.parse()?, conditions).await?;
+    let id = id.existing()?;
+    let resize: Resize = body.parse()?;
+    let reservation = engine.resize(caller, id, resize.into(), conditions).await?;
     Ok(render(StatusCode::OK, &reservation, &engine))
 }
 

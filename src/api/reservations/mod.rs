@@ -3,7 +3,6 @@
 mod changes;
 
 use axum::{
-    Json,
     extract::State,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
@@ -11,7 +10,7 @@ use axum::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Reply,
+    Json, Reply,
     body::Body,
     extract::{Named, Query},
     openapi::{IfMatchHeader, KeyHeader},
@@ -19,9 +18,9 @@ use super::{
 };
 use crate::{
     engine::{Conditions, Engine},
-    model::{self, Caller, Invalid, Request, ReservationId},
+    model::{self, Caller, Invalid, ReservationId},
     store::Filter,
-    wire::{Offers, Page, Paging, Reservation, ReservationQuery},
+    wire::{Offers, Page, Paging, Request, Reservation, ReservationQuery},
 };
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -48,7 +47,7 @@ async fn book(
     conditions: Conditions,
     body: Body,
 ) -> Reply {
-    let reservation = engine.book(caller, body.parse()?, conditions.key).await?;
+    let reservation = engine.book(caller, body.parse::<Request>()?.into(), conditions.key).await?;
     let location = [(header::LOCATION, format!("/v1/reservations/{}", reservation.id))];
     Ok((location, render(StatusCode::CREATED, &reservation, &engine)).into_response())
 }
@@ -97,8 +96,9 @@ async fn update_reservation(
     conditions: Conditions,
     body: Body,
 ) -> Reply {
-    let (id, request) = (id.existing()?, body.parse_ignoring(Reservation::READ_ONLY)?);
-    let reservation = engine.update(caller, id, request, conditions).await?;
+    let id = id.existing()?;
+    let request: Request = body.parse_ignoring(Reservation::READ_ONLY)?;
+    let reservation = engine.update(caller, id, request.into(), conditions).await?;
     Ok(render(StatusCode::OK, &reservation, &engine))
 }
 
@@ -129,5 +129,5 @@ async fn find_offers(
     caller: Caller,
     body: Body,
 ) -> Reply<Json<Offers>> {
-    Ok(Json(engine.offers(caller, body.parse()?).await?.into()))
+    Ok(Json(engine.offers(caller, body.parse::<Request>()?.into()).await?.into()))
 }

@@ -108,7 +108,8 @@ fn why(application: &Application) -> String {
 }
 
 fn details(one: &Application, containers: &[Container]) -> String {
-    let ask = one.request.as_ref().and_then(|request| request.own_ask());
+    let ask =
+        one.request.as_ref().and_then(|request| request.job.as_ref().or(request.driver.as_ref()));
     let head = facts([
         ("Application", one.id.to_string()),
         ("Name", cell(&one.name)),

@@ -9,10 +9,9 @@ use crate::{
         when,
     },
     model::{
-        LabelName, Labels, NamespaceName, Namespaces, PlanSettings, Principal, Target,
-        TargetHealth, TargetKind,
+        LabelName, Labels, NamespaceName, Namespaces, PlanSettings, Principal, Target, TargetKind,
     },
-    wire::Plan,
+    wire::{Plan, TargetHealth},
 };
 
 #[derive(clap::Args)]

@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Ask, Constraints};
 use crate::model::{
@@ -37,7 +36,7 @@ impl ApplicationState {
 }
 
 /// Something to run. Give one of `job`, `driver` and `outside_driver`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ApplicationRequest {
     pub name: Option<Label>,
@@ -52,7 +51,6 @@ pub struct ApplicationRequest {
     /// What the namespace `app-tag/TAG` knows it by.
     pub tags: BTreeSet<Tag>,
     /// By tag, a constraint on all of its containers that have that tag.
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub constraints: Constraints,
     /// Containers that run one command to its end.
     pub job: Option<Arc<Ask>>,
@@ -115,7 +113,7 @@ impl ApplicationRequest {
 }
 
 /// The Unix account that an application's commands run under.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Account {
     /// For an administrator with no mapping: the worker's own, or `nobody` where that is root.
@@ -177,7 +175,7 @@ pub struct AskProgress {
 }
 
 /// An attempt that is over. For a job, each gang that has to run again ends one.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {
     pub application: ApplicationId,
     pub number: u32,
@@ -186,8 +184,7 @@ pub struct Attempt {
 }
 
 /// Why an application does not have all that it wants.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
-#[serde(tag = "reason", rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Waiting {
     #[error("the slot of reservation {reservation} is not open")]
     SlotNotOpen { reservation: ReservationId },
@@ -216,7 +213,7 @@ pub enum Waiting {
 }
 
 /// An application that maintenance will clear off a node.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cleared {
     pub application: ApplicationId,
     pub name: Option<Label>,

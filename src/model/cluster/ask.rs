@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::Constraint;
 use crate::model::{Invalid, Labels, NodeName, RackName, Resources, Tag, text::words};
@@ -27,7 +26,7 @@ words! {
 }
 
 /// So many containers of one size, where they should go, and what they run.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ask {
     /// Tells a driver's asks apart.
@@ -54,7 +53,6 @@ pub struct Ask {
     pub avoid: BTreeSet<NodeName>,
     /// What a node must have.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schema(value_type = BTreeMap<String, String>)]
     pub labels: Labels,
     /// What constraints know these containers by.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

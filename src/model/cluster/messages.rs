@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::{Account, ApplicationId, Ask, ContainerId};
 use crate::model::{
     Amount, Duration, Label, NodeName, RackName, ReservationId, Tag, Timestamp, UserName,
@@ -12,8 +9,7 @@ use crate::model::{
 };
 
 /// What a node has, and how long it will wait for new orders.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default)]
 pub struct Report {
     /// The one that the node registered with.
     pub session: Option<Label>,
@@ -21,14 +17,10 @@ pub struct Report {
     /// Repeat each until the orders no longer have it.
     pub ended: Vec<Exit>,
     /// Those of the ended that it stopped to give shared memory back, which counts as preemption.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub yielded: Vec<Yielded>,
     /// Those that have ended, and whose output is still on its way.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sending: Vec<ContainerId>,
     /// The bytes that reservations' containers hold of the shared memory. They are not lent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<i64>)]
     pub booked_work_memory: Option<Amount>,
     /// The `epoch` and `version` of the orders that it follows.
     pub epoch: i64,
@@ -37,16 +29,14 @@ pub struct Report {
     pub wait: Duration,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct Exit {
     pub id: ContainerId,
     /// 128 plus the signal, if one ended it. Absent if it never started.
     pub exit_code: Option<i32>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct Yielded {
     pub id: ContainerId,
     /// The bytes that it held. It starts again only where there are as many.
@@ -66,7 +56,7 @@ words! {
 }
 
 /// One container that a node should have.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Order {
     pub id: ContainerId,
     pub phase: Phase,
@@ -89,7 +79,7 @@ pub struct Order {
     pub token: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default)]
 pub struct Orders {
     /// Rises with each new leader. Orders with a lower one than has been seen must be ignored.
     pub epoch: i64,
@@ -104,7 +94,7 @@ pub struct Orders {
 
 /// The bytes that the containers which name no memory may hold together. `soon` is once the slots
 /// within their grace period have opened.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SharedMemory {
     /// What is neither granted nor owed. Beyond it, the borrowers among them must yield.
     pub now: i64,
@@ -132,7 +122,7 @@ words! {
 }
 
 /// The rest of an ask that ran out of tries. Its count has been lowered by that many.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rejected {
     pub ask: Tag,
     pub containers: u32,
@@ -140,7 +130,7 @@ pub struct Rejected {
 }
 
 /// The hosts and racks that were taken out of an ask, because no node has them.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Trimmed {
     pub ask: Tag,
     pub hosts: Vec<NodeName>,
@@ -157,8 +147,7 @@ words! {
 }
 
 /// A piece of what a container printed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Chunk {
     pub container: ContainerId,
     /// How many bytes the container had printed before, on both streams.
@@ -168,15 +157,10 @@ pub struct Chunk {
 }
 
 /// Text where the bytes are UTF-8, and otherwise `{"hex": ...}`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Data {
     Text(String),
-    Bytes {
-        #[serde(serialize_with = "to_hex", deserialize_with = "from_hex")]
-        #[schema(value_type = String)]
-        hex: Vec<u8>,
-    },
+    Bytes { hex: Vec<u8> },
 }
 
 impl Chunk {
@@ -198,12 +182,4 @@ impl From<Vec<u8>> for Data {
         String::from_utf8(bytes)
             .map_or_else(|error| Self::Bytes { hex: error.into_bytes() }, Self::Text)
     }
-}
-
-fn to_hex<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&hex::encode(bytes))
-}
-
-fn from_hex<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
-    hex::decode(String::deserialize(input)?).map_err(serde::de::Error::custom)
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::model::{
     Invalid, Label, Labels, NodeName, NodeSettings, RackName, ResourceName, Resources, Timestamp,
@@ -26,17 +25,15 @@ words! {
 }
 
 /// What a node says of itself.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NodeSpec {
     pub capacity: Resources,
     pub rack: Option<RackName>,
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, String>)]
     pub labels: Labels,
     /// Its GPUs by index, each with the resource that it counts as.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, String>)]
     pub devices: BTreeMap<u16, ResourceName>,
     /// Where other nodes reach it. Default: its name.
     pub address: Option<Label>,

@@ -196,7 +196,7 @@ fn in_an_ordinary_leaf_even_the_first_driver_is_held_to_the_share() {
     world.scheduler.kill(app2, String::new()).unwrap();
     let app3 = world.submit(driver(1024, 3), json!({"queue": "root.q3"}));
     assert_eq!(
-        json!(world.scheduler.why_waiting(app3)),
+        json!(world.scheduler.why_waiting(app3).map(crate::wire::Waiting::from)),
         json!({"reason": "driver_share", "queue": "root.q3", "resource": "cpu"})
     );
     for cpu in [6, 5] {

@@ -76,8 +76,9 @@ fn what_has_yielded_waits_until_there_is_as_much_as_it_held() {
         world.book(20, 20, json!({"memory": "2Gi"}), 1);
         world.until(15);
         let yielded = json!([{"id": "1", "held": 3 * GIB}]);
-        let report = from(json!({"ended": [{"id": "1", "exit_code": 143}], "yielded": yielded}));
-        world.scheduler.report(&"n1".parse().unwrap(), &report).unwrap();
+        let report: crate::wire::Report =
+            from(json!({"ended": [{"id": "1", "exit_code": 143}], "yielded": yielded}));
+        world.scheduler.report(&"n1".parse().unwrap(), &report.into()).unwrap();
         let small = world.submit(job(json!({"cpu": 1}), 1, 1), json!({}));
         assert_eq!(world.held(small).len(), 1);
         for (at, held) in [(16, 0), (39, 0), (40, 1)] {

@@ -422,7 +422,7 @@ impl World {
     }
 
     fn why(&mut self, id: ApplicationId) -> Value {
-        json!(self.scheduler.why_waiting(id))["reason"].clone()
+        json!(self.scheduler.why_waiting(id).map(crate::wire::Waiting::from))["reason"].clone()
     }
 
     fn queue(&self, path: &str) -> QueueView {

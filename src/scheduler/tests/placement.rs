@@ -113,7 +113,7 @@ fn what_anti_affinity_cannot_place_is_rejected_after_its_tries() {
     assert_eq!(world.why(a), "constraint");
     world.until(2);
     assert_eq!(
-        (json!(world.news(a).rejected), world.pending(a)),
+        (json!(crate::wire::Convert::convert(world.news(a).rejected.clone())), world.pending(a)),
         (json!([{"ask": "x", "containers": 1, "reason": "could_not_place_on_node"}]), 0)
     );
 
