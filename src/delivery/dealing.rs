@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use super::totals;
 use crate::{
     model::{
-        CapacityChange, LabelName, NodeName, NodeSettings, PlanName, PlanSettings, Resources,
-        TargetKind, Timestamp, has_labels,
+        LabelName, NodeName, NodeSettings, PlanName, PlanSettings, Resources, TargetKind,
+        Timestamp, has_labels,
     },
     plan::{Plan, Running},
 };
@@ -110,7 +110,7 @@ impl Dealer<'_> {
         for node in &mut nodes {
             let mut taints = self.nodes.taints.get(&node.name).into_iter().flatten();
             if taints.any(|taint| !plan.target.tolerates(taint)) {
-                node.capacity = at_most(&node.capacity, &Resources::default());
+                node.capacity = node.capacity.at_most(&Resources::default());
             }
         }
         if nodes != plan.nodes {
@@ -157,7 +157,7 @@ impl Dealer<'_> {
             for (_, other) in others {
                 for node in &mut nodes {
                     let promised = other.most_promised_on(&node.name, self.now);
-                    node.capacity.add_times(&at_most(&node.capacity, &promised), -1);
+                    node.capacity.add_times(&node.capacity.at_most(&promised), -1);
                 }
             }
         }
@@ -217,14 +217,14 @@ impl Dealer<'_> {
         for node in listed {
             let there = self.nodes.get(&node.name);
             let mut there = there.map(|node| node.capacity.clone()).unwrap_or_default();
-            node.capacity = at_most(&node.capacity, &there);
+            node.capacity = node.capacity.at_most(&there);
             there.add_times(&node.capacity, -1);
             beyond.insert(Some(node.name.clone()), there);
         }
         for change in &mut real.capacity_changes {
-            if is_due(change, plan, self.now) {
+            if totals::is_due(change, plan, self.now) {
                 let there = beyond.entry(change.node.clone()).or_default();
-                change.add = at_most(&change.add, there);
+                change.add = change.add.at_most(there);
                 there.add_times(&change.add, -1);
             }
         }
@@ -237,14 +237,9 @@ fn take(share: &[NodeSettings], left: &mut [NodeSettings]) {
     for part in share {
         let found = left.binary_search_by(|node| node.name.cmp(&part.name));
         let node = &mut left[found.expect("a share is of these nodes")];
-        let taken = at_most(&node.capacity, &part.capacity);
+        let taken = node.capacity.at_most(&part.capacity);
         node.capacity.add_times(&taken, -1);
     }
-}
-
-/// Whether a change is in force, or begins within the grace period.
-pub(super) fn is_due(change: &CapacityChange, plan: &PlanSettings, now: Timestamp) -> bool {
-    change.start - plan.grace <= now && now < change.interval().end
 }
 
 /// When time alone next calls for a new deal: as capacity to come is due, and when it ends.
@@ -253,9 +248,4 @@ pub fn next_deal(plan: &Arc<PlanSettings>, last_deal: Timestamp) -> Timestamp {
     let additions = changes.filter(|change| plan.target.delivers() && !change.add.is_empty());
     let edges = additions.flat_map(|change| [change.start - plan.grace, change.interval().end]);
     edges.filter(|edge| *edge > last_deal).min().unwrap_or(Timestamp::MAX)
-}
-
-/// It names all that `wanted` names, even at zero.
-pub(super) fn at_most(wanted: &Resources, there: &Resources) -> Resources {
-    wanted.iter().map(|(name, amount)| (name.clone(), amount.min(there.get(name)))).collect()
 }

@@ -1,18 +1,32 @@
-//! Turns plans into what a target owes, and compares that with what runs there. It keeps no record
-//! of what it did, so a restart is an ordinary pass, and it asks to be woken at the next change point.
+//! The one place that knows what plans owe, and how that is delivered.
 //!
-//! The built-in scheduler takes a [`Snapshot`] as it is. Any other scheduler knows nothing of
-//! reservations, so [`compare`] works out what has to change there, in terms that suit them all.
+//! A target only observes and acts. It is handed a [`Snapshot`] of what is owed, describes each
+//! node as a [`Balance`] with its [`Occupant`]s, and asks:
+//!
+//! | Question | Answer |
+//! |---|---|
+//! | Which plan has which nodes? | [`Dealer`] |
+//! | What is owed on which node, and when? | [`Slot`], and [`Withdrawal`] for maintenance |
+//! | What is kept free, lent or called back? | [`Claim`], [`Balance::lendable`] |
+//! | Who must leave, and by when? | [`Balance::departures`], with a [`Choice`] of victims |
+//! | What was delivered, and is a slot idle? | [`Usage`], [`History`] |
+//!
+//! The rules are for one node or one slot, so a target may ask about all or only about what has
+//! changed. They keep no record of what was done, so a restart is an ordinary pass.
 
-mod clearing;
-mod compare;
+mod amounts;
+mod balance;
+mod claim;
 mod dealing;
-mod ledger;
-mod occupant;
-mod room;
+mod departures;
+mod history;
+mod maintenance;
+mod slot;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod usage;
+mod victims;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,15 +34,21 @@ use std::{
 };
 
 pub use self::{
-    compare::{Allowance, Comparison, Eviction, Use, compare},
+    amounts::Amounts,
+    balance::Balance,
+    claim::Claim,
     dealing::{Dealer, Nodes, Plans, next_deal},
-    ledger::{Entries, Ledger},
-    occupant::{Occupant, Place, Standing},
+    departures::Departure,
+    history::{Entries, History, Sighting},
+    maintenance::{Outage, Withdrawal},
+    slot::{Berth, Slot},
+    usage::{Findings, Reading, Record, Usage},
+    victims::{Choice, Occupant, Standing},
 };
 use crate::{
     model::{
-        Duration, Groups, Placement, PlanName, PlanSettings, PlanVersion, QueuePath, Queues,
-        Reservation, ReservationId, Resources, TargetKind, Timestamp,
+        Duration, Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Reservation,
+        ReservationId, Resources, TargetKind, Timestamp,
     },
     plan::Plan,
 };
@@ -103,13 +123,6 @@ impl Owed {
             capacity_until,
         }
     }
-}
-
-/// Until when a placement's room is kept free for an owner who has yet to ask for it. Room that it
-/// got only once it was open was not cleared ahead, so the borrowers there keep their grace.
-pub fn kept_until(reservation: &Reservation, placement: &Placement, linger: Duration) -> Timestamp {
-    let was_open = reservation.version > 1 && placement.start <= reservation.updated_at;
-    if was_open { Timestamp::MIN } else { placement.start + linger }
 }
 
 /// The reservations that applications wait for. One may end without ever having been near: by a

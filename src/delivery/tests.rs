@@ -1,236 +1,245 @@
-//! The comparison, against a made-up target that does as it is told and no more.
+//! The rules that all targets share, on one node of 8 GPUs. The grace period is 30 seconds.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Interval, NodeName, Request, ResourceName, UserName};
+use crate::model::{Duration, Interval, PlanSettings, ReservationId, Resources, Timestamp};
 
-const GRACE: i64 = 30;
+const GRACE: Duration = Duration::SECOND.times(30);
+const CHOICES: [Choice; 2] = [Choice::Fewest, Choice::LeastImportant];
 
 fn second(seconds: i64) -> Timestamp {
     Timestamp::from_millis(seconds * 1000)
 }
 
-fn gpus(occupant: &Occupant) -> i64 {
-    occupant.size.get(&ResourceName::GPU)
+fn gpus(count: i64) -> Resources {
+    format!("gpu={count}").parse().unwrap()
 }
 
-struct World {
-    plans: BTreeMap<PlanName, Plan>,
-    snapshot: Snapshot,
-    occupants: Vec<Occupant>,
-    now: Timestamp,
-    made: usize,
+struct Node {
+    balance: Balance<Resources>,
+    occupants: Vec<Occupant<usize, Resources>>,
 }
 
-impl World {
-    /// So many nodes, `n0` and on, of 8 GPUs and 64 cores.
-    fn new(nodes: usize) -> Self {
-        let nodes = (0..nodes)
-            .map(|index| json!({"name": format!("n{index}"), "capacity": {"gpu": 8, "cpu": 64}}));
-        let target = json!({"kind": "kubernetes", "namespaces": {"a": ["*"], "b": ["*"]}});
-        let settings = json!({"nodes": Vec::from_iter(nodes), "target": target});
-        let settings = Arc::new(serde_json::from_value(settings).unwrap());
-        let version =
-            PlanVersion { name: PlanName::default(), version: 1, updated_at: second(0), settings };
-        Self {
-            plans: [(PlanName::default(), Plan::new(version, &Groups::new()))].into(),
-            snapshot: Snapshot { target: TargetKind::Kubernetes, ..Snapshot::default() },
-            occupants: Vec::new(),
-            now: second(0),
-            made: 0,
+impl Node {
+    /// With a borrower of each size, the oldest first.
+    fn lent(sizes: &[i64]) -> Self {
+        let balance = Balance { nominal: gpus(8), capacity: gpus(8), ..Balance::default() };
+        let mut node = Self { balance, occupants: Vec::new() };
+        for size in sizes {
+            node.add(*size, Standing::Borrower);
         }
+        node
     }
 
-    fn book(&mut self, namespace: &str, start: i64, stages: Value) -> Arc<Reservation> {
-        let request =
-            json!({"namespace": namespace, "earliest_start": second(start), "stages": stages});
-        let plan = self.plans.get_mut(&PlanName::default()).unwrap();
-        let request: Request = serde_json::from_value(request).unwrap();
-        let terms = request.settle(plan.settings(), &UserName::ADMIN, self.now).unwrap();
-        self.made += 1;
-        plan.admit(ReservationId(self.made as i64), terms, self.now).unwrap()
-    }
-
-    /// Those in `a` and `b` are tenants. Each is younger than the last.
-    fn add(&mut self, namespace: &str, size: &str, node: Option<&str>) -> &mut Occupant {
-        self.made += 1;
+    fn add(&mut self, size: i64, standing: Standing) {
+        self.balance.used += &gpus(size);
+        if let Standing::Booked(claim) = standing {
+            self.balance.claims[claim].used += &gpus(size);
+        }
         self.occupants.push(Occupant {
-            id: self.made.to_string(),
-            namespace: namespace.into(),
-            name: format!("{:04}", self.made),
-            standing: if namespace.len() == 1 { Standing::Tenant } else { Standing::Borrower },
-            place: node.map_or(Place::Waiting, |node| Place::Bound(node.parse().unwrap())),
-            size: size.parse().unwrap(),
-            reservation: None,
-            labels: Default::default(),
+            id: self.occupants.len(),
+            size: gpus(size),
+            standing,
             priority: 0,
-            created_at: self.now,
+            takes_down: 1,
+            since: second(0),
             leaves_at: None,
-            obstacle: None,
         });
-        self.occupants.last_mut().unwrap()
     }
 
-    fn at(&mut self, seconds: i64) -> Comparison<'_> {
-        self.now = second(seconds);
-        self.snapshot.follow(&mut self.plans, self.now);
-        let plans = Vec::from_iter(self.snapshot.plans.values().map(|plan| &**plan));
-        compare(&plans, &Vec::from_iter(&self.occupants), self.now)
+    /// Its berth is kept free for 5 seconds.
+    fn book(&mut self, size: i64, start: i64, end: i64) -> &mut Claim<Resources> {
+        let berth = Berth {
+            node: None,
+            size: gpus(size),
+            containers: 1,
+            interval: Interval::new(second(start), second(end)),
+            kept_until: second(start + 5),
+        };
+        let mut claim = Claim::new(ReservationId(self.balance.claims.len() as i64), GRACE);
+        claim.add(&berth, gpus(size));
+        self.balance.claims.push(claim);
+        self.balance.claims.last_mut().unwrap()
     }
 
-    /// The GPUs of each who must leave, and the second by which.
-    fn leaving(&mut self, seconds: i64) -> Vec<(i64, i64)> {
-        self.at(seconds)
-            .evictions
-            .iter()
-            .map(|one| (gpus(one.occupant), one.by.millis() / 1000))
-            .collect()
-    }
-
-    /// Makes passes until one changes nothing. Nobody leaves before being killed.
-    fn obey(&mut self, seconds: i64) -> BTreeMap<NodeName, Resources> {
-        loop {
-            let (mut next, now) = (self.occupants.clone(), second(seconds));
-            let comparison = self.at(seconds);
-            for Eviction { occupant, by } in &comparison.evictions {
-                let one = next.iter_mut().find(|one| one.id == occupant.id).unwrap();
-                let is_in_time = one.standing == Standing::Tenant
-                    || one.leaves_at.is_some()
-                    || *by >= second(seconds + GRACE);
-                assert!(is_in_time, "{one} gets no grace");
-                one.leaves_at = Some(one.leaves_at.map_or(*by, |at| at.min(*by)));
-            }
-            for (tenant, reservation, node) in &comparison.admissions {
-                let one = next.iter_mut().find(|one| one.id == tenant.id).unwrap();
-                (one.place, one.reservation) = (Place::Bound((*node).clone()), Some(*reservation));
-            }
-            next.retain(|one| one.leaves_at.is_none_or(|at| at > now));
-            let holds =
-                comparison.holds.into_iter().map(|(node, size)| (node.clone(), size)).collect();
-            if std::mem::replace(&mut self.occupants, next) == self.occupants {
-                return holds;
-            }
+    /// Tells those who must leave. Returns the position of each, and the second by which.
+    fn clear(&mut self, choice: Choice, now: i64) -> Vec<(usize, i64)> {
+        let departures = self.balance.departures(self.occupants.clone(), choice, second(now));
+        let mut told = Vec::new();
+        for Departure { occupant, by, .. } in departures {
+            let leaves_at = self.occupants[occupant].leaves_at.get_or_insert(by);
+            *leaves_at = by.min(*leaves_at);
+            told.push((occupant, leaves_at.millis() / 1000));
         }
-    }
-
-    fn used(&self, node: &str) -> i64 {
-        self.occupants
-            .iter()
-            .filter(|one| one.node().is_some_and(|name| name.as_str() == node))
-            .map(gpus)
-            .sum()
+        told.sort_unstable();
+        told
     }
 }
 
-fn stage(gpu: i64, containers: u32, seconds: i64) -> Value {
-    json!({"resources": {"gpu": gpu}, "containers": containers, "duration": format!("{seconds}s")})
+#[test]
+fn each_choice_takes_the_victims_that_its_manual_names() {
+    let expected = [vec![(0, 100)], vec![(1, 100), (3, 100), (4, 100)]];
+    for (choice, victims) in CHOICES.into_iter().zip(expected) {
+        let mut node = Node::lent(&[4, 1, 1, 1, 1]);
+        node.occupants[1].priority = -1;
+        node.book(3, 100, 200);
+        assert_eq!(node.clear(choice, 70), victims);
+    }
 }
 
 #[test]
-fn only_as_many_borrowers_leave_as_need_to_and_the_least_important_first() {
-    let mut world = World::new(1);
-    world.add("batch", "gpu=1", Some("n0"));
-    world.add("batch", "gpu=3", Some("n0")).priority = -1;
-    world.add("batch", "gpu=4", Some("n0"));
-    world.add("batch", "cpu=64", Some("n0")).priority = -2;
-    world.book("a", 100, json!([stage(2, 1, 50)]));
-    assert_eq!(world.leaving(69), []);
-    assert_eq!(world.leaving(70), [(3, 100)]);
-    assert_eq!(world.at(70).due, second(100));
+fn those_who_are_leaving_go_first_and_then_those_who_outstay() {
+    for choice in CHOICES {
+        let mut node = Node::lent(&[2, 2]);
+        node.add(2, Standing::Outstaying);
+        node.add(2, Standing::Borrower);
+        node.occupants[0].leaves_at = Some(second(500));
+        node.book(4, 100, 200);
+        assert_eq!(node.clear(choice, 70), [(0, 100), (2, 100)]);
+    }
 }
 
 #[test]
-fn unused_seats_are_lent_and_taken_back_with_grace() {
-    let mut world = World::new(1);
-    world.book("a", 100, json!([stage(8, 1, 500)]));
-    assert_eq!((world.at(109).holds.len(), world.at(110).holds.len()), (1, 0));
-    world.add("batch", "gpu=2", Some("n0"));
-    assert_eq!(world.leaving(200), []);
-    world.add("a", "gpu=8", None);
-    assert_eq!(world.leaving(200), [(2, 230)]);
-    assert!(world.at(200).admissions.is_empty());
-    world.obey(200);
-    world.obey(230);
-    assert_eq!((world.occupants.len(), world.used("n0")), (1, 8));
+fn a_node_that_has_shrunk_is_cleared_by_the_start_all_the_same() {
+    for choice in CHOICES {
+        let mut node = Node::lent(&[1; 8]);
+        node.balance.capacity = gpus(6);
+        assert_eq!(node.clear(choice, 60), []);
+        node.book(1, 100, 200);
+        assert_eq!(node.clear(choice, 70), [(5, 100), (6, 100), (7, 100)]);
+    }
 }
 
 #[test]
-fn a_tenant_keeps_its_whole_slot_and_is_killed_only_where_the_room_is_booked_next() {
-    let mut world = World::new(1);
-    world.book("a", 100, json!([stage(3, 1, 50), stage(5, 1, 50)]));
-    world.book("b", 150, json!([stage(4, 1, 50)]));
-    world.at(100);
-    world.add("a", "gpu=3", Some("n0"));
-    world.add("a", "gpu=5", Some("n0"));
-    assert_eq!(world.leaving(149), []);
-    assert_eq!(world.leaving(150), [(3, 180), (5, 150)]);
+fn what_is_called_back_leaves_a_whole_grace_period_that_does_not_begin_again() {
+    for choice in CHOICES {
+        let mut node = Node::lent(&[4, 4]);
+        node.book(8, 0, 500);
+        assert_eq!(node.clear(choice, 100), []);
+        node.balance.claims[0].call_back(gpus(4));
+        assert_eq!(node.clear(choice, 100), [(1, 130)]);
+        node.balance.claims[0].call_back(gpus(8));
+        assert_eq!(node.clear(choice, 120), [(0, 150), (1, 130)]);
+    }
 }
 
 #[test]
-fn tenants_change_seats_before_one_is_evicted() {
-    let mut world = World::new(1);
-    let of = |gpu, cpu| json!({"resources": {"gpu": gpu, "cpu": cpu}, "duration": "50s"});
-    world.book("a", 100, json!([of(1, 32), of(4, 1)]));
-    world.add("a", "gpu=1,cpu=1", Some("n0"));
-    world.add("a", "gpu=1,cpu=32", Some("n0"));
-    assert_eq!(world.leaving(100), []);
-    world.add("a", "gpu=1", Some("n0"));
-    assert_eq!(world.leaving(100), [(1, 130)]);
+fn nobody_leaves_for_a_slot_that_ends_within_their_grace() {
+    for choice in CHOICES {
+        let mut node = Node::lent(&[8]);
+        node.book(8, 0, 120).call_back(gpus(8));
+        assert_eq!(node.clear(choice, 100), []);
+    }
 }
 
 #[test]
-fn a_tenant_that_fits_no_seat_is_told_why() {
-    let mut world = World::new(1);
-    let id = world.book("a", 100, json!([stage(1, 4, 50)])).id;
-    world.add("a", "gpu=2", None);
-    let comparison = world.at(100);
-    assert!(comparison.admissions.is_empty());
+fn who_is_in_the_way_of_a_start_is_told_that_deadline_and_not_a_later_one() {
+    for choice in CHOICES {
+        let mut node = Node::lent(&[4, 4]);
+        node.book(4, 0, 500).call_back(gpus(4));
+        node.book(4, 110, 500);
+        assert_eq!(node.clear(choice, 100), [(0, 130), (1, 110)]);
+    }
+}
+
+#[test]
+fn room_that_passes_from_one_slot_to_the_next_is_wanted_but_keeps_no_other_from_being_lent() {
+    let mut node = Node::lent(&[]);
+    node.book(4, 0, 100);
+    node.add(4, Standing::Booked(0));
+    node.book(4, 100, 200);
+    assert_eq!(node.balance.wanted(second(80)), gpus(4));
+    assert_eq!(node.balance.lendable(second(80)), gpus(4));
+}
+
+#[test]
+fn maintenance_of_a_part_of_a_drained_node_takes_only_that_part() {
+    let mut node = Node::lent(&[2; 4]);
+    node.balance.capacity = gpus(0);
+    let interval = Interval::new(second(100), second(200));
+    node.balance.outages.push(Outage::new(interval, Some(gpus(2)), GRACE, &[], second(70)));
+    assert_eq!(node.clear(Choice::Fewest, 70), [(3, 100)]);
+}
+
+#[test]
+fn a_total_withdraws_its_own_maintenance_and_not_what_it_has_inherited() {
+    let plan = |settings: Value| serde_json::from_value::<PlanSettings>(settings).unwrap();
+    let during = json!({"start": second(100), "end": second(200)});
+    let with = |key: &str, value: Value| {
+        let mut change = during.clone();
+        change[key] = value;
+        change
+    };
+    let own = with("remove", json!({"gpu": 1}));
+    let total = plan(json!({"capacity": {"gpu": 6}, "capacity_changes": [own]}));
+    let mut beyond_its_part = with("remove", json!({"gpu": 4}));
+    beyond_its_part["node"] = "n1".into();
+    let rest = plan(json!({
+        "nodes": [{"name": "n1", "capacity": {"gpu": 2}}], "capacity_changes": [beyond_its_part],
+    }));
+    let share = plan(json!({"nodes": [{"name": "n1", "capacity": {"gpu": 6}}]})).nodes;
+    let mut dealt = totals::on_nodes(&total, &share, Some(&rest), second(0));
+    dealt.stated = Some(total.into());
+    assert_eq!(dealt.capacity_changes.len(), 2);
+    let (near, _) = Withdrawal::near_in(&dealt, second(100));
+    assert_eq!(Vec::from_iter(near.iter().map(|one| one.part.clone())), [Some(gpus(1))]);
+    assert_eq!(Withdrawal::new_in(&dealt, None, second(0)), near);
+}
+
+#[test]
+fn a_slot_is_idle_only_while_it_is_open_and_nothing_runs_or_waits() {
+    let idle = Reading { owed: gpus(4), idle_limit: Some(GRACE), ..Reading::default() };
+    for (reading, is_released) in [
+        (idle.clone(), true),
+        (Reading { owed: gpus(0), ..idle.clone() }, false),
+        (Reading { asked: gpus(1), ..idle.clone() }, false),
+        (Reading { asked: "cpu=1".parse().unwrap(), ..idle.clone() }, false),
+        (Reading { has_misfits: true, ..idle.clone() }, false),
+    ] {
+        let mut usage = Usage::default();
+        let warnings = [0, 14, 15, 30].map(|at| usage.note(&reading, second(at)).warning);
+        assert_eq!(warnings, [None, None, is_released.then_some(second(30)), None]);
+        assert_eq!(usage.is_to_be_released(second(30)), is_released, "{reading:?}");
+    }
+}
+
+#[test]
+fn only_changes_go_on_record_and_never_more_than_is_owed() {
+    let mut usage = Usage::default();
+    let greedy =
+        Reading { owed: gpus(4), asked: gpus(8), delivered: gpus(1), ..Reading::default() };
+    let closed = Reading::default();
+    let records = [&closed, &greedy, &greedy, &closed].map(|one| usage.note(one, second(0)).record);
+    let none = Resources::default;
+    let during = Record { asked: gpus(4), delivered: gpus(1) };
     assert_eq!(
-        comparison.uses[&id].shortfall.as_deref(),
-        Some("a/0002 asks for gpu=2, but a container has gpu=1")
+        records,
+        [None, Some(during), None, Some(Record { asked: none(), delivered: none() })]
     );
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(100))]
+    #![proptest_config(crate::testing::seeded(300))]
 
-    /// Borrowers take all that is not held. Still every tenant is on its nodes for its whole slot.
     #[test]
-    fn every_booking_is_delivered_on_time(
-        bookings in prop::collection::vec((0..2_usize, 4..12_i64, 1..=8_i64, 1..=3_u32, 1..6_i64), 1..8),
-        borrowed in 1..=3_i64,
+    fn enough_leave_and_none_needlessly_and_asking_again_changes_nothing(
+        sizes in prop::collection::vec((1..4_i64, -1..2_i32), 0..8),
+        booked in 1..=8_i64,
+        choice in prop::sample::select(&CHOICES[..]),
     ) {
-        let mut world = World::new(3);
-        let booked: Vec<_> = bookings.into_iter().map(|(tenant, start, gpu, containers, length)| {
-            world.book(["a", "b"][tenant], 10 * start, json!([stage(gpu, containers, 10 * length)]))
-        }).collect();
-        let end = booked.iter().map(|one| one.span.end.millis() / 1000).max().unwrap() + GRACE;
-        for seconds in (0..=end).step_by(10) {
-            world.now = second(seconds);
-            for one in booked.iter().filter(|one| one.span.start == second(seconds)) {
-                let (stage, namespace) = (&one.terms.stages[0], one.terms.namespace.as_ref().unwrap());
-                for _ in 0..stage.containers {
-                    world.add(namespace.as_str(), &stage.resources.to_string(), None).reservation = Some(one.id);
-                }
-            }
-            let holds = world.obey(seconds);
-            for placement in booked.iter().flat_map(|one| one.owed_during(Interval::starting(world.now, Duration::TICK)).map(|p| (one.id, p))) {
-                let (id, placement) = placement;
-                let running = world.occupants.iter().filter(|one| {
-                    one.reservation == Some(id) && one.node() == placement.node.as_ref() && one.leaves_at.is_none()
-                });
-                prop_assert_eq!(running.count(), placement.containers as usize, "at {}", seconds);
-            }
-            for node in ["n0", "n1", "n2"] {
-                prop_assert!(world.used(node) <= 8, "{} is overfull at {}", node, seconds);
-                let held = holds.get(&node.parse().unwrap()).map_or(0, |size| size.get(&ResourceName::GPU));
-                while world.used(node) + held + borrowed <= 8 {
-                    world.add("batch", &format!("gpu={borrowed}"), Some(node));
-                }
-            }
+        let mut node = Node::lent(&[]);
+        for (size, priority) in &sizes {
+            node.add(*size, Standing::Borrower);
+            node.occupants.last_mut().unwrap().priority = *priority;
         }
-        prop_assert!(world.occupants.iter().all(|one| one.standing == Standing::Borrower));
+        node.book(booked, 100, 200);
+        let victims = node.clear(choice, 70);
+        let freed: i64 = victims.iter().map(|(position, _)| sizes[*position].0).sum();
+        let staying = sizes.iter().map(|(size, _)| size).sum::<i64>() - freed;
+        prop_assert!(staying + booked <= 8);
+        prop_assert!(victims.iter().all(|(position, _)| staying + sizes[*position].0 + booked > 8));
+        prop_assert_eq!(node.clear(choice, 80), victims);
     }
 }

@@ -2,18 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use super::dealing::{at_most, is_due};
 use crate::model::{
     Amount, CapacityChange, Interval, NodeName, NodeSettings, PlanSettings, Resources, Timestamp,
 };
 
+/// Whether a change is in force, or begins within the grace period.
+pub fn is_due(change: &CapacityChange, plan: &PlanSettings, now: Timestamp) -> bool {
+    change.start - plan.grace <= now && now < change.interval().end
+}
+
 /// The total, with the capacity to come that is due.
 pub fn need(plan: &PlanSettings, now: Timestamp) -> Resources {
-    let mut need = plan.capacity.clone().unwrap_or_default();
-    for change in &plan.capacity_changes {
-        need.add_times(&change.add, is_due(change, plan, now).into());
+    let mut need = stated_total(plan);
+    for change in plan.capacity_changes.iter().filter(|change| is_due(change, plan, now)) {
+        need += &change.add;
     }
     need
+}
+
+/// It also names, at zero, the resources that are still wholly to come.
+fn stated_total(plan: &PlanSettings) -> Resources {
+    let mut total = plan.capacity.clone().unwrap_or_default();
+    for (resource, _) in plan.capacity_changes.iter().flat_map(|change| change.add.iter()) {
+        total.add(resource, 0);
+    }
+    total
 }
 
 /// The part of each node that makes up so much, or as much as they have. Each gives its resources
@@ -23,12 +36,12 @@ pub fn allot(wanted: &Resources, nodes: &[NodeSettings]) -> Vec<NodeSettings> {
     let mut parts = nodes.to_vec();
     for part in &mut parts {
         part.capacity = in_proportion(&left, &part.capacity);
-        left.add_times(&part.capacity, -1);
+        left -= &part.capacity;
     }
     for (part, node) in parts.iter_mut().zip(nodes) {
-        let more = at_most(&left, &above(&node.capacity, &part.capacity));
-        part.capacity.add_times(&more, 1);
-        left.add_times(&more, -1);
+        let more = left.at_most(&node.capacity.above(&part.capacity));
+        part.capacity += &more;
+        left -= &more;
     }
     parts
 }
@@ -42,12 +55,6 @@ pub fn in_proportion(wanted: &Resources, there: &Resources) -> Resources {
     wanted.iter().map(|(name, amount)| (name.clone(), scaled(amount))).collect()
 }
 
-/// How far `amounts` is above `other`, where it is.
-fn above(amounts: &Resources, other: &Resources) -> Resources {
-    let differences = amounts.iter().map(|(name, amount)| (name.clone(), amount - other.get(name)));
-    differences.filter(|(_, difference)| *difference > 0).collect()
-}
-
 /// The plan with its share as its nodes. It also has the maintenance of those nodes in the plan
 /// that has the rest of them.
 pub fn on_nodes(
@@ -56,94 +63,132 @@ pub fn on_nodes(
     with_the_rest: Option<&PlanSettings>,
     now: Timestamp,
 ) -> PlanSettings {
-    let mut total = plan.capacity.clone().unwrap_or_default();
-    plan.capacity_changes.iter().for_each(|change| total.add_times(&change.add, 0));
+    let total = stated_total(plan);
     let nodes = allot(&total, share);
-    let mut capacity_changes = changes_by_node(plan, share, &nodes, now);
+    let mut capacity_changes = removals(plan, &nodes, now);
+    capacity_changes.extend(additions(plan, share, &nodes, now));
     if let Some(other) = with_the_rest {
-        let is_shared = |node: &NodeName| share.iter().any(|part| part.name == *node);
-        let outages = other.capacity_changes.iter().filter(|change| change.is_outage());
-        capacity_changes
-            .extend(outages.filter(|change| change.node.as_ref().is_none_or(is_shared)).cloned());
-        let shared = other.nodes.iter().filter(|node| is_shared(&node.name));
-        capacity_changes.extend(shared.flat_map(|node| removed_beyond(node, other, now)));
+        capacity_changes.extend(inherited(other, share, now));
     }
-    let capacity = nodes.is_empty().then(|| at_most(&total, &Resources::default()));
+    let capacity = nodes.is_empty().then(|| total.at_most(&Resources::default()));
     PlanSettings { capacity, nodes, capacity_changes, ..plan.clone() }
 }
 
-/// What a plan takes out of service on a node, as far as that is more than its own part.
-fn removed_beyond(node: &NodeSettings, plan: &PlanSettings, now: Timestamp) -> Vec<CapacityChange> {
-    let changes = plan.capacity_changes.iter();
-    let changes: Vec<_> = changes.filter(|one| one.node.as_ref() == Some(&node.name)).collect();
-    let beyond = stretches(&changes, now).into_iter().map(|(stretch, in_force)| {
-        let mut removed = Resources::default();
-        in_force.iter().for_each(|change| removed.add_times(&change.remove, 1));
-        let remove = above(&removed, &node.capacity);
-        CapacityChange { remove, ..during(stretch, &in_force, &node.name) }
-    });
-    beyond.filter(|change| !change.remove.is_empty()).collect()
-}
-
-/// The times still to end in which the same changes are in force, each with those changes.
-fn stretches<'a>(
-    changes: &[&'a CapacityChange],
+/// What a total's own changes take from its `usual` part of each node.
+pub fn removals(
+    plan: &PlanSettings,
+    usual: &[NodeSettings],
     now: Timestamp,
-) -> Vec<(Interval, Vec<&'a CapacityChange>)> {
-    let edges: BTreeSet<_> =
-        changes.iter().flat_map(|one| [one.start, one.interval().end]).collect();
-    let all = edges.iter().zip(edges.iter().skip(1)).map(|(a, b)| Interval::new(*a, *b));
-    let with_changes = all.filter(|stretch| now < stretch.end).map(|stretch| {
-        let in_force = changes.iter().filter(|one| one.interval().contains(stretch.start));
-        (stretch, in_force.copied().collect())
-    });
-    with_changes.collect()
-}
-
-/// A node's change for a stretch, as yet without its amounts.
-fn during(stretch: Interval, in_force: &[&CapacityChange], node: &NodeName) -> CapacityChange {
-    CapacityChange {
-        start: stretch.start,
-        end: Some(stretch.end).filter(|end| *end < Timestamp::MAX),
-        node: Some(node.clone()),
-        add: Resources::default(),
-        remove: Resources::default(),
-        reason: in_force.iter().find_map(|one| one.reason.clone()),
+) -> Vec<CapacityChange> {
+    let total = stated_total(plan);
+    let mut removals = Vec::new();
+    for stretch in Stretch::all(plan.capacity_changes.iter(), now) {
+        let left = total.at_most(&stretch.total(plan));
+        for (then, usual) in allot(&left, usual).iter().zip(usual) {
+            let remove = usual.capacity.above(&then.capacity);
+            if !remove.is_empty() {
+                removals.push(CapacityChange { remove, ..stretch.change(&usual.name) });
+            }
+        }
     }
+    removals
 }
 
-/// For each stretch in which the total differs, how each node then differs from its `usual` part.
-fn changes_by_node(
+/// What its capacity to come adds on each node, as far as its `share` is more than the `usual`.
+fn additions(
     plan: &PlanSettings,
     share: &[NodeSettings],
     usual: &[NodeSettings],
     now: Timestamp,
 ) -> Vec<CapacityChange> {
-    let stated: Vec<_> = plan.capacity_changes.iter().collect();
-    let mut changes = Vec::new();
-    for (stretch, in_force) in stretches(&stated, now) {
-        for (then, usual) in allot(&total_under(plan, &in_force), share).into_iter().zip(usual) {
-            let change = CapacityChange {
-                add: above(&then.capacity, &usual.capacity),
-                remove: above(&usual.capacity, &then.capacity),
-                ..during(stretch, &in_force, &then.name)
-            };
-            if !(change.add.is_empty() && change.remove.is_empty()) {
-                changes.push(change);
+    let total = stated_total(plan);
+    let mut spare = share.to_vec();
+    for (part, usual) in spare.iter_mut().zip(usual) {
+        part.capacity -= &usual.capacity;
+    }
+    let mut additions = Vec::new();
+    for stretch in Stretch::all(plan.capacity_changes.iter(), now) {
+        for part in allot(&stretch.total(plan).above(&total), &spare) {
+            let add = part.capacity.positive();
+            if !add.is_empty() {
+                additions.push(CapacityChange { add, ..stretch.change(&part.name) });
             }
         }
     }
-    changes
+    additions
 }
 
-fn total_under(plan: &PlanSettings, changes: &[&CapacityChange]) -> Resources {
-    let mut total = plan.capacity.clone().unwrap_or_default();
-    for change in changes {
-        if change.is_outage() {
+/// The outages that `other` has on the nodes of a share, and what it removes beyond its own part.
+fn inherited(other: &PlanSettings, share: &[NodeSettings], now: Timestamp) -> Vec<CapacityChange> {
+    let is_shared = |node: &NodeName| share.iter().any(|part| part.name == *node);
+    let outages = other.capacity_changes.iter().filter(|change| change.is_outage());
+    let mut inherited: Vec<_> =
+        outages.filter(|change| change.node.as_ref().is_none_or(is_shared)).cloned().collect();
+    for node in other.nodes.iter().filter(|node| is_shared(&node.name)) {
+        let changes = other.capacity_changes.iter();
+        let on_node = changes.filter(|change| change.node.as_ref() == Some(&node.name));
+        for stretch in Stretch::all(on_node, now) {
+            let remove = stretch.removed().above(&node.capacity);
+            if !remove.is_empty() {
+                inherited.push(CapacityChange { remove, ..stretch.change(&node.name) });
+            }
+        }
+    }
+    inherited
+}
+
+/// A time in which the same changes are in force.
+struct Stretch<'a> {
+    interval: Interval,
+    in_force: Vec<&'a CapacityChange>,
+}
+
+impl<'a> Stretch<'a> {
+    /// Those that are still to end, and in which any change is in force.
+    fn all(changes: impl Iterator<Item = &'a CapacityChange> + Clone, now: Timestamp) -> Vec<Self> {
+        let edges: BTreeSet<_> =
+            changes.clone().flat_map(|one| [one.start, one.interval().end]).collect();
+        let mut stretches = Vec::new();
+        for (&start, &end) in edges.iter().zip(edges.iter().skip(1)) {
+            let in_force: Vec<_> =
+                changes.clone().filter(|one| one.interval().contains(start)).collect();
+            if now < end && !in_force.is_empty() {
+                stretches.push(Self { interval: Interval::new(start, end), in_force });
+            }
+        }
+        stretches
+    }
+
+    fn removed(&self) -> Resources {
+        let mut removed = Resources::default();
+        for change in &self.in_force {
+            removed += &change.remove;
+        }
+        removed
+    }
+
+    /// What a total then comes to.
+    fn total(&self, plan: &PlanSettings) -> Resources {
+        if self.in_force.iter().any(|change| change.is_outage()) {
             return Resources::default();
         }
-        total.add_times(&change.add, 1);
-        total.add_times(&change.remove, -1);
+        let mut total = stated_total(plan);
+        for change in &self.in_force {
+            total += &change.add;
+        }
+        total.above(&self.removed())
     }
-    above(&total, &Resources::default())
+
+    /// A node's change for this time, as yet without its amounts.
+    fn change(&self, node: &NodeName) -> CapacityChange {
+        let Interval { start, end } = self.interval;
+        CapacityChange {
+            start,
+            end: (end < Timestamp::MAX).then_some(end),
+            node: Some(node.clone()),
+            add: Resources::default(),
+            remove: Resources::default(),
+            reason: self.in_force.iter().find_map(|one| one.reason.clone()),
+        }
+    }
 }

@@ -9,14 +9,13 @@ use super::{
     Conflict, Engine, Error, Planning, Result, Turn, booking::record_repairs, queues::check_tree,
 };
 use crate::{
-    delivery::Plans,
+    delivery::{Plans, Withdrawal},
     model::{
         Caller, Configuration, Effect, Event, Groups, Interval, Invalid, NodeName, Outcome,
         PlanName, PlanSettings, PlanVersion, Principal, Reservation, SettingKind, Timestamp,
         Versions, cluster::Cleared,
     },
     plan::{Plan, Repair},
-    scheduler::Withdrawal,
 };
 
 /// How a change of settings is to be made.
@@ -170,7 +169,13 @@ impl Planning {
                 differs(SettingKind::Plan, &name, outcome);
                 applied.plans.push(version.clone());
                 let before = current.map(|plan| &*plan.settings);
-                applied.withdrawals.extend(Withdrawal::new_in(&version.settings, before, turn.now));
+                if version.settings.queue(&name).is_some() {
+                    applied.withdrawals.extend(Withdrawal::new_in(
+                        &version.settings,
+                        before,
+                        turn.now,
+                    ));
+                }
             } else if outcome != Outcome::Unchanged {
                 // It has won or lost nodes.
                 aside.push(Effect { kind: SettingKind::Plan, name: name.to_string(), outcome });

@@ -4,11 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use super::{
     Error, Result, Scheduler, Timer,
-    amounts::{Parts, Vector},
-    app::{App, Want},
-    driver::{DRIVER_TIMEOUT, Mailbox},
-    line::{Class, Rank},
-    tree::{Load, QueueId},
+    state::{App, Class, DRIVER_TIMEOUT, Load, Mailbox, Parts, QueueId, ROOT, Rank, Vector, Want},
 };
 use crate::model::{
     ApplicationEvent, Event, Invalid, Policy, QueuePath, QueueState, ReservationId, UserName,
@@ -29,7 +25,7 @@ impl Scheduler {
         self.apps.get(&id).map(|app| &app.record).filter(|record| !record.state.is_over())
     }
 
-    /// Takes a settled request. With a reservation, `queue` is the queue of its plan.
+    /// Takes a request that has been checked. With a reservation, `queue` is the queue of its plan.
     pub fn submit(
         &mut self,
         owner: UserName,
@@ -40,19 +36,18 @@ impl Scheduler {
     ) -> Result<(ApplicationId, Vec<Trimmed>)> {
         self.refresh_shares();
         let leaf = match request.reservation {
-            Some(id) => self.check_takes_more(id, queue).map(|()| None)?,
+            Some(id) => {
+                self.check_takes_more(id, queue)?;
+                None
+            }
             None => Some(self.open_leaf(queue)?),
         };
-        let (field, mut trimmed) = (request.own_field(), Vec::new());
-        if let Some(ask) = request.job.as_mut().or(request.driver.as_mut()).map(Arc::make_mut) {
-            let containers = ask.containers;
-            trimmed.extend(self.judge(ask, 0, leaf, &account, field)?);
-            if ask.containers < containers {
-                return Err(Error::NeverFits(format!(
-                    "{field}: it must keep to hosts and racks that are not known"
-                )));
-            }
-        }
+        let trimmed = self.judge_own_ask(&mut request, leaf, &account)?;
+        let queue = match request.reservation {
+            Some(id) => queue.child(id),
+            None => self.tree[leaf.unwrap_or(ROOT)].path.clone(),
+        };
+        let own_ask = request.own_ask().map(|_| AskProgress { ask: None, granted: 0 });
         self.last_application.0 += 1;
         let id = self.last_application;
         self.tell(Event::Application {
@@ -65,10 +60,7 @@ impl Scheduler {
             owner,
             account,
             secret,
-            queue: request.reservation.map_or_else(
-                || self.tree[leaf.unwrap_or_default()].path.clone(),
-                |id| queue.child(id),
-            ),
+            queue,
             reservation: request.reservation,
             priority: request.priority,
             state: ApplicationState::Waiting,
@@ -78,18 +70,29 @@ impl Scheduler {
             submitted_at: self.now,
             started_at: None,
             ended_at: None,
-            progress: Progress {
-                asks: request
-                    .own_ask()
-                    .map(|_| AskProgress { ask: None, granted: 0 })
-                    .into_iter()
-                    .collect(),
-                ..Progress::default()
-            },
+            progress: Progress { asks: Vec::from_iter(own_ask), ..Progress::default() },
             request: request.into(),
         });
         self.review(id);
-        Ok((id, trimmed))
+        Ok((id, Vec::from_iter(trimmed)))
+    }
+
+    /// A job or a driver is of no use with fewer containers than it asks for.
+    fn judge_own_ask(
+        &self,
+        request: &mut ApplicationRequest,
+        leaf: Option<QueueId>,
+        account: &Account,
+    ) -> Result<Option<Trimmed>> {
+        let field = request.own_field();
+        let Some(ask) = request.job.as_mut().or(request.driver.as_mut()) else { return Ok(None) };
+        let containers = ask.containers;
+        let trimmed = self.judge(Arc::make_mut(ask), 0, leaf, account, field)?;
+        if ask.containers < containers {
+            let detail = format!("{field}: it must keep to hosts and racks that are not known");
+            return Err(Error::NeverFits(detail));
+        }
+        Ok(trimmed)
     }
 
     /// The leaf that a path means, if it takes one more application.
@@ -106,7 +109,7 @@ impl Scheduler {
     /// A reservation always takes one application, so that others cannot keep its owner out.
     fn check_takes_more(&self, id: ReservationId, plan_queue: &QueuePath) -> Result<()> {
         let is_first =
-            self.slots.get(&id).is_none_or(|slot| self.tree[slot.leaf].members.is_empty());
+            self.bookings.get(&id).is_none_or(|booking| self.tree[booking.leaf].members.is_empty());
         if is_first { Ok(()) } else { self.check_application_limits(plan_queue) }
     }
 
@@ -116,7 +119,7 @@ impl Scheduler {
             path.ancestry().filter_map(|path| Some(&self.tree[*self.tree.ids.get(&path)?]));
         for queue in queues {
             let Some(most) = queue.settings.max_applications else { continue };
-            let leaves = self.slots.values().map(|slot| &self.tree[slot.leaf]);
+            let leaves = self.bookings.values().map(|booking| &self.tree[booking.leaf]);
             let below = leaves.filter(|leaf| leaf.path.ancestry().any(|above| above == queue.path));
             let booked: i32 = below.map(|leaf| leaf.load.applications).sum();
             if (queue.load.applications + booked) as u32 >= most {
@@ -152,7 +155,8 @@ impl Scheduler {
             resources: ask.resources.clone(),
             tags: ask.tags.clone(),
         };
-        let (columns, size) = (self.columns.count(), self.columns.size(&ask.resources));
+        let columns = self.columns.count();
+        let size = self.columns.size(&ask.resources);
         self.tree.is_stale |= self.columns.count() > columns;
         Want {
             ask,
@@ -168,23 +172,24 @@ impl Scheduler {
     }
 
     pub(super) fn adopt(&mut self, mut record: Application) {
-        let (id, own) = (record.id, record.request.own_ask().cloned());
+        let id = record.id;
+        let own = record.request.own_ask().cloned();
         let asks = std::mem::take(&mut record.progress.asks).into_iter();
         let wants = asks
             .filter_map(|progress| Some(self.want(progress.ask.or(own.clone())?, progress.granted)))
             .collect();
         let is_live = !record.state.is_over();
-        let queue = match record.reservation.filter(|_| is_live) {
-            Some(reservation) => self.slot(reservation, &record.queue).leaf,
+        if !is_live {
+            record.reservation = None;
+        }
+        let queue = match record.reservation {
+            Some(reservation) => self.ensure_booking(reservation, &record.queue).leaf,
             None if is_live => self.tree.ensure(record.queue.clone()),
-            None => super::tree::ROOT,
+            None => ROOT,
         };
-        record.reservation = record.reservation.filter(|_| is_live);
         if record.request.job.is_none() {
             self.wake(self.now + DRIVER_TIMEOUT, Timer::Driver(id));
         }
-        let (containers, usage, mailbox) =
-            (BTreeSet::new(), Vector::default(), Mailbox::new(self.now));
         let unused = self.user_ids.len();
         let user = *self.user_ids.entry(record.owner.clone()).or_insert(unused);
         let app = App {
@@ -192,40 +197,54 @@ impl Scheduler {
             record,
             queue,
             wants,
-            containers,
-            usage,
+            containers: BTreeSet::new(),
+            usage: Vector::default(),
             is_running: false,
             place: None,
-            hold: None,
+            set_aside: None,
             starving_since: self.now,
-            mailbox,
+            mailbox: Mailbox::new(self.now),
             is_touched: false,
         };
         self.apps.insert(id, app);
         if is_live {
-            self.count_in(id, 1);
+            self.count_in(id);
         }
     }
 
-    /// Counts an application and all that it has in its queue or, with a `sign` of -1, takes it out.
-    fn count_in(&mut self, id: ApplicationId, sign: i32) {
-        self.drop_hold(id);
+    /// Counts an application, and all that it has, in its queue.
+    fn count_in(&mut self, id: ApplicationId) {
+        let app = &self.apps[&id];
+        let leaf = &mut self.tree[app.queue];
+        leaf.members.insert(id);
+        if app.record.progress.is_charged {
+            leaf.drivers.add(&app.wants[0].size, 1);
+        }
+        let usage = app.usage.clone();
+        let running = i32::from(app.is_running);
+        self.change_load(id, |load| {
+            load.usage += &usage;
+            load.applications += 1;
+            load.running += running;
+        });
+        self.touched.pass = true;
+    }
+
+    fn count_out(&mut self, id: ApplicationId) {
+        self.drop_set_aside(id);
         self.line_up(id, None);
         let app = &self.apps[&id];
         let leaf = &mut self.tree[app.queue];
-        if sign > 0 {
-            leaf.members.insert(id)
-        } else {
-            leaf.members.remove(&id)
-        };
+        leaf.members.remove(&id);
         if app.record.progress.is_charged {
-            leaf.drivers.add(&app.wants[0].size, sign.into());
+            leaf.drivers.subtract(&app.wants[0].size);
         }
-        let (usage, running) = (app.usage.clone(), i32::from(app.is_running));
+        let usage = app.usage.clone();
+        let running = i32::from(app.is_running);
         self.change_load(id, |load| {
-            load.usage.add_vector(&usage, sign.into());
-            load.applications += sign;
-            load.running += sign * running;
+            load.usage -= &usage;
+            load.applications -= 1;
+            load.running -= running;
         });
         self.touched.pass = true;
     }
@@ -244,13 +263,24 @@ impl Scheduler {
         });
     }
 
+    /// Counts so many containers against an application and its queues.
     #[inline]
-    pub(super) fn charge(&mut self, id: ApplicationId, size: &Parts, count: i64) {
+    pub(super) fn charge(&mut self, id: ApplicationId, size: &Parts, count: u32) {
+        self.change_usage(id, |usage| usage.add(size, count.into()));
+    }
+
+    #[inline]
+    pub(super) fn discharge(&mut self, id: ApplicationId, size: &Parts) {
+        self.change_usage(id, |usage| usage.subtract(size));
+        self.touched.pass = true;
+    }
+
+    #[inline]
+    fn change_usage(&mut self, id: ApplicationId, change: impl Fn(&mut Vector)) {
         let app = self.app_mut(id);
-        app.usage.add(size, count);
+        change(&mut app.usage);
         if !app.record.state.is_over() {
-            self.change_load(id, |load| load.usage.add(size, count));
-            self.touched.pass |= count < 0;
+            self.change_load(id, |load| change(&mut load.usage));
         }
     }
 
@@ -264,7 +294,7 @@ impl Scheduler {
         if app.record.state.is_over() {
             return;
         }
-        self.touched.slots.extend(app.record.reservation);
+        self.touched.bookings.extend(app.record.reservation);
         let is_running = !app.containers.is_empty();
         let has_driver = app.record.progress.sequence.is_some();
         app.record.state = if is_running || has_driver {
@@ -273,7 +303,8 @@ impl Scheduler {
             ApplicationState::Waiting
         };
         if std::mem::replace(&mut app.is_running, is_running) != is_running {
-            let (is_first, reservation) = (app.record.started_at.is_none(), app.record.reservation);
+            let is_first = app.record.started_at.is_none();
+            let reservation = app.record.reservation;
             app.record.started_at.get_or_insert(self.now);
             self.change_load(id, |load| load.running += if is_running { 1 } else { -1 });
             if is_first {
@@ -295,7 +326,7 @@ impl Scheduler {
         });
         if place != app.place {
             if place.is_none() {
-                self.drop_hold(id);
+                self.drop_set_aside(id);
             }
             self.line_up(id, place);
         }
@@ -304,15 +335,22 @@ impl Scheduler {
     pub(super) fn reorder_all(&mut self) {
         let waiting: Vec<_> =
             self.apps.values().filter(|app| app.place.is_some()).map(|app| app.record.id).collect();
-        waiting.into_iter().for_each(|id| self.reorder(id));
+        for id in waiting {
+            self.reorder(id);
+        }
     }
 
     fn line_up(&mut self, id: ApplicationId, place: Option<(Class, Rank)>) {
         let app = self.apps.get_mut(&id).expect("an application stays while anything names it");
-        let (leaf, old) = (&mut self.tree[app.queue], std::mem::replace(&mut app.place, place));
-        old.iter().for_each(|(class, rank)| leaf.line.leave(class, *rank));
-        app.place.iter().for_each(|(class, rank)| leaf.line.join(class, *rank));
-        self.touched.pass |= app.place.is_some();
+        let leaf = &mut self.tree[app.queue];
+        let old = std::mem::replace(&mut app.place, place);
+        if let Some((class, rank)) = &old {
+            leaf.line.leave(class, *rank);
+        }
+        if let Some((class, rank)) = &app.place {
+            leaf.line.join(class, *rank);
+            self.touched.pass = true;
+        }
         let more = isize::from(app.place.is_some()) - isize::from(old.is_some());
         if more != 0 {
             app.starving_since = self.now;
@@ -339,9 +377,9 @@ impl Scheduler {
         if self.leaf(path)? != self.apps[&id].queue {
             let leaf = self.open_leaf(path)?;
             let app = &self.apps[&id];
-            app.wanted().try_for_each(|ask| {
-                self.check_could_fit(&app.wants[ask].ask, Some(leaf), "queue")
-            })?;
+            for ask in app.wanted() {
+                self.check_could_fit(&app.wants[ask].ask, Some(leaf), "queue")?;
+            }
             self.transfer(id, leaf);
         }
         Ok(())
@@ -351,20 +389,21 @@ impl Scheduler {
         self.leave_queue(id);
         let path = self.tree[leaf].path.clone();
         let app = self.app_mut(id);
-        (app.queue, app.record.queue) = (leaf, path);
-        self.count_in(id, 1);
+        app.queue = leaf;
+        app.record.queue = path;
+        self.count_in(id);
         self.tell(Event::Application { what: ApplicationEvent::Moved, id, reservation: None });
         self.review(id);
     }
 
     /// From here on its containers are borrowers.
     pub(super) fn leave_queue(&mut self, id: ApplicationId) {
-        self.count_in(id, -1);
+        self.count_out(id);
         let app = self.app_mut(id);
-        let (queue, reservation) =
-            (std::mem::replace(&mut app.queue, super::tree::ROOT), app.record.reservation.take());
+        let queue = std::mem::replace(&mut app.queue, ROOT);
+        let reservation = app.record.reservation.take();
         match reservation {
-            Some(reservation) => self.reseat(reservation),
+            Some(reservation) => self.review_booking(reservation),
             None => self.tree.tidy(queue),
         }
     }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Scheduler, Timer,
-    amounts::Size,
-    nodes::{Host, NodeId},
+    state::{Grant, Host, NodeId, Size, Vector},
 };
 use crate::model::{
     ReservationId, Timestamp,
@@ -14,121 +13,136 @@ use crate::model::{
     },
 };
 
-#[derive(Debug)]
-pub struct Held {
-    pub record: Container,
-    pub node: NodeId,
-    pub size: Size,
-    /// Its node may have started it, so its room is free only when the node says so.
-    pub is_sent: bool,
-    pub is_touched: bool,
-}
-
 impl Scheduler {
-    /// A node's containers, less those that are stopping.
-    pub(super) fn staying_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Held> {
-        let all = host.containers.iter().map(|id| &self.containers[id]);
-        all.filter(|held| held.record.state != ContainerState::Stopping)
+    /// A node's containers, oldest first.
+    pub(super) fn grants_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Grant> {
+        host.containers.iter().map(|id| &self.containers[id])
+    }
+
+    /// Those of them that are not stopping.
+    pub(super) fn staying_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Grant> {
+        self.grants_on(host).filter(|grant| !grant.is_stopping())
+    }
+
+    /// Those of these that are on no reservation.
+    pub(super) fn borrowers_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Grant> {
+        self.staying_on(host).filter(|grant| self.reservation_of(grant).is_none())
     }
 
     /// The reservation that its application is on now.
-    pub(super) fn reservation_of(&self, held: &Held) -> Option<ReservationId> {
-        self.apps[&held.record.application].record.reservation
+    pub(super) fn reservation_of(&self, grant: &Grant) -> Option<ReservationId> {
+        self.apps[&grant.record.application].record.reservation
     }
 
-    /// Takes room on a node or, with a `sign` of -1, gives it back.
+    /// Takes the room of one container on a node.
     #[inline]
-    pub(super) fn occupy(
-        &mut self,
-        node: NodeId,
-        application: ApplicationId,
-        size: &Size,
-        shape: &Shape,
-        sign: i32,
-    ) {
-        let host = &mut self.hosts[node];
-        host.used.add(size, sign.into());
-        if !host.claims.is_empty() {
-            let reservation = self.apps[&application].record.reservation;
-            let claims =
-                host.claims.iter_mut().filter(|claim| Some(claim.reservation) == reservation);
-            claims.for_each(|claim| claim.used.add(size, sign.into()));
+    pub(super) fn occupy(&mut self, node: NodeId, id: ApplicationId, size: &Size, shape: &Shape) {
+        self.add_tags(node, id, shape);
+        self.change_use(node, id, |used| used.add(size, 1));
+    }
+
+    /// Gives it back.
+    #[inline]
+    pub(super) fn vacate(&mut self, node: NodeId, id: ApplicationId, size: &Size, shape: &Shape) {
+        self.remove_tags(node, id, shape);
+        self.change_use(node, id, |used| used.subtract(size));
+    }
+
+    #[inline]
+    fn change_use(&mut self, node: NodeId, id: ApplicationId, change: impl Fn(&mut Vector)) {
+        let balance = &mut self.hosts[node].balance;
+        change(&mut balance.used);
+        if !balance.claims.is_empty()
+            && let Some(reservation) = self.apps[&id].record.reservation
+            && let Some(claim) = balance.claim_mut(reservation)
+        {
+            change(&mut claim.used);
         }
-        self.count_tags(node, application, shape, sign);
-        self.refresh(node);
+        self.reindex(node);
     }
 
     /// Makes containers of the room that has been taken on these nodes.
     #[inline]
     pub(super) fn grant(&mut self, id: ApplicationId, ask: usize, nodes: &[NodeId]) {
         let app = self.apps.get_mut(&id).expect("it has just had its turn");
-        let (count, is_own) = (nodes.len() as u32, app.has_own() && ask == 0);
+        let count = nodes.len() as u32;
         let want = &mut app.wants[ask];
-        let first =
-            app.record.progress.requeued.pop_first().map(|gang| gang * count).unwrap_or_else(
-                || {
-                    want.granted += count;
-                    want.granted - count
-                },
-            );
-        (want.failures, app.starving_since) = (0, self.now);
-        for (index, &node) in (first..).zip(nodes) {
-            self.last_container.0 += 1;
-            let record = Container {
-                id: self.last_container,
-                application: id,
-                attempt: app.record.attempt,
-                index,
-                shape: Arc::clone(&want.shape),
-                node: self.hosts[node].record.name.clone(),
-                plan: self
-                    .node_plans
-                    .get(&self.hosts[node].record.name)
-                    .filter(|_| app.record.reservation.is_none())
-                    .or(self.tree[app.queue].plan.as_ref())
-                    .cloned(),
-                reservation: app.record.reservation,
-                state: ContainerState::Granted,
-                ending: None,
-                exit_code: None,
-                granted_at: self.now,
-                started_at: None,
-                ends_at: None,
-            };
-            app.containers.insert(record.id);
-            app.mailbox.granted.extend((!is_own).then_some(record.id));
-            self.hosts[node].containers.push(record.id);
-            self.touched.containers.push(record.id);
-            self.containers.insert(
-                record.id,
-                Held { record, node, size: want.size.clone(), is_sent: false, is_touched: true },
-            );
-        }
+        let first = match app.record.progress.requeued.pop_first() {
+            Some(gang) => gang * count,
+            None => {
+                want.granted += count;
+                want.granted - count
+            }
+        };
+        want.failures = 0;
+        app.starving_since = self.now;
         let size = want.size.clone();
-        if app.is_driver(ask) && !std::mem::replace(&mut app.record.progress.is_charged, true) {
+        if app.is_driver(ask) && !app.record.progress.is_charged {
+            app.record.progress.is_charged = true;
             self.tree[app.queue].drivers.add(&size, 1);
         }
-        nodes.iter().filter(|_| is_own).for_each(|node| self.alert(*node));
-        self.charge(id, &size, count.into());
+        for (index, &node) in (first..).zip(nodes) {
+            self.add_container(id, ask, index, node);
+        }
+        self.charge(id, &size, count);
         self.review(id);
     }
 
     #[inline]
-    fn touch_container(&mut self, id: ContainerId) -> &mut Held {
-        let held = self.containers.get_mut(&id).expect("only live containers change");
-        if !std::mem::replace(&mut held.is_touched, true) {
-            self.touched.containers.push(id);
+    fn add_container(&mut self, application: ApplicationId, ask: usize, index: u32, node: NodeId) {
+        self.last_container.0 += 1;
+        let id = self.last_container;
+        let app = self.apps.get_mut(&application).expect("it has just had its turn");
+        let host = &mut self.hosts[node];
+        let of_node = match app.record.reservation {
+            Some(_) => None,
+            None => self.node_plans.get(&host.record.name),
+        };
+        let record = Container {
+            id,
+            application,
+            attempt: app.record.attempt,
+            index,
+            shape: Arc::clone(&app.wants[ask].shape),
+            node: host.record.name.clone(),
+            plan: of_node.or(self.tree[app.queue].plan.as_ref()).cloned(),
+            reservation: app.record.reservation,
+            state: ContainerState::Granted,
+            ending: None,
+            exit_code: None,
+            granted_at: self.now,
+            started_at: None,
+            ends_at: None,
+        };
+        let size = app.wants[ask].size.clone();
+        self.containers.insert(id, Grant { record, node, size, is_sent: false, is_touched: true });
+        self.touched.containers.push(id);
+        host.containers.push(id);
+        app.containers.insert(id);
+        // A node hears of a driver's container only once the driver has.
+        if app.has_own() && ask == 0 {
+            self.alert(node);
+        } else {
+            app.mailbox.granted.push(id);
         }
-        held
     }
 
     #[inline]
-    pub(super) fn deliver(&mut self, id: ContainerId) -> &Held {
-        let held = self.touch_container(id);
-        if held.record.state == ContainerState::Granted {
-            held.record.state = ContainerState::Delivered;
+    fn touch_container(&mut self, id: ContainerId) -> &mut Grant {
+        let grant = self.containers.get_mut(&id).expect("only live containers change");
+        if !std::mem::replace(&mut grant.is_touched, true) {
+            self.touched.containers.push(id);
         }
-        held
+        grant
+    }
+
+    #[inline]
+    pub(super) fn deliver(&mut self, id: ContainerId) -> &Grant {
+        let grant = self.touch_container(id);
+        if grant.record.state == ContainerState::Granted {
+            grant.record.state = ContainerState::Delivered;
+        }
+        grant
     }
 
     pub(super) fn started(&mut self, id: ContainerId) {
@@ -144,16 +158,19 @@ impl Scheduler {
 
     /// Has a container stopped, and killed at `kill_at` at the latest.
     pub(super) fn stop(&mut self, id: ContainerId, ending: Ending, kill_at: Timestamp) {
-        let Some(held) = self.containers.get(&id) else { return };
-        if !held.is_sent {
+        let Some(grant) = self.containers.get(&id) else { return };
+        if !grant.is_sent {
             return self.end(id, ending, None);
-        } else if held.record.ends_at.is_some_and(|end| end <= kill_at) {
+        } else if grant.record.ends_at.is_some_and(|end| end <= kill_at) {
             return;
         }
-        let held = self.touch_container(id);
-        let (before, node, size) = (held.record.clone(), held.node, held.size.clone());
-        (held.record.state, held.record.ends_at) = (ContainerState::Stopping, Some(kill_at));
-        held.record.ending.get_or_insert(ending);
+        let grant = self.touch_container(id);
+        let before = grant.record.clone();
+        let node = grant.node;
+        let size = grant.size.clone();
+        grant.record.state = ContainerState::Stopping;
+        grant.record.ends_at = Some(kill_at);
+        grant.record.ending.get_or_insert(ending);
         self.alert(node);
         self.wake(kill_at, Timer::Kill(node));
         if before.state != ContainerState::Stopping {
@@ -161,18 +178,15 @@ impl Scheduler {
             if ending == Ending::Preempted && !app.is_own(&before) {
                 app.mailbox.stopping.push(id);
             }
-            self.charge(before.application, &size, -1);
+            self.discharge(before.application, &size);
             self.react(&before, ending, kill_at);
             self.review(before.application);
         }
     }
 
     pub(super) fn kill_overdue(&mut self, node: NodeId) {
-        if self.hosts[node]
-            .containers
-            .iter()
-            .any(|id| self.containers[id].record.ends_at.is_some_and(|end| end <= self.now))
-        {
+        let is_overdue = |grant: &Grant| grant.record.ends_at.is_some_and(|end| end <= self.now);
+        if self.grants_on(&self.hosts[node]).any(is_overdue) {
             self.alert(node);
         }
     }
@@ -181,29 +195,32 @@ impl Scheduler {
     /// same step, and since a container ends once, that happens once.
     #[inline]
     pub(super) fn end(&mut self, id: ContainerId, ending: Ending, exit_code: Option<i32>) {
-        let Some(Held { mut record, node, size, is_sent, .. }) = self.containers.remove(&id) else {
+        let Some(Grant { mut record, node, size, is_sent, .. }) = self.containers.remove(&id)
+        else {
             return;
         };
-        let (application, was) = (record.application, record.state);
-        (record.exit_code, record.ends_at) = (exit_code, Some(self.now));
+        let application = record.application;
+        let was = record.state;
+        record.exit_code = exit_code;
+        record.ends_at = Some(self.now);
         let ending = *record.ending.get_or_insert(ending);
         let host = &mut self.hosts[node];
         host.containers.retain(|other| *other != id);
         host.has_news |= is_sent;
-        self.occupy(node, application, &size, &record.shape, -1);
+        self.vacate(node, application, &size, &record.shape);
         self.touched.pass = true;
-        if self.hosts[node].is_spoken_for() {
+        if self.hosts[node].balance.is_spoken_for() {
             self.touched.contested.insert(node);
         }
         self.app_mut(application).containers.remove(&id);
         if was != ContainerState::Stopping {
-            self.charge(application, &size, -1);
+            self.discharge(application, &size);
             self.react(&record, ending, self.now + self.tree.grace(self.apps[&application].queue));
         }
         record.state = ContainerState::Ended;
         let app = self.app_mut(application);
         if app.record.request.job.is_some() {
-            self.settle_gang(&record);
+            self.review_gang(&record);
         } else if was != ContainerState::Granted
             && !app.is_own(&record)
             && record.attempt == app.record.attempt
@@ -219,18 +236,23 @@ impl Scheduler {
     fn react(&mut self, container: &Container, ending: Ending, kill_at: Timestamp) {
         let id = container.application;
         let app = self.app_mut(id);
-        let Some(ask) = app.find(container).filter(|_| !app.record.state.is_over()) else { return };
+        let Some(ask) = app.find(container) else { return };
+        if app.record.state.is_over() {
+            return;
+        }
         let is_own_fault = ending == Ending::Exited;
         if app.record.request.job.is_some() {
-            let gang = app.gang_of(container);
+            let (gang, members) = app.gang_of(container);
             if (is_own_fault && container.exit_code == Some(0))
-                || !app.record.progress.broken.insert(gang.0)
+                || !app.record.progress.broken.insert(gang)
             {
                 return;
             }
-            let members: Vec<_> = app.containers.range(gang.1).copied().collect();
+            let members: Vec<_> = app.containers.range(members).copied().collect();
             if self.close_attempt(container, ending) {
-                members.into_iter().for_each(|member| self.stop(member, Ending::Aborted, kill_at));
+                for member in members {
+                    self.stop(member, Ending::Aborted, kill_at);
+                }
             }
         } else if container.state == ContainerState::Granted {
             app.wants[ask].granted -= 1;
@@ -242,7 +264,7 @@ impl Scheduler {
     }
 
     /// A broken gang queues again once all of it is gone, so that it never runs twice at once.
-    fn settle_gang(&mut self, container: &Container) {
+    fn review_gang(&mut self, container: &Container) {
         let app = self.app_mut(container.application);
         let (gang, members) = app.gang_of(container);
         if app.containers.range(members).next().is_none()

@@ -3,17 +3,18 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use super::{Error, Result, Scheduler, Timer, app::App};
+use super::{
+    Error, Result, Scheduler, Timer,
+    state::{Answer, App, DRIVER_TIMEOUT, Mailbox},
+};
 use crate::model::{
-    Duration, Invalid, Timestamp, TokenHash,
+    Invalid, TokenHash,
     cluster::{
-        ApplicationId, ApplicationState, Ask, Container, ContainerId, Ending, Rejected, Trimmed,
-        Verdict,
+        ApplicationId, ApplicationState, Ask, Container, ContainerId, Ending, Trimmed, Verdict,
     },
     json_length,
 };
 
-pub const DRIVER_TIMEOUT: Duration = Duration::MINUTE.times(10);
 const MOST_ASKS: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
@@ -23,38 +24,6 @@ pub struct Wishes {
     pub asks: Vec<Ask>,
     pub release: Vec<ContainerId>,
     pub finish: Option<Verdict>,
-}
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Answer {
-    pub granted: Vec<Container>,
-    pub ended: Vec<Container>,
-    /// Warned: each will be killed at its `ends_at`.
-    pub stopping: Vec<Container>,
-    pub rejected: Vec<Rejected>,
-    pub trimmed: Vec<Trimmed>,
-    /// How many containers its asks still want.
-    pub pending: u64,
-}
-
-/// What a driver has yet to be told.
-#[derive(Debug)]
-pub struct Mailbox {
-    pub granted: Vec<ContainerId>,
-    pub ended: Vec<Container>,
-    pub stopping: Vec<ContainerId>,
-    pub rejected: Vec<Rejected>,
-    trimmed: Vec<Trimmed>,
-    /// The answer to the last call, once it has one, and when it was made.
-    pub answer: Option<(Arc<Answer>, Timestamp)>,
-    heard_at: Timestamp,
-}
-
-impl Mailbox {
-    pub fn new(now: Timestamp) -> Self {
-        let (granted, ended, stopping, rejected, trimmed) = Default::default();
-        Self { granted, ended, stopping, rejected, trimmed, answer: None, heard_at: now }
-    }
 }
 
 impl Scheduler {
@@ -83,18 +52,7 @@ impl Scheduler {
                 "the next call of this attempt has the sequence {next}, not {sequence}"
             )));
         }
-        let is_foreign = |container| {
-            self.containers
-                .get(container)
-                .is_some_and(|held| held.record.application != id || app.is_own(&held.record))
-        };
-        if let Some(container) = release.iter().find(|container| is_foreign(container)) {
-            return Err(Invalid::new(
-                "release",
-                format!("container {container} is not one that this driver asked for"),
-            )
-            .into());
-        }
+        self.check_release(app, &release)?;
         let trimmed = self.judge_all(app, &mut asks)?;
 
         let now = self.now;
@@ -102,15 +60,32 @@ impl Scheduler {
         let acknowledged = app.mailbox.answer.take().map(|(_, at)| at);
         app.record.progress.told_until =
             acknowledged.or(app.record.progress.told_until).or(Some(app.record.submitted_at));
-        (app.record.progress.sequence, app.mailbox.heard_at) = (Some(sequence), now);
+        app.record.progress.sequence = Some(sequence);
+        app.mailbox.heard_at = now;
         app.mailbox.trimmed.extend(trimmed);
         app.mailbox.ended.reserve(release.len());
         self.changes.rows.containers.reserve(release.len());
-        asks.into_iter().for_each(|ask| self.set_ask(id, ask));
+        for ask in asks {
+            self.set_ask(id, ask);
+        }
         let kill_at = now + self.tree.grace(self.apps[&id].queue);
-        release.into_iter().for_each(|container| self.stop(container, Ending::Released, kill_at));
+        for container in release {
+            self.stop(container, Ending::Released, kill_at);
+        }
         self.review(id);
         self.conclude(id, finish);
+        Ok(())
+    }
+
+    fn check_release(&self, app: &App, release: &[ContainerId]) -> Result<()> {
+        for grant in release.iter().filter_map(|id| self.containers.get(id)) {
+            let container = &grant.record;
+            if container.application != app.record.id || app.is_own(container) {
+                let detail =
+                    format!("container {} is not one that this driver asked for", container.id);
+                return Err(Invalid::new("release", detail).into());
+            }
+        }
         Ok(())
     }
 
@@ -124,20 +99,29 @@ impl Scheduler {
         }
     }
 
-    fn judge_all(&self, app: &App, asks: &mut [Ask]) -> Result<Vec<Trimmed>> {
+    /// Refuses asks that would be too many or too long, together with those that stay.
+    fn check_bulk(app: &App, asks: &[Ask]) -> Result<()> {
         let is_new = |ask: &&Ask| app.wants.iter().all(|want| want.ask.name != ask.name);
         if asks.len() > MOST_ASKS
             || app.wants.len() + asks.iter().filter(is_new).count() > MOST_ASKS
         {
-            return Err(Invalid::new("asks", format!("an attempt may have at most {MOST_ASKS} asks; raise the count of one in place of adding another")).into());
+            let advice = "raise the count of one in place of adding another";
+            let detail = format!("an attempt may have at most {MOST_ASKS} asks; {advice}");
+            return Err(Invalid::new("asks", detail).into());
         }
         if !asks.is_empty() {
             let standing = app.wants.iter().map(|want| &*want.ask);
             let kept = standing.filter(|old| asks.iter().all(|new| new.name != old.name));
-            Ask::check_total("asks", kept.chain(&*asks).map(json_length).sum())?;
+            Ask::check_total("asks", kept.chain(asks).map(json_length).sum())?;
         }
+        Ok(())
+    }
+
+    fn judge_all(&self, app: &App, asks: &mut [Ask]) -> Result<Vec<Trimmed>> {
+        Self::check_bulk(app, asks)?;
         let leaf = app.record.reservation.is_none().then_some(app.queue);
-        let (mut names, mut trimmed) = (BTreeSet::new(), Vec::new());
+        let mut names = BTreeSet::new();
+        let mut trimmed = Vec::new();
         for (index, ask) in asks.iter_mut().enumerate() {
             let field = format!("asks[{index}]");
             let wrong = |part: &str, detail: &str| {
@@ -183,7 +167,7 @@ impl Scheduler {
         }
         let first = usize::from(app.has_own());
         app.wants[first..].sort_by_key(|want| Reverse(want.ask.priority));
-        self.drop_hold(id);
+        self.drop_set_aside(id);
         self.touched.pass = true;
     }
 
@@ -194,18 +178,12 @@ impl Scheduler {
         sequence: u64,
         at_once: bool,
     ) -> Result<Option<Arc<Answer>>> {
-        let app =
-            self.apps.get_mut(&id).filter(|app| app.record.progress.sequence == Some(sequence));
-        let mailbox = &mut app
-            .ok_or_else(|| Error::OutOfStep("a later call has overtaken this one".into()))?
-            .mailbox;
+        let mailbox = match self.apps.get_mut(&id) {
+            Some(app) if app.record.progress.sequence == Some(sequence) => &mut app.mailbox,
+            _ => return Err(Error::OutOfStep("a later call has overtaken this one".into())),
+        };
         mailbox.granted.retain(|container| self.containers.contains_key(container));
-        let news = mailbox.granted.len()
-            + mailbox.ended.len()
-            + mailbox.stopping.len()
-            + mailbox.rejected.len()
-            + mailbox.trimmed.len();
-        if mailbox.answer.is_some() || (news == 0 && !at_once) {
+        if mailbox.answer.is_some() || (mailbox.is_empty() && !at_once) {
             return Ok(mailbox.answer.as_ref().map(|(answer, _)| answer.clone()));
         }
         let Mailbox { granted, ended, stopping, rejected, trimmed, .. } =
@@ -215,7 +193,8 @@ impl Scheduler {
             .filter_map(|container| Some(self.containers.get(container)?.record.clone()))
             .collect();
         let granted = granted.into_iter().map(|container| self.hand_over(container)).collect();
-        let (now, app) = (self.now, self.app_mut(id));
+        let now = self.now;
+        let app = self.app_mut(id);
         let pending = app.wanted().map(|ask| u64::from(app.pending(ask))).sum();
         let answer = Arc::new(Answer { granted, ended, stopping, rejected, trimmed, pending });
         app.mailbox.answer = Some((answer.clone(), now));
@@ -224,8 +203,9 @@ impl Scheduler {
 
     #[inline]
     fn hand_over(&mut self, container: ContainerId) -> Container {
-        let held = self.deliver(container);
-        let (node, record) = (held.node, held.record.clone());
+        let grant = self.deliver(container);
+        let node = grant.node;
+        let record = grant.record.clone();
         self.alert(node);
         record
     }
@@ -234,21 +214,14 @@ impl Scheduler {
     pub(super) fn check_driver(&mut self, id: ApplicationId) {
         let Some(record) = self.application(id) else { return };
         let must_call = record.request.outside_driver || record.progress.sequence.is_some();
-        let silent_at =
-            if must_call { self.apps[&id].mailbox.heard_at } else { self.now } + DRIVER_TIMEOUT;
-        if silent_at <= self.now
-            && self.fail_attempt(
-                id,
-                format!("its driver was silent for {DRIVER_TIMEOUT}"),
-                true,
-                None,
-            )
-        {
+        let heard_at = if must_call { self.apps[&id].mailbox.heard_at } else { self.now };
+        if self.now < heard_at + DRIVER_TIMEOUT {
+            return self.wake(heard_at + DRIVER_TIMEOUT, Timer::Driver(id));
+        }
+        let reason = format!("its driver was silent for {DRIVER_TIMEOUT}");
+        if self.fail_attempt(id, reason, true, None) {
             self.next_attempt(id, self.now + self.tree.grace(self.apps[&id].queue));
         }
-        self.wake(
-            if silent_at <= self.now { self.now + DRIVER_TIMEOUT } else { silent_at },
-            Timer::Driver(id),
-        );
+        self.wake(self.now + DRIVER_TIMEOUT, Timer::Driver(id));
     }
 }

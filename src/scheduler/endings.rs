@@ -1,6 +1,6 @@
 //! How attempts and applications end.
 
-use super::{Result, Scheduler, driver::Mailbox};
+use super::{Result, Scheduler, state::Mailbox};
 use crate::model::{
     ApplicationEvent, Event, Timestamp,
     cluster::{ApplicationId, ApplicationState, Attempt, Container, Ending, Progress},
@@ -20,9 +20,10 @@ impl Scheduler {
         exit_code: Option<i32>,
         reason: Option<String>,
     ) {
-        let (app, now) = (&self.apps[&id], self.now);
-        let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
-        let kill_at = now + slot.map_or(self.tree.grace(app.queue), |slot| slot.grace);
+        let app = &self.apps[&id];
+        let now = self.now;
+        let booking = app.record.reservation.map(|reservation| &self.bookings[&reservation]);
+        let kill_at = now + booking.map_or(self.tree.grace(app.queue), |booking| booking.grace);
         let what = match state {
             ApplicationState::Succeeded => ApplicationEvent::Succeeded,
             ApplicationState::Failed => ApplicationEvent::Failed,
@@ -31,8 +32,10 @@ impl Scheduler {
         self.tell(Event::Application { what, id, reservation: app.record.reservation });
         self.leave_queue(id);
         let record = &mut self.app_mut(id).record;
-        (record.state, record.exit_code, record.reason, record.ended_at) =
-            (state, exit_code, reason, Some(now));
+        record.state = state;
+        record.exit_code = exit_code;
+        record.reason = reason;
+        record.ended_at = Some(now);
         self.stop_all(id, kill_at);
         self.review(id);
     }
@@ -81,7 +84,8 @@ impl Scheduler {
             self.finish(id, ApplicationState::Failed, exit_code, Some(reason));
             return false;
         }
-        (record.attempt, record.reason) = (record.attempt + 1, Some(reason));
+        record.attempt = record.attempt + 1;
+        record.reason = Some(reason);
         let reservation = record.reservation;
         self.tell(Event::Application { what: ApplicationEvent::Retried, id, reservation });
         true
@@ -91,13 +95,14 @@ impl Scheduler {
     pub(super) fn next_attempt(&mut self, id: ApplicationId, kill_at: Timestamp) {
         let app = self.apps.get_mut(&id).expect("its attempt is current");
         if app.record.progress.is_charged {
-            self.tree[app.queue].drivers.add(&app.wants[0].size, -1);
+            self.tree[app.queue].drivers.subtract(&app.wants[0].size);
         }
         app.record.progress =
             Progress { failures: app.record.progress.failures, ..Progress::default() };
         app.wants.truncate(1);
-        (app.wants[0].granted, app.mailbox) = (0, Mailbox::new(self.now));
-        self.drop_hold(id);
+        app.wants[0].granted = 0;
+        app.mailbox = Mailbox::new(self.now);
+        self.drop_set_aside(id);
         self.stop_all(id, kill_at);
         self.review(id);
     }

@@ -1,25 +1,13 @@
 //! Judging a new ask against the nodes and limits that exist, so that nothing waits for ever.
 
-use super::{Error, Result, Scheduler, amounts::Vector, nodes::Host, tree::QueueId};
-use crate::model::{
-    Share,
-    cluster::{Account, Ask, Trimmed},
-    has_labels,
+use super::{
+    Error, Result, Scheduler,
+    state::{Columns, Parts, Queue, QueueId, Vector},
 };
-
-impl Host {
-    /// Whether the ask allows this node, leaving aside room and tags.
-    #[inline]
-    pub fn suits(&self, ask: &Ask, account: &Account) -> bool {
-        let (name, spec) = (&self.record.name, &self.record.spec);
-        (!ask.strict
-            || ask.hosts.contains(name)
-            || spec.rack.as_ref().is_some_and(|rack| ask.racks.contains(rack)))
-            && !ask.avoid.contains(name)
-            && has_labels(&spec.labels, &ask.labels)
-            && (!spec.single_account || *account == Account::Worker || ask.command.is_empty())
-    }
-}
+use crate::model::{
+    Amount, Share,
+    cluster::{Account, Ask, Trimmed},
+};
 
 impl Scheduler {
     /// Refuses an ask that could never be served, and trims one that names unknown places.
@@ -38,7 +26,7 @@ impl Scheduler {
         if ask.containers <= granted {
             return Ok(None);
         }
-        self.columns.check_room(&format!("{field}.resources"), &ask.resources)?;
+        self.columns.check_count(&format!("{field}.resources"), &ask.resources)?;
         let hosts: Vec<_> =
             ask.hosts.extract_if(.., |host| !self.host_ids.contains_key(host)).collect();
         let racks: Vec<_> =
@@ -51,20 +39,8 @@ impl Scheduler {
                 .min(granted + self.most_at_once(ask, account, ask.containers) / gang * gang);
         }
         // Until a first node joins, nothing is known of what could fit.
-        if ask.containers > granted
-            && !self.host_ids.is_empty()
-            && self.most_at_once(ask, account, gang) < gang
-        {
-            if self.most_at_once(ask, &Account::Worker, gang) == gang {
-                let advice = "the workers that could run this cannot switch Unix accounts, so they run only administrators' commands; start one as root";
-                return Err(Error::Forbidden(advice.into()));
-            }
-            let what = if gang == 1 {
-                "no node could ever hold a container".into()
-            } else {
-                format!("the nodes could never hold a gang of {gang} containers")
-            };
-            return Err(Error::NeverFits(format!("{field}: {what} of {}", ask.resources)));
+        if ask.containers > granted && !self.host_ids.is_empty() {
+            self.check_nodes_could_fit(ask, account, field)?;
         }
         self.check_could_fit(ask, leaf, field)?;
         Ok(is_trimmed.then(|| Trimmed {
@@ -75,14 +51,34 @@ impl Scheduler {
         }))
     }
 
-    /// How many of its containers the nodes could hold if they were empty, counting up to `enough`.
+    fn check_nodes_could_fit(&self, ask: &Ask, account: &Account, field: &str) -> Result<()> {
+        let gang = ask.gang.unwrap_or(1);
+        if self.most_at_once(ask, account, gang) == gang {
+            return Ok(());
+        }
+        if self.most_at_once(ask, &Account::Worker, gang) == gang {
+            let advice = "the workers that could run this cannot switch Unix accounts, so they run only administrators' commands; start one as root";
+            return Err(Error::Forbidden(advice.into()));
+        }
+        let what = if gang == 1 {
+            "no node could ever hold a container".into()
+        } else {
+            format!("the nodes could never hold a gang of {gang} containers")
+        };
+        Err(Error::NeverFits(format!("{field}: {what} of {}", ask.resources)))
+    }
+
+    /// How many of its containers the nodes could run if they were empty, counting up to `enough`.
     fn most_at_once(&self, ask: &Ask, account: &Account, enough: u32) -> u32 {
         let mut size = self.columns.known(&ask.resources);
         size.retain(|(_, amount)| *amount > 0);
         let is_known = size.len() == ask.resources.iter().filter(|(_, amount)| *amount > 0).count();
+        if !is_known {
+            return 0;
+        }
         let mut most = 0;
-        for host in self.hosts.iter().filter(|host| is_known && host.suits(ask, account)) {
-            most += host.nominal.fits(&size);
+        for host in self.hosts.iter().filter(|host| host.suits(ask, account)) {
+            most += host.balance.nominal.count(&size);
             if most >= enough.into() {
                 return enough;
             }
@@ -97,45 +93,56 @@ impl Scheduler {
         leaf: Option<QueueId>,
         field: &str,
     ) -> Result<()> {
-        let mut path: Vec<_> = leaf
-            .into_iter()
-            .flat_map(|leaf| self.tree.ancestry(leaf))
-            .map(|id| &self.tree[id])
-            .collect();
-        path.retain(|queue| {
+        let Some(leaf) = leaf else { return Ok(()) };
+        let mut limiting: Vec<_> = self.tree.ancestry(leaf).map(|id| &self.tree[id]).collect();
+        limiting.retain(|queue| {
             queue.settings.maximum.is_some() || queue.settings.user_limit.is_some()
         });
+        if limiting.is_empty() {
+            return Ok(());
+        }
         let mut whole = Vector::default();
-        self.hosts
-            .iter()
-            .filter(|_| !path.is_empty())
-            .for_each(|host| whole.add_vector(&host.nominal, 1));
-        let size = self.columns.known(&ask.resources);
-        for queue in path.into_iter().rev() {
-            for (what, share) in [
-                ("maximum", &queue.settings.maximum),
-                ("limit for one user", &queue.settings.user_limit),
-            ] {
-                let share = share.as_ref().filter(|share| {
-                    !self.host_ids.is_empty() || matches!(share, Share::Amounts(_))
-                });
-                let limit =
-                    share.map(|share| self.columns.share(share, &whole)).unwrap_or_default();
-                if let Some(column) =
-                    Vector::default().would_pass(&limit, &size, ask.gang.unwrap_or(1))
-                {
-                    let resource = self.columns.name(column);
-                    return Err(Error::NeverFits(format!(
-                        "{field}: it needs more {resource} than the {what} of queue {}",
-                        queue.path
-                    )));
-                }
-                limit
-                    .into_iter()
-                    .filter(|_| what == "maximum")
-                    .for_each(|(column, most)| *whole.at(column) = most.min(whole.get(column)));
+        for host in &self.hosts {
+            whole += &host.balance.nominal;
+        }
+        for queue in limiting.into_iter().rev() {
+            let maximum = self.limit_of(queue.settings.maximum.as_ref(), &whole);
+            check_within(&maximum, ask, &self.columns, field, "maximum", queue)?;
+            for (column, most) in maximum {
+                *whole.at(column) = most.min(whole.get(column));
             }
+            let user_limit = self.limit_of(queue.settings.user_limit.as_ref(), &whole);
+            check_within(&user_limit, ask, &self.columns, field, "limit for one user", queue)?;
         }
         Ok(())
+    }
+
+    /// Until a first node joins, a percentage limits nothing.
+    fn limit_of(&self, share: Option<&Share>, whole: &Vector) -> Vec<(usize, Amount)> {
+        match share {
+            None => Vec::new(),
+            Some(Share::Percent(_)) if self.host_ids.is_empty() => Vec::new(),
+            Some(share) => self.columns.share(share, whole),
+        }
+    }
+}
+
+/// Refuses an ask of which one gang alone is above a limit.
+fn check_within(
+    limit: &Parts,
+    ask: &Ask,
+    columns: &Columns,
+    field: &str,
+    what: &str,
+    queue: &Queue,
+) -> Result<()> {
+    let size = columns.known(&ask.resources);
+    match Vector::default().would_pass(limit, &size, ask.gang.unwrap_or(1)) {
+        None => Ok(()),
+        Some(column) => Err(Error::NeverFits(format!(
+            "{field}: it needs more {} than the {what} of queue {}",
+            columns.name(column),
+            queue.path
+        ))),
     }
 }

@@ -1,7 +1,13 @@
 //! What a queue allows, whatever room there is.
 
-use super::{Scheduler, app::App, tree::QueueId};
-use crate::model::{Amount, Percent, cluster::Waiting};
+use super::{
+    Scheduler,
+    state::{App, QueueId},
+};
+use crate::{
+    delivery::Amounts,
+    model::{Amount, Percent, cluster::Waiting},
+};
 
 impl Scheduler {
     /// Whether the application may have so many more containers of one of its asks.
@@ -47,7 +53,8 @@ impl Scheduler {
     }
 
     fn check_driver_share(&self, app: &App) -> Result<(), Waiting> {
-        let (leaf, parts) = (&self.tree[app.queue], self.tree.driver_share(app.queue));
+        let leaf = &self.tree[app.queue];
+        let parts = self.tree.driver_share(app.queue);
         // A small reservation could otherwise start nothing at all.
         if parts == Percent::PARTS || (leaf.reservation.is_some() && !leaf.drivers.has_any()) {
             return Ok(());
@@ -73,7 +80,7 @@ impl Scheduler {
     pub(super) fn fair_share(&self, id: QueueId, column: usize) -> Amount {
         let queue = &self.tree[id];
         if let Some(reservation) = queue.reservation {
-            return self.slots[&reservation].owed.get(column);
+            return self.bookings[&reservation].owed.get(column);
         }
         let Some(parent) = queue.parent else { return self.total.get(column) };
         let whole = i128::from(self.fair_share(parent, column));
@@ -95,7 +102,8 @@ impl Scheduler {
             .children
             .iter()
             .filter(|child| self.tree[**child].load.applications > 0);
-        let (mut low, mut high) = (0, whole << 20);
+        let mut low = 0;
+        let mut high = whole << 20;
         while low < high {
             let level = (low + high) / 2;
             if active.clone().map(|child| at_level(*child, level)).sum::<i128>() < whole {

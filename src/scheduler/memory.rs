@@ -1,19 +1,19 @@
 //! Containers that name no memory share what is neither granted nor owed on their node. Those on
 //! reservations may also grow into what borrowers were granted, who must then leave.
 //!
-//! Only a node knows how much they hold, so it is told the amounts and has them yield. The
+//! Only a node knows how much they have, so it is told the amounts and has them yield. The
 //! scheduler keeps them away from nodes where too little is left.
 
 use super::{
     Scheduler,
-    amounts::{Parts, Vector},
-    app::Want,
-    containers::Held,
-    nodes::{Host, NodeId},
+    state::{Grant, Host, NodeId, Parts, Vector, Want},
 };
-use crate::model::{
-    Amount, ResourceName, Timestamp,
-    cluster::{Ending, SharedMemory, Yielded},
+use crate::{
+    delivery::Amounts,
+    model::{
+        Amount, ResourceName, Timestamp,
+        cluster::{Ending, SharedMemory, Yielded},
+    },
 };
 
 /// Hardly a program starts in less.
@@ -36,33 +36,31 @@ impl Scheduler {
 
     /// With less than this to share, a node counts as having none.
     fn least_memory(&self, host: &Host) -> Amount {
-        LEAST.min(self.memory_in(&host.nominal) / 8)
+        LEAST.min(self.memory_in(&host.balance.nominal) / 8)
     }
 
     fn shared_at(&self, host: &Host, instant: Timestamp) -> Amount {
-        let mut taken = host.used.clone();
-        for claim in &host.claims {
-            taken.add_vector(&claim.room_at(instant).above(&claim.used), 1);
-        }
-        self.memory_in(&host.nominal.above(&taken))
+        let mut taken = host.balance.sum(|claim| claim.unused_at(instant));
+        taken += &host.balance.used;
+        self.memory_in(&host.balance.nominal.above(&taken))
     }
 
     /// What would be shared if all borrowers left.
     fn unbooked_at(&self, host: &Host, instant: Timestamp) -> Amount {
-        let mut taken = host.owed(instant);
-        for claim in &host.claims {
-            taken.add_vector(&claim.used.above(&claim.room_at(instant)), 1);
-        }
-        self.memory_in(&host.nominal.above(&taken))
+        let mut taken = host.balance.sum(|claim| claim.outstaying_at(instant));
+        taken += &host.balance.owed_at(instant);
+        self.memory_in(&host.balance.nominal.above(&taken))
     }
 
     fn shared_soon(&self, host: &Host) -> Amount {
-        let shared = host.turning_points(self.now).map(|instant| self.shared_at(host, instant));
+        let shared =
+            host.balance.turning_points(self.now).map(|instant| self.shared_at(host, instant));
         shared.min().unwrap_or_default()
     }
 
     fn unbooked_soon(&self, host: &Host) -> Amount {
-        let unbooked = host.turning_points(self.now).map(|instant| self.unbooked_at(host, instant));
+        let unbooked =
+            host.balance.turning_points(self.now).map(|instant| self.unbooked_at(host, instant));
         unbooked.min().unwrap_or_default()
     }
 
@@ -91,27 +89,27 @@ impl Scheduler {
     }
 
     pub(super) fn note_yielded(&mut self, yielded: &Yielded) {
-        let Held { record, node, .. } = &self.containers[&yielded.id];
-        let held = yielded.held.min(self.memory_in(&self.hosts[*node].nominal));
+        let Grant { record, node, .. } = &self.containers[&yielded.id];
+        let memory = yielded.held.min(self.memory_in(&self.hosts[*node].balance.nominal));
         let app = self.apps.get_mut(&record.application).expect("it has a container");
         if let Some(ask) = app.find(record) {
             let want = &mut app.wants[ask];
-            want.yielded_memory = want.yielded_memory.max(held);
+            want.yielded_memory = want.yielded_memory.max(memory);
         }
     }
 
     fn all_booked_from(&self, host: &Host) -> Option<Timestamp> {
-        let points = host.turning_points(self.now);
+        let points = host.balance.turning_points(self.now);
         points.filter(|instant| self.unbooked_at(host, *instant) < self.least_memory(host)).min()
     }
 
-    fn sharing<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Held> {
-        self.staying_on(host).filter(|held| !self.names_memory(&held.size))
+    fn sharing<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Grant> {
+        self.staying_on(host).filter(|grant| !self.names_memory(&grant.size))
     }
 
-    /// What the borrowers that name no memory are sure to hold.
+    /// What the borrowers that name no memory are sure to have.
     pub(super) fn least_borrowed_memory(&self, host: &Host) -> Vector {
-        let is_shared = self.sharing(host).any(|held| self.reservation_of(held).is_none());
+        let is_shared = self.sharing(host).any(|grant| self.reservation_of(grant).is_none());
         self.as_memory(if is_shared { self.least_memory(host) } else { 0 })
     }
 
@@ -119,11 +117,11 @@ impl Scheduler {
     pub(super) fn clear_booked_memory(&mut self, node: NodeId) {
         let host = &self.hosts[node];
         let Some(booked_from) = self.all_booked_from(host) else { return };
-        let is_opening = host.claims.iter().any(|claim| claim.is_opening(self.now));
-        let grace = host.claims.iter().map(|claim| claim.grace).min().unwrap_or_default();
+        let is_opening = host.balance.claims.iter().any(|claim| claim.is_opening(self.now));
+        let grace = host.balance.shortest_grace().unwrap_or_default();
         let due = if booked_from > self.now || is_opening { booked_from } else { self.now + grace };
-        let borrowers = self.sharing(host).filter(|held| self.reservation_of(held).is_none());
-        for id in borrowers.map(|held| held.record.id).collect::<Vec<_>>() {
+        let borrowers = self.sharing(host).filter(|grant| self.reservation_of(grant).is_none());
+        for id in borrowers.map(|grant| grant.record.id).collect::<Vec<_>>() {
             self.stop(id, Ending::Preempted, due);
         }
     }
@@ -131,15 +129,16 @@ impl Scheduler {
     /// Where booked work has grown into what borrowers were granted, they must leave.
     pub(super) fn clear_for_booked_work(&mut self, node: NodeId) {
         let host = &self.hosts[node];
-        let Some(grace) = host.claims.iter().map(|claim| claim.grace).min() else { return };
+        let Some(grace) = host.balance.shortest_grace() else { return };
         if !host.booked_work_memory.has_any() {
             return;
         }
         let mut load = host.booked_work_memory.clone();
-        self.staying_on(host).for_each(|held| load.add(&held.size, 1));
-        let mut short = self.as_memory(self.memory_in(&load.above(&host.nominal)));
-        let borrowers = self.staying_on(host).filter(|held| self.reservation_of(held).is_none());
-        for id in self.fewest(&mut short, borrowers.collect()) {
+        for grant in self.staying_on(host) {
+            load.add(&grant.size, 1);
+        }
+        let mut short = self.as_memory(self.memory_in(&load.above(&host.balance.nominal)));
+        for id in self.fewest(host, &mut short, self.borrowers_on(host)) {
             self.stop(id, Ending::Preempted, self.now + grace);
         }
     }
@@ -148,11 +147,11 @@ impl Scheduler {
     /// it needs then comes from what the node keeps for itself.
     pub(super) fn shared_memory(&self, node: NodeId) -> Option<SharedMemory> {
         let host = &self.hosts[node];
-        if !host.record.spec.enforces_limits || self.memory_in(&host.nominal) == 0 {
+        if !host.record.spec.enforces_limits || self.memory_in(&host.balance.nominal) == 0 {
             return None;
         }
-        let holders = self.sharing(host).filter(|held| self.reservation_of(held).is_some());
-        let floor = LEAST * holders.count() as Amount;
+        let booked = self.sharing(host).filter(|grant| self.reservation_of(grant).is_some());
+        let floor = LEAST * booked.count() as Amount;
         Some(SharedMemory {
             now: self.shared_at(host, self.now),
             soon: self.shared_soon(host),

@@ -3,33 +3,31 @@
 //! Everything here is synchronous and is handed the time. A call records what happened, and
 //! [`Scheduler::schedule`] then makes one pass for any number of calls. What has changed is
 //! collected with [`Scheduler::take_changes`].
+//!
+//! `state` has the data, and each other file has one part of the behaviour. What is owed to
+//! reservations, and who must leave for them, is decided in [`crate::delivery`].
 
-mod amounts;
-mod app;
 mod applications;
-mod claims;
+mod booked_work;
+mod constraints;
 mod containers;
 mod driver;
 mod endings;
-mod holds;
+mod following;
 mod judge;
 mod limits;
-mod line;
-mod maintenance;
 mod memory;
 mod nodes;
 mod orders;
 mod pass;
 mod place;
-mod reclaim;
+mod preemption;
+mod queues;
 mod restore;
-mod room;
-mod slots;
-mod tags;
+mod setting_aside;
+mod state;
 #[cfg(test)]
 mod tests;
-mod tree;
-mod usage;
 mod view;
 
 use std::{
@@ -39,19 +37,12 @@ use std::{
 
 use foldhash::HashMap;
 
-use self::{
-    amounts::{Columns, Vector},
-    app::App,
-    containers::Held,
-    nodes::{Host, NodeId},
-    room::RoomIndex,
-    slots::Slot,
-    tags::Tags,
-    tree::Tree,
+use self::state::{
+    App, Booking, Columns, FreeIndex, Grant, Host, NodeId, Tags, Tree, UserId, Vector,
 };
 pub use self::{
-    driver::{Answer, Wishes},
-    maintenance::Withdrawal,
+    driver::Wishes,
+    state::Answer,
     view::{NodeLoad, QueueView},
 };
 use crate::model::{
@@ -97,7 +88,7 @@ pub struct Changes {
 /// A reason to look again at some instant. One that is no longer needed finds nothing to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    Slot(ReservationId),
+    Booking(ReservationId),
     Kill(NodeId),
     Silence(NodeId),
     Driver(ApplicationId),
@@ -113,8 +104,8 @@ struct Touched {
     nodes: Vec<NodeId>,
     /// Nodes on which a reservation or maintenance may need room back.
     contested: BTreeSet<NodeId>,
-    /// Slots whose applications may want more or less than they did.
-    slots: BTreeSet<ReservationId>,
+    /// Reservations whose applications may want more or less than they did.
+    bookings: BTreeSet<ReservationId>,
     /// Whether a pass could grant something.
     pass: bool,
 }
@@ -131,13 +122,13 @@ pub struct Scheduler {
     node_plans: HashMap<NodeName, PlanName>,
     plans_with_changes: Vec<Arc<PlanSettings>>,
     racks: HashMap<RackName, BTreeSet<NodeId>>,
-    room: RoomIndex,
+    free: FreeIndex,
     tags: Tags,
     tree: Tree,
-    slots: BTreeMap<ReservationId, Slot>,
-    user_ids: HashMap<UserName, app::UserId>,
+    bookings: BTreeMap<ReservationId, Booking>,
+    user_ids: HashMap<UserName, UserId>,
     apps: HashMap<ApplicationId, App>,
-    containers: IdMap<ContainerId, Held>,
+    containers: IdMap<ContainerId, Grant>,
     /// Those that have ended, while their node still sends their output.
     sending: BTreeMap<(NodeId, ContainerId), ApplicationId>,
     last_application: ApplicationId,
@@ -161,10 +152,10 @@ impl Scheduler {
             node_plans: HashMap::default(),
             plans_with_changes: Vec::new(),
             racks: HashMap::default(),
-            room: RoomIndex::default(),
+            free: FreeIndex::default(),
             tags: Tags::default(),
             tree: Tree::new(),
-            slots: BTreeMap::new(),
+            bookings: BTreeMap::new(),
             user_ids: HashMap::default(),
             apps: HashMap::default(),
             containers: IdMap::default(),
@@ -184,7 +175,7 @@ impl Scheduler {
         while self.next_due() <= self.now {
             let Some((_, timer)) = self.timers.pop_first() else { break };
             match timer {
-                Timer::Slot(id) => self.reseat(id),
+                Timer::Booking(id) => self.review_booking(id),
                 Timer::Kill(node) => self.kill_overdue(node),
                 Timer::Silence(node) => self.check_silence(node),
                 Timer::Driver(id) => self.check_driver(id),
@@ -210,16 +201,16 @@ impl Scheduler {
     pub fn take_changes(&mut self) -> Changes {
         self.changes.rows.containers.reserve(self.touched.containers.len());
         for id in self.touched.containers.drain(..) {
-            if let Some(held) = self.containers.get_mut(&id) {
-                held.is_touched = false;
-                self.changes.rows.containers.push(held.record.clone());
+            if let Some(grant) = self.containers.get_mut(&id) {
+                grant.is_touched = false;
+                self.changes.rows.containers.push(grant.record.clone());
             }
         }
         for id in std::mem::take(&mut self.touched.applications) {
             let app = self.app_mut(id);
             app.is_touched = false;
-            let (record, is_gone) =
-                (app.export(), app.record.state.is_over() && app.containers.is_empty());
+            let record = app.export();
+            let is_gone = app.record.state.is_over() && app.containers.is_empty();
             self.changes.rows.applications.push(record);
             if is_gone {
                 self.apps.remove(&id);
@@ -231,7 +222,9 @@ impl Scheduler {
             host.is_touched = false;
             host.has_news |= host.told_memory != shared_memory;
             self.changes.nodes_used.push(host.record.name.clone());
-            self.changes.nodes_to_tell.extend(host.has_news.then(|| host.record.name.clone()));
+            if host.has_news {
+                self.changes.nodes_to_tell.push(host.record.name.clone());
+            }
         }
         std::mem::take(&mut self.changes)
     }

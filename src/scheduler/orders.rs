@@ -1,10 +1,15 @@
 //! What a node reports, and what it is told. Both give whole states, so a message that is late,
 //! lost or repeated does no harm.
 
-use super::{Error, Result, Scheduler, nodes::NodeId};
+use super::{
+    Error, Result, Scheduler,
+    state::{Grant, NodeId},
+};
 use crate::model::{
     Duration, NodeEvent, NodeName, ResourceName,
-    cluster::{ApplicationId, ContainerId, ContainerState, Ending, Order, Orders, Phase, Report},
+    cluster::{
+        ApplicationId, ContainerId, ContainerState, Ending, Exit, Order, Orders, Phase, Report,
+    },
     json_length,
 };
 
@@ -24,49 +29,64 @@ impl Scheduler {
         if self.hosts[node].record.is_lost {
             self.amend(node, NodeEvent::Returned, |record| record.is_lost = false);
         }
-        let is_here = |this: &Self, id| {
-            this.containers.get(id).is_some_and(|held| held.node == node && held.is_sent)
-        };
         for id in &report.running {
-            if is_here(self, id) {
+            if self.is_sent_to(node, *id) {
                 self.started(*id);
             }
         }
         for exit in &report.ended {
-            if is_here(self, &exit.id) {
-                exit.exit_code.inspect(|_| self.started(exit.id));
-                if report.sending.contains(&exit.id) {
-                    self.sending
-                        .insert((node, exit.id), self.containers[&exit.id].record.application);
-                }
-                let ending = match report.yielded.iter().find(|one| one.id == exit.id) {
-                    Some(yielded) => {
-                        self.note_yielded(yielded);
-                        Ending::Preempted
-                    }
-                    None => Ending::Exited,
-                };
-                self.end(exit.id, ending, exit.exit_code);
+            if self.is_sent_to(node, exit.id) {
+                self.take_exit(node, exit, report);
             }
         }
         // A late report may be from before the exit.
         self.end_output(node, |id| !report.sending.contains(id) && !report.running.contains(id));
-        let offered = self.hosts[node].record.spec.capacity.get(&ResourceName::MEMORY);
-        let held = self.as_memory(report.booked_work_memory.unwrap_or(0).min(offered).max(0));
-        if self.hosts[node].booked_work_memory != held {
-            self.hosts[node].booked_work_memory = held;
-            self.freed(node);
+        self.note_booked_work_memory(node, report);
+        self.expire_launches(node);
+        Ok(())
+    }
+
+    fn is_sent_to(&self, node: NodeId, id: ContainerId) -> bool {
+        self.containers.get(&id).is_some_and(|grant| grant.node == node && grant.is_sent)
+    }
+
+    fn take_exit(&mut self, node: NodeId, exit: &Exit, report: &Report) {
+        if exit.exit_code.is_some() {
+            self.started(exit.id);
         }
+        if report.sending.contains(&exit.id) {
+            self.sending.insert((node, exit.id), self.containers[&exit.id].record.application);
+        }
+        let ending = match report.yielded.iter().find(|one| one.id == exit.id) {
+            Some(yielded) => {
+                self.note_yielded(yielded);
+                Ending::Preempted
+            }
+            None => Ending::Exited,
+        };
+        self.end(exit.id, ending, exit.exit_code);
+    }
+
+    fn note_booked_work_memory(&mut self, node: NodeId, report: &Report) {
+        let offered = self.hosts[node].record.spec.capacity.get(&ResourceName::MEMORY);
+        let memory = self.as_memory(report.booked_work_memory.unwrap_or(0).min(offered).max(0));
+        if self.hosts[node].booked_work_memory != memory {
+            self.hosts[node].booked_work_memory = memory;
+            self.review_node(node);
+        }
+    }
+
+    fn expire_launches(&mut self, node: NodeId) {
+        let now = self.now;
+        let is_overdue = |grant: &Grant| {
+            grant.record.state == ContainerState::Delivered
+                && grant.record.granted_at + LAUNCH_LIMIT <= now
+        };
         for id in self.hosts[node].containers.clone() {
-            let record = self.containers.get(&id).map(|held| &held.record);
-            if record.is_some_and(|record| {
-                record.state == ContainerState::Delivered
-                    && record.granted_at + LAUNCH_LIMIT <= self.now
-            }) {
-                self.stop(id, Ending::Expired, self.now);
+            if self.containers.get(&id).is_some_and(is_overdue) {
+                self.stop(id, Ending::Expired, now);
             }
         }
-        Ok(())
     }
 
     /// Stops waiting for the output of those of a node's ended containers that are picked.
@@ -79,8 +99,8 @@ impl Scheduler {
     /// The application of a container, if this node may send output for it.
     pub fn application_of(&self, name: &NodeName, id: ContainerId) -> Option<ApplicationId> {
         let node = self.host_id(name).ok()?;
-        let live = self.containers.get(&id).filter(|held| held.node == node);
-        live.map(|held| held.record.application).or(self.sending.get(&(node, id)).copied())
+        let live = self.containers.get(&id).filter(|grant| grant.node == node);
+        live.map(|grant| grant.record.application).or(self.sending.get(&(node, id)).copied())
     }
 
     /// Whether the node's orders are still those of that version.
@@ -129,7 +149,9 @@ impl Scheduler {
     fn order(&mut self, node: NodeId, id: ContainerId) -> Option<Order> {
         let record = &self.containers[&id].record;
         if record.state == ContainerState::Granted {
-            self.apps[&record.application].is_own(record).then_some(())?;
+            if !self.apps[&record.application].is_own(record) {
+                return None;
+            }
             self.deliver(id);
         }
         self.containers.get_mut(&id)?.is_sent = true;
@@ -140,15 +162,12 @@ impl Scheduler {
         let first = ContainerId(id.0 - i64::from(rank));
         let master = self.containers.get(&first).map_or(node, |leader| leader.node);
         let master = &self.hosts[master].record;
-        let slot = app.record.reservation.map(|reservation| &self.slots[&reservation]);
-        let ends_at = slot.and_then(|slot| slot.end_on(&self.hosts[node], self.now));
+        let claim = app.record.reservation.and_then(|id| self.hosts[node].balance.claim(id));
         let is_new = record.state == ContainerState::Delivered;
         let phase = match record.ends_at {
             Some(end) if end <= self.now => Phase::Kill,
             Some(_) => Phase::Stop,
-            None if slot.zip(ends_at).is_some_and(|(slot, end)| end - slot.grace <= self.now) => {
-                Phase::Notice
-            }
+            None if claim.is_some_and(|claim| claim.is_ending(self.now)) => Phase::Notice,
             None => Phase::Run,
         };
         Some(Order {
@@ -158,7 +177,7 @@ impl Scheduler {
             attempt: record.attempt,
             owner: app.record.owner.clone(),
             account: app.record.account.clone(),
-            ask: ask.filter(|_| is_new).cloned(),
+            ask: if is_new { ask.cloned() } else { None },
             index: record.index,
             rank,
             master: master
@@ -167,8 +186,8 @@ impl Scheduler {
                 .as_ref()
                 .map_or(master.name.to_string(), ToString::to_string),
             reservation: app.record.reservation,
-            ends_at,
-            token: (is_new && app.is_own(record)).then(|| app.record.driver_token()).flatten(),
+            ends_at: claim.map(|claim| claim.end(self.now)),
+            token: if is_new && app.is_own(record) { app.record.driver_token() } else { None },
         })
     }
 }

@@ -2,11 +2,14 @@
 
 use super::{
     Scheduler, Timer,
-    tree::{QueueId, ROOT},
+    state::{QueueId, ROOT},
 };
-use crate::model::{
-    Duration,
-    cluster::{ApplicationId, Rejected, RejectionReason, Waiting},
+use crate::{
+    delivery::Amounts,
+    model::{
+        Duration,
+        cluster::{ApplicationId, Rejected, RejectionReason, Waiting},
+    },
 };
 
 const BETWEEN_TRIES: Duration = Duration::SECOND;
@@ -17,62 +20,72 @@ impl Scheduler {
         self.refresh_shares();
         while self.touched.pass
             || !self.touched.contested.is_empty()
-            || !self.touched.slots.is_empty()
+            || !self.touched.bookings.is_empty()
         {
-            self.serve_all(false);
-            while let Some(slot) = self.touched.slots.pop_first() {
-                self.recall(slot);
-                self.note_usage(slot);
+            self.serve_bookings();
+            while let Some(id) = self.touched.bookings.pop_first() {
+                self.call_back(id);
+                self.note_usage(id);
             }
             while let Some(node) = self.touched.contested.pop_first() {
-                self.clear_for_reservations(node);
+                self.clear(node);
             }
-            let starving = self.serve_all(true);
+            // Clearing frees at once the room of containers that no node has heard of.
+            self.serve_bookings();
+            let starving = self.serve(ROOT);
             self.touched.pass = false;
-            starving.into_iter().for_each(|(id, ask)| self.hold_for(id, ask));
+            for (id, ask) in starving {
+                self.consider_setting_aside(id, ask);
+            }
         }
     }
 
-    /// Serves the reservations' leaves, and then perhaps the tree. Returns the first application
-    /// of each queue that found no room.
-    fn serve_all(&mut self, with_tree: bool) -> Vec<(ApplicationId, usize)> {
-        let (mut visited, mut starving) = (Vec::new(), Vec::<(ApplicationId, usize)>::new());
-        let leaves = self.slots.values().filter(|slot| slot.owed.has_any()).map(|slot| slot.leaf);
-        let tops: Vec<_> = leaves
-            .chain(with_tree.then_some(ROOT))
-            .filter(|top| self.tree[*top].wanting > 0)
-            .collect();
-        for top in tops {
-            while let Some(id) = self.next_turn(top, &mut visited) {
-                let queue = self.apps[&id].queue;
-                if let Err(lacking) = self.take_turn(id) {
-                    self.tree[queue].line.pass_over();
-                    if top == ROOT
-                        && starving.iter().all(|(other, _)| self.apps[other].queue != queue)
-                    {
-                        starving.extend(lacking.map(|ask| (id, ask)));
-                    }
-                    self.review_rejected(id);
+    fn serve_bookings(&mut self) {
+        let open = self.bookings.values().filter(|booking| booking.owed.has_any());
+        let leaves = open.map(|booking| booking.leaf).filter(|leaf| self.tree[*leaf].wanting > 0);
+        for leaf in leaves.collect::<Vec<_>>() {
+            self.serve(leaf);
+        }
+    }
+
+    /// Serves a queue and all below it. Returns the first application of each that found no room.
+    fn serve(&mut self, top: QueueId) -> Vec<(ApplicationId, usize)> {
+        let mut visited = Vec::new();
+        let mut starving = Vec::<(ApplicationId, usize)>::new();
+        while let Some(id) = self.next_turn(top, &mut visited) {
+            let queue = self.apps[&id].queue;
+            if let Err(lacking) = self.take_turn(id) {
+                self.tree[queue].line.pass_over();
+                if let Some(ask) = lacking
+                    && starving.iter().all(|(other, _)| self.apps[other].queue != queue)
+                {
+                    starving.push((id, ask));
                 }
+                self.review_rejected(id);
             }
         }
         for id in visited {
-            (self.tree[id].is_visited, self.tree[id].is_spent) = (false, false);
-            self.tree[id].line.reopen();
+            let queue = &mut self.tree[id];
+            queue.is_visited = false;
+            queue.is_spent = false;
+            queue.line.reopen();
         }
         starving
     }
 
-    /// Order is settled before any node is looked at.
+    /// The order is fixed before any node is looked at.
     #[inline]
     fn next_turn(&mut self, id: QueueId, visited: &mut Vec<QueueId>) -> Option<ApplicationId> {
         loop {
-            let (policy, mut best) = (self.tree[id].settings.policy, None);
+            let policy = self.tree[id].settings.policy;
+            let mut best = None;
             for index in 0..self.tree[id].children.len() {
                 let child = self.tree[id].children[index];
                 if self.tree[child].wanting > 0 && !self.tree[child].is_spent {
                     let rank = self.rank(child, policy);
-                    best = best.filter(|(least, _)| *least <= rank).or(Some((rank, child)));
+                    if best.is_none_or(|(least, _)| rank < least) {
+                        best = Some((rank, child));
+                    }
                 }
             }
             let Some((_, child)) = best else { break };
@@ -99,8 +112,9 @@ impl Scheduler {
             }
             match self.place(id, ask) {
                 Ok(nodes) => {
-                    self.use_hold(id, ask, &nodes);
-                    let (now, last) = (self.now, nodes[nodes.len() - 1]);
+                    self.use_set_aside(id, ask, &nodes);
+                    let now = self.now;
+                    let last = nodes[nodes.len() - 1];
                     let want = &mut self.apps.get_mut(&id).expect("it has the turn").wants[ask];
                     want.cursor = last;
                     if want.ask.hosts.contains(&self.hosts[last].record.name) {
@@ -116,7 +130,9 @@ impl Scheduler {
             .iter()
             .find(|(_, why)| matches!(why, Waiting::NoRoom | Waiting::Constraint))
             .map(|(ask, _)| *ask);
-        refusals.into_iter().for_each(|(ask, why)| self.count_failure(id, ask, &why));
+        for (ask, why) in refusals {
+            self.count_failure(id, ask, &why);
+        }
         Err(lacking)
     }
 
@@ -131,8 +147,10 @@ impl Scheduler {
             }
             _ => RejectionReason::CouldNotSchedule,
         };
-        let (now, app) = (self.now, self.app_mut(id));
-        let (is_own, containers) = (app.has_own() && ask == 0, app.pending(ask));
+        let now = self.now;
+        let app = self.app_mut(id);
+        let is_own = app.has_own() && ask == 0;
+        let containers = app.pending(ask);
         let want = &mut app.wants[ask];
         let tries = want.ask.tries.unwrap_or(
             if want.ask.tags.is_empty() && want.ask.constraint.is_none() { 0 } else { 3 },
@@ -140,7 +158,8 @@ impl Scheduler {
         if is_own || tries == 0 || now < want.next_try {
             return;
         }
-        (want.failures, want.next_try) = (want.failures + 1, now + BETWEEN_TRIES);
+        want.failures = want.failures + 1;
+        want.next_try = now + BETWEEN_TRIES;
         if want.failures < tries {
             return self.wake(now + BETWEEN_TRIES, Timer::Pass);
         }

@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Scheduler, app::App, nodes::NodeId};
+use super::{
+    Scheduler,
+    state::{App, NodeId},
+};
 use crate::model::cluster::{ApplicationId, Waiting};
 
 pub type Nodes = SmallVec<[NodeId; 4]>;
@@ -14,13 +17,14 @@ impl Scheduler {
         let app = &self.apps[&id];
         let count = app.step(ask);
         self.check_limits(app, ask, count)?;
-        let (size, shape) = (app.wants[ask].size.clone(), app.wants[ask].shape.clone());
+        let size = app.wants[ask].size.clone();
+        let shape = app.wants[ask].shape.clone();
         let mut nodes = Nodes::new();
         while nodes.len() < count as usize {
             let app = &self.apps[&id];
             match self.choose(app, ask, nodes.last().copied().unwrap_or(app.wants[ask].cursor)) {
                 Ok(node) => {
-                    self.occupy(node, id, &size, &shape, 1);
+                    self.occupy(node, id, &size, &shape);
                     nodes.push(node);
                 }
                 Err(waiting) => {
@@ -34,8 +38,11 @@ impl Scheduler {
 
     pub(super) fn unplace(&mut self, id: ApplicationId, ask: usize, nodes: &[NodeId]) {
         let want = &self.apps[&id].wants[ask];
-        let (size, shape) = (want.size.clone(), want.shape.clone());
-        nodes.iter().for_each(|node| self.occupy(*node, id, &size, &shape, -1));
+        let size = want.size.clone();
+        let shape = want.shape.clone();
+        for node in nodes {
+            self.vacate(*node, id, &size, &shape);
+        }
     }
 
     /// Whether a container of the ask may go on the node, leaving room aside.
@@ -61,21 +68,19 @@ impl Scheduler {
     #[inline]
     fn choose(&self, app: &App, ask: usize, start: NodeId) -> Result<NodeId, Waiting> {
         if let Some(reservation) = app.record.reservation {
-            return self.choose_seat(reservation, app, ask);
+            return self.choose_booked(reservation, app, ask);
         }
         let want = &app.wants[ask];
         let allows = |node| self.allows(app, ask, node);
         let has_memory = |node| self.has_memory_for(want, node);
-        let held = app
-            .hold
-            .iter()
-            .filter(|(size, _)| *size == want.size)
-            .flat_map(|(_, nodes)| nodes.iter().rev());
-        if let Some(node) = held.copied().find(|node| {
-            self.hosts[*node].spare(self.now).holds(&want.size)
-                && has_memory(*node)
-                && allows(*node)
-        }) {
+        if let Some(set_aside) = &app.set_aside
+            && set_aside.size == want.size
+            && let Some(&node) = set_aside.nodes.iter().rfind(|&&node| {
+                self.hosts[node].spare(self.now).covers(&want.size)
+                    && has_memory(node)
+                    && allows(node)
+            })
+        {
             return Ok(node);
         }
         if want.ask.names_places()
@@ -91,17 +96,18 @@ impl Scheduler {
             has_room = true;
             allows(node)
         };
-        let found = self.room.find(&want.size, start, &mut accepts);
-        let found = found.or_else(|| self.room.find(&want.size, 0, &mut accepts));
+        let found = self.free.find(&want.size, start, &mut accepts);
+        let found = found.or_else(|| self.free.find(&want.size, 0, &mut accepts));
         found.ok_or(if has_room { Waiting::Constraint } else { Waiting::NoRoom })
     }
 
     /// Delay scheduling: a named host, after one delay its rack, and after another any node,
     /// which is `None`.
     fn choose_nearby(&self, app: &App, ask: usize) -> Result<Option<NodeId>, Waiting> {
-        let (want, delay) = (&app.wants[ask], self.tree.locality_delay(app.queue));
+        let want = &app.wants[ask];
+        let delay = self.tree.locality_delay(app.queue);
         let fits = |node: &NodeId| {
-            self.room.holds(*node, &want.size)
+            self.free.covers(*node, &want.size)
                 && self.has_memory_for(want, *node)
                 && self.allows(app, ask, *node)
         };

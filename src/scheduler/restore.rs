@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, Timer, containers::Held};
+use super::{Scheduler, Timer, state::Grant};
 use crate::model::{
     Duration, ReservationId, Timestamp,
     cluster::{ApplicationId, Container, ContainerId, ContainerState, Stored},
@@ -14,52 +14,64 @@ const RETURN_TIME: Duration = Duration::MINUTE.times(3);
 impl Scheduler {
     pub fn restored(stored: Stored, node_timeout: Duration, now: Timestamp) -> Self {
         let mut this = Self::new(node_timeout, now);
-        (this.last_application, this.last_container) =
-            (ApplicationId(stored.last_application), ContainerId(stored.last_container));
+        this.last_application = ApplicationId(stored.last_application);
+        this.last_container = ContainerId(stored.last_container);
         for record in stored.nodes {
-            let (node, lost_at) = (this.add_host(record), now + node_timeout.max(RETURN_TIME));
+            let node = this.add_host(record);
+            let lost_at = now + node_timeout.max(RETURN_TIME);
             this.hosts[node].lost_at = lost_at;
             this.wake(lost_at, Timer::Silence(node));
         }
         let ids: Vec<_> = stored.applications.iter().map(|record| record.id).collect();
         for record in stored.applications {
-            let (id, has_called) = (record.id, record.progress.sequence.is_some());
+            let id = record.id;
+            let has_called = record.progress.sequence.is_some();
             this.adopt(record);
-            // The last answer is gone, so all that it may have held comes with the next.
-            this.app_mut(id).mailbox.answer = has_called.then(|| {
-                (Arc::default(), this.apps[&id].record.progress.told_until.unwrap_or(now))
-            });
+            // The last answer is gone, so all that it may have had comes with the next.
+            if has_called {
+                let app = this.app_mut(id);
+                let told_until = app.record.progress.told_until.unwrap_or(now);
+                app.mailbox.answer = Some((Arc::default(), told_until));
+            }
         }
-        stored.containers.into_iter().for_each(|record| this.take_back(record));
-        ids.into_iter().for_each(|id| this.review(id));
+        for record in stored.containers {
+            this.take_back(record);
+        }
+        for id in ids {
+            this.review(id);
+        }
         this.take_changes();
         this
     }
 
     fn take_back(&mut self, record: Container) {
-        let (id, application, state) = (record.id, record.application, record.state);
+        let id = record.id;
+        let application = record.application;
+        let state = record.state;
         let app =
             self.apps.get_mut(&application).expect("an application is stored with its containers");
-        let is_for_driver = !app.is_own(&record) && record.attempt == app.record.attempt;
-        match state {
-            ContainerState::Ended => {
-                return app.mailbox.ended.extend(is_for_driver.then_some(record));
+        if !app.is_own(&record) && record.attempt == app.record.attempt {
+            match state {
+                ContainerState::Ended => app.mailbox.ended.push(record.clone()),
+                ContainerState::Stopping => app.mailbox.stopping.push(id),
+                _ => app.mailbox.granted.push(id),
             }
-            ContainerState::Stopping => app.mailbox.stopping.extend(is_for_driver.then_some(id)),
-            _ => app.mailbox.granted.extend(is_for_driver.then_some(id)),
+        }
+        if state == ContainerState::Ended {
+            return;
         }
         app.containers.insert(id);
-        let (node, size) =
-            (self.host_ids[&record.node], self.columns.size(&record.shape.resources));
+        let node = self.host_ids[&record.node];
+        let size = self.columns.size(&record.shape.resources);
         self.hosts[node].containers.push(id);
-        self.occupy(node, application, &size, &record.shape, 1);
+        self.occupy(node, application, &size, &record.shape);
         match record.ends_at {
             Some(kill_at) => self.wake(kill_at, Timer::Kill(node)),
             None => self.charge(application, &size, 1),
         }
         self.containers.insert(
             id,
-            Held {
+            Grant {
                 record,
                 node,
                 size,
@@ -71,6 +83,6 @@ impl Scheduler {
 
     /// The reservations that applications wait for or run on.
     pub fn reservations(&self) -> impl Iterator<Item = ReservationId> {
-        self.slots.keys().copied()
+        self.bookings.keys().copied()
     }
 }

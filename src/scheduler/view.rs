@@ -2,10 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, Scheduler, amounts::Vector, tree::QueueId};
-use crate::model::{
-    NodeName, PlanName, QueuePath, QueueSettings, ReservationId, Resources, State, UserName,
-    cluster::{ApplicationId, Node, NodeState},
+use super::{
+    Result, Scheduler, Timer,
+    state::{Queue, Vector},
+};
+use crate::{
+    delivery::Amounts,
+    model::{
+        NodeName, PlanName, QueuePath, QueueSettings, ReservationId, Resources, State, Timestamp,
+        UserName,
+        cluster::{ApplicationId, Node, NodeState},
+    },
 };
 
 #[derive(Debug, Clone, Default)]
@@ -40,33 +47,33 @@ impl Scheduler {
         Ok(NodeLoad {
             node: host.record.clone(),
             state: host.state(self.now),
-            used: self.columns.resources(&host.used),
+            used: self.columns.resources(&host.balance.used),
             containers: host.containers.len(),
-            in_maintenance: self.columns.resources(&host.withheld_at(self.now)),
+            in_maintenance: self.columns.resources(&host.balance.withdrawn_at(self.now)),
         })
     }
 
-    /// What borrowers hold of a node that takes work, if anything.
+    /// What borrowers have of a node that takes work, if anything.
     pub fn borrowed(&self, name: &NodeName) -> Option<Resources> {
         let host = &self.hosts[*self.host_ids.get(name)?];
-        let mut borrowed = host.used.clone();
-        host.claims.iter().for_each(|claim| borrowed.add_vector(&claim.used, -1));
-        borrowed.add_vector(&self.least_borrowed_memory(host), 1);
+        let mut borrowed = host.balance.used.clone();
+        borrowed -= &host.balance.sum(|claim| claim.used.clone());
+        borrowed += &self.least_borrowed_memory(host);
         (host.takes_work() && borrowed.has_any()).then(|| self.columns.resources(&borrowed))
     }
 
     pub fn is_at_risk(&self, id: ReservationId) -> bool {
-        let reservation = self.slots.get(&id).and_then(|slot| slot.reservation.as_ref());
+        let reservation = self.bookings.get(&id).and_then(|booking| booking.reservation.as_ref());
         reservation.is_some_and(|reservation| reservation.status.is_at_risk())
     }
 
     pub fn reservations_at_work_on(&self, name: &NodeName) -> Vec<ReservationId> {
         let Some(node) = self.host_ids.get(name) else { return Vec::new() };
-        if self.slots.is_empty() {
+        if self.bookings.is_empty() {
             return Vec::new();
         }
         let staying = self.staying_on(&self.hosts[*node]);
-        staying.filter_map(|held| self.reservation_of(held)).collect()
+        staying.filter_map(|grant| self.reservation_of(grant)).collect()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &QueuePath> {
@@ -97,52 +104,74 @@ impl Scheduler {
 
     /// The tree, with a leaf for each active reservation.
     pub fn queues(&self) -> BTreeMap<QueuePath, QueueView> {
-        let mut views = BTreeMap::<_, QueueView>::new();
-        let mut show = |id: QueueId, reservation, entitlement| {
-            let queue = &self.tree[id];
-            let (mut used, mut pending) = (Vector::default(), Vector::default());
-            for app in queue.members.iter().map(|member| &self.apps[member]) {
-                used.add_vector(&app.usage, 1);
-                app.wanted()
-                    .for_each(|ask| pending.add(&app.wants[ask].size, app.pending(ask).into()));
-            }
-            let (settings, plan, drivers) = (
-                queue.settings.clone(),
-                queue.plan.clone(),
-                self.columns.resources(&queue.drivers),
-            );
-            views.insert(
-                queue.path.clone(),
-                QueueView {
-                    settings,
-                    plan,
-                    reservation,
-                    entitlement,
-                    drivers,
-                    ..QueueView::default()
-                },
-            );
-            for path in queue.path.ancestry() {
-                let view = views.entry(path).or_default();
-                view.used.add_times(&self.columns.resources(&used), 1);
-                view.pending.add_times(&self.columns.resources(&pending), 1);
-                view.applications += queue.members.len() as u32;
-            }
-        };
-        self.tree.ids.values().for_each(|id| show(*id, None, None));
-        for slot in self.slots.values() {
-            if let Some(active) = slot
-                .reservation
-                .as_ref()
-                .filter(|reservation| reservation.state(self.now) == State::Active)
+        let mut views = BTreeMap::new();
+        for id in self.tree.ids.values() {
+            self.show(&self.tree[*id], &mut views);
+        }
+        for booking in self.bookings.values() {
+            if let Some(reservation) = &booking.reservation
+                && reservation.state(self.now) == State::Active
             {
-                show(
-                    slot.leaf,
-                    Some((active.id, active.terms.owner.clone())),
-                    Some(active.entitlement(self.now)),
-                );
+                let view = self.show(&self.tree[booking.leaf], &mut views);
+                view.reservation = Some((reservation.id, reservation.terms.owner.clone()));
+                view.entitlement = Some(reservation.entitlement(self.now));
             }
         }
         views
+    }
+
+    /// Adds a queue's view, and counts its applications there and in all above it.
+    fn show<'a>(
+        &self,
+        queue: &Queue,
+        views: &'a mut BTreeMap<QueuePath, QueueView>,
+    ) -> &'a mut QueueView {
+        let mut used = Vector::default();
+        let mut pending = Vector::default();
+        for app in queue.members.iter().map(|member| &self.apps[member]) {
+            used += &app.usage;
+            pending += &app.all_pending();
+        }
+        for path in queue.path.ancestry() {
+            let view = views.entry(path).or_default();
+            view.used += &self.columns.resources(&used);
+            view.pending += &self.columns.resources(&pending);
+            view.applications += queue.members.len() as u32;
+        }
+        let view = views.entry(queue.path.clone()).or_default();
+        view.settings = queue.settings.clone();
+        view.plan = queue.plan.clone();
+        view.drivers = self.columns.resources(&queue.drivers);
+        view
+    }
+
+    /// The reservations that their plans' idle rules release.
+    pub fn idle(&self) -> Vec<ReservationId> {
+        let due = self.bookings.iter().filter(|(_, one)| one.usage.is_to_be_released(self.now));
+        due.map(|(id, _)| *id).collect()
+    }
+
+    /// What reservations are owed and want, but do not have. It names every resource.
+    pub fn undelivered(&self) -> Resources {
+        let mut short = Vector::default();
+        for booking in self.bookings.values() {
+            short += &booking.usage.undelivered();
+        }
+        let columns = 0..self.columns.count();
+        columns.map(|column| (self.columns.name(column), short.get(column))).collect()
+    }
+
+    /// What one reservation is owed and wants, but does not have, if anything.
+    pub fn undelivered_to(&self, id: ReservationId) -> Option<Resources> {
+        let short = self.bookings.get(&id)?.usage.undelivered();
+        short.has_any().then(|| self.columns.resources(&short))
+    }
+
+    /// When a slot next needs attention, if that is the next thing to do.
+    pub fn next_change_point(&self) -> Timestamp {
+        match self.timers.first() {
+            Some((due, Timer::Booking(_))) => *due,
+            _ => Timestamp::MAX,
+        }
     }
 }

@@ -207,7 +207,7 @@ fn in_an_ordinary_leaf_even_the_first_driver_is_held_to_the_share() {
     }
     // A driver that the share blocks keeps no room from others.
     world.until(30);
-    assert!(world.scheduler.hosts.iter().all(|host| !host.on_hold.has_any()));
+    assert!(world.scheduler.hosts.iter().all(|host| !host.set_aside.has_any()));
 }
 
 #[test]

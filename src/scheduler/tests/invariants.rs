@@ -7,12 +7,10 @@ use crate::model::{
 
 fn sum<'a>(sizes: impl Iterator<Item = &'a Resources>) -> Resources {
     let mut total = Resources::default();
-    sizes.for_each(|size| total.add_times(size, 1));
-    total
-        .iter()
-        .filter(|(_, amount)| *amount > 0)
-        .map(|(resource, amount)| (resource.clone(), amount))
-        .collect()
+    for size in sizes {
+        total += size;
+    }
+    total.positive()
 }
 
 impl World {
@@ -134,11 +132,12 @@ impl World {
             assert!(!node.is_lost || used.is_empty());
 
             let id = scheduler.host_ids[&node.name];
-            let mut on_hold = Vector::default();
-            for (size, nodes) in scheduler.apps.values().filter_map(|app| app.hold.as_ref()) {
-                on_hold.add(size, nodes.iter().filter(|held| **held == id).count() as i64);
+            let mut set_aside = Vector::default();
+            for one in scheduler.apps.values().filter_map(|app| app.set_aside.as_ref()) {
+                set_aside
+                    .add(&one.size, one.nodes.iter().filter(|node| **node == id).count() as i64);
             }
-            assert_eq!(scheduler.hosts[id].on_hold, on_hold);
+            assert_eq!(scheduler.hosts[id].set_aside, set_aside);
         }
         let is_in = |application: &Application, path: &QueuePath| {
             !application.state.is_over()

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    delivery::{Awaited, Dealer, Plans, Settings, Snapshot},
+    delivery::{Amounts, Awaited, Dealer, Plans, Settings, Snapshot},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         TargetKind,
@@ -346,6 +346,16 @@ impl World {
         containers: u32,
     ) -> ReservationId {
         self.try_book(start, seconds, resources, containers).unwrap().id
+    }
+
+    fn book_series(&mut self, request: Value) -> ReservationId {
+        self.last_reservation += 1;
+        let id = ReservationId(self.last_reservation);
+        let now = self.now;
+        let plan = self.plan();
+        let terms = from::<Request>(request).settle(plan.settings(), &UserName::ADMIN, now);
+        plan.admit(id, terms.unwrap(), now).unwrap();
+        id
     }
 
     fn cancel(&mut self, id: ReservationId) {

@@ -158,12 +158,7 @@ fn an_open_slot_moves_with_its_history_once_none_of_its_work_is_left_on_its_node
 fn the_open_occurrence_of_a_series_moves_too() {
     let mut world = two_nodes();
     let stages = json!([{"resources": gpus(4), "duration": "100s"}]);
-    let request: Request = from(
-        json!({"earliest_start": second(10), "stages": stages, "recurrence": {"every": "200s", "count": 2}}),
-    );
-    let (series, now, plan) = (ReservationId(1), world.now, world.plan());
-    plan.admit(series, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
-        .unwrap();
+    let series = world.book_series(json!({"earliest_start": second(10), "stages": stages, "recurrence": {"every": "200s", "count": 2}}));
     world.until(20);
     world.remove_node("n1");
     assert_eq!(history(&world, series), json!([[10, 20, "n1"], [20, 110, "n2"], [210, 310, "n2"]]));

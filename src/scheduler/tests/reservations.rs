@@ -84,6 +84,44 @@ fn unused_room_is_lent_and_taken_back_with_grace() {
 }
 
 #[test]
+fn room_is_kept_for_five_seconds_however_short_the_grace() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"grace": "1s"}));
+    world.book(0, 100, gpus(4), 2);
+    let borrower = world.submit(job(gpus(4), 1, 1), json!({}));
+    for (at, held) in [(4, 0), (5, 1)] {
+        world.until(at);
+        assert_eq!(world.held(borrower).len(), held, "at {at}");
+    }
+}
+
+#[test]
+fn an_occurrence_that_is_days_after_the_last_opens_on_time() {
+    let mut world = two_nodes();
+    let stages = json!([{"resources": gpus(4), "duration": "10s"}]);
+    let recurrence = json!({"every": "3d", "count": 2});
+    let series = world.book_series(
+        json!({"earliest_start": second(10), "stages": stages, "recurrence": recurrence}),
+    );
+    world.until(30);
+    let holder = world.submit(job(gpus(4), 1, 1), json!({"reservation": series}));
+    let start = second(10) + Duration::DAY.times(3);
+    // Time passes only to where the scheduler or the plan asks to be woken.
+    while world.now < start {
+        let wake =
+            world.scheduler.timers.iter().find(|(_, timer)| matches!(timer, Timer::Booking(_)));
+        let due = wake.map_or(Timestamp::MAX, |(due, _)| *due).min(world.plan().next_due());
+        assert!(due <= start);
+        world.now = due;
+        for host in &mut world.scheduler.hosts {
+            host.lost_at = due + NODE_TIMEOUT;
+        }
+        world.step();
+    }
+    assert_eq!(world.held(holder).len(), 1);
+}
+
+#[test]
 fn back_to_back_the_first_keeps_its_whole_slot_and_the_second_starts_on_time() {
     let mut world = World::new(&[("n1", "/r1", gpus(8))], json!({}));
     let borrower = world.submit(job(gpus(4), 1, 1), json!({}));
@@ -184,12 +222,7 @@ fn each_occurrence_ends_what_runs_and_leaves_what_waits_for_the_next() {
     let mut world = two_nodes();
     world.set_plan(json!({"grace": "2s", "at_end": "stop"}));
     let stages = json!([{"resources": gpus(4), "duration": "10s"}]);
-    let request: Request = from(
-        json!({"earliest_start": second(10), "stages": stages, "recurrence": {"every": "30s", "count": 2}}),
-    );
-    let (reservation, now, plan) = (ReservationId(1), world.now, world.plan());
-    plan.admit(reservation, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
-        .unwrap();
+    let reservation = world.book_series(json!({"earliest_start": second(10), "stages": stages, "recurrence": {"every": "30s", "count": 2}}));
     let apps =
         [(); 3].map(|()| world.submit(job(gpus(4), 1, 1), json!({"reservation": reservation})));
     use ApplicationState::{Killed, Running, Waiting};

@@ -299,14 +299,14 @@ impl Simulation {
         self.drivers.iter().for_each(|id| drop(self.world.scheduler.kill(*id, String::new())));
         for _ in 0..3000 {
             self.tick(false);
-            if self.world.scheduler.apps.is_empty() && self.world.scheduler.slots.is_empty() {
+            if self.world.scheduler.apps.is_empty() && self.world.scheduler.bookings.is_empty() {
                 assert!(self.machines.values().all(|machine| machine.running.is_empty()));
                 return assert!(
                     self.world
                         .scheduler
                         .hosts
                         .iter()
-                        .all(|host| !host.on_hold.has_any() && host.claims.is_empty())
+                        .all(|host| !host.set_aside.has_any() && host.balance.claims.is_empty())
                 );
             }
         }

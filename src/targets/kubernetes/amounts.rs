@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::model::{Amount, MAX_AMOUNT, ResourceName, Resources};
+use crate::{
+    delivery::Amounts,
+    model::{Amount, MAX_AMOUNT, ResourceName, Resources},
+};
 
 /// Leaves room to add up the largest cluster.
 const MOST: Amount = MAX_AMOUNT >> 15;
@@ -49,24 +52,24 @@ pub fn resources(list: &Value) -> Resources {
 
 /// What the scheduler counts for a pod, or would for one made from a template.
 pub fn pod_size(spec: &Value) -> Resources {
-    let (mut running, mut most) = (Resources::default(), Resources::default());
+    let mut running = Resources::default();
+    let mut most = Resources::default();
     for first in items(&spec["initContainers"]) {
         let mut during = running.clone();
-        during.add_times(&asked(first), 1);
-        raise(&mut most, &during);
+        during += &asked(first);
+        most = most.at_least(&during);
         if first["restartPolicy"] == "Always" {
             running = during;
         }
     }
-    items(&spec["containers"]).for_each(|container| running.add_times(&asked(container), 1));
-    raise(&mut most, &running);
+    for container in items(&spec["containers"]) {
+        running += &asked(container);
+    }
+    most = most.at_least(&running);
     // A request for the whole pod is at least the sum of its containers'.
-    raise(&mut most, &resources(&spec["resources"]["requests"]));
-    most.add_times(&resources(&spec["overhead"]), 1);
-    most.iter()
-        .filter(|(_, amount)| *amount > 0)
-        .map(|(name, amount)| (name.clone(), amount))
-        .collect()
+    most = most.at_least(&resources(&spec["resources"]["requests"]));
+    most += &resources(&spec["overhead"]);
+    most.positive()
 }
 
 /// A limit with no request stands for it.
@@ -78,12 +81,6 @@ fn asked(container: &Value) -> Resources {
         }
     }
     asked
-}
-
-fn raise(most: &mut Resources, to: &Resources) {
-    for (resource, amount) in to.iter() {
-        most.add(resource, (amount - most.get(resource)).max(0));
-    }
 }
 
 #[cfg(test)]

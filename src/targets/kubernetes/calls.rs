@@ -7,7 +7,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::cluster::Key;
+use super::kind::Key;
 
 pub enum Call {
     Create(Value),
@@ -50,7 +50,8 @@ impl Call {
         let send = |request: Result<_, _>| async move {
             client.request_text(request.map_err(Error::BuildRequest)?).await.map(drop)
         };
-        let (post, patch) = (PostParams::default(), PatchParams::default());
+        let post = PostParams::default();
+        let patch = PatchParams::default();
         let bytes = |object: &Value| object.to_string().into_bytes();
         let deletion = |uid: &str, seconds: i64| DeleteParams {
             grace_period_seconds: Some(seconds.try_into().unwrap_or(u32::MAX)),

@@ -9,86 +9,21 @@ use foldhash::HashMap;
 use futures_util::{Stream, StreamExt, stream::select_all};
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind},
+    api::DynamicObject,
     runtime::watcher::{self, Event, watcher},
 };
 
 use super::{
     NAME,
-    objects::{Node, Object, Pod, Quota},
+    kind::{Key, Kind},
+    objects::{Node, Object, Quota},
+    pod::{Place, Pod, Role},
 };
 use crate::{
-    delivery::{Nodes, Place, Standing},
+    delivery::Nodes,
     model::{NodeName, NodeSettings, Resources},
     plan::Running,
 };
-
-/// A watch is renewed this often, which also bounds how long a dead connection goes unnoticed.
-const WATCH_SECONDS: u32 = 60;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Node,
-    Pod,
-    Quota,
-    ReplicaSet,
-    StatefulSet,
-    Job,
-    Class,
-    Policy,
-    PolicyBinding,
-}
-
-impl Kind {
-    pub const WORKLOADS: [Self; 3] = [Self::ReplicaSet, Self::StatefulSet, Self::Job];
-    pub const INSTALLED: [Self; 3] = [Self::Class, Self::Policy, Self::PolicyBinding];
-
-    fn all() -> impl Iterator<Item = Self> {
-        [[Self::Node, Self::Pod, Self::Quota], Self::WORKLOADS, Self::INSTALLED]
-            .into_iter()
-            .flatten()
-    }
-
-    pub fn resource(self) -> ApiResource {
-        let (group, kind) = match self {
-            Self::Node => ("", "Node"),
-            Self::Pod => ("", "Pod"),
-            Self::Quota => ("", "ResourceQuota"),
-            Self::ReplicaSet => ("apps", "ReplicaSet"),
-            Self::StatefulSet => ("apps", "StatefulSet"),
-            Self::Job => ("batch", "Job"),
-            Self::Class => ("scheduling.k8s.io", "PriorityClass"),
-            Self::Policy => ("admissionregistration.k8s.io", "ValidatingAdmissionPolicy"),
-            Self::PolicyBinding => {
-                ("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding")
-            }
-        };
-        ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind))
-    }
-
-    fn selection(self) -> watcher::Config {
-        let all = watcher::Config::default().timeout(WATCH_SECONDS);
-        match self {
-            Self::Node | Self::ReplicaSet | Self::StatefulSet | Self::Job => all,
-            Self::Pod => all.fields("status.phase!=Succeeded,status.phase!=Failed"),
-            _ => all.fields(&format!("metadata.name={NAME}")),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub kind: Kind,
-    /// Empty for a kind that has none.
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self { kind, namespace: namespace.into(), name: name.into() }
-    }
-}
 
 type News = (Kind, watcher::Result<Event<DynamicObject>>);
 
@@ -147,7 +82,8 @@ impl Cluster {
             Event::InitDone => {
                 self.objects.retain(|key, _| key.kind != kind);
                 self.objects.extend(self.listing.remove(&kind).into_iter().flatten());
-                (self.has_changed, self.has_resized) = (true, true);
+                self.has_changed = true;
+                self.has_resized = true;
             }
             Event::Apply(object) => self.set(key(&object), Object::read(kind, &object)),
             Event::Delete(object) => self.set(key(&object), None),
@@ -164,11 +100,13 @@ impl Cluster {
         if old != new {
             self.has_changed = true;
             self.has_resized |= old.iter().chain(&new).any(|object| match object {
-                Object::Pod(pod) => pod.occupant.standing == Standing::Fixed,
+                Object::Pod(pod) => pod.role == Role::System,
                 _ => key.kind == Kind::Node,
             });
         }
-        self.objects.extend(new.map(|new| (key, new)));
+        if let Some(new) = new {
+            self.objects.insert(key, new);
+        }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
@@ -200,24 +138,24 @@ impl Cluster {
         }
     }
 
-    /// What the pods of one standing hold on each node that has any.
-    pub fn held_by(&self, standing: Standing) -> HashMap<NodeName, Resources> {
-        let mut held = HashMap::<_, Resources>::default();
-        for one in self.pods().map(|pod| &pod.occupant).filter(|one| one.standing == standing) {
-            if let Some(node) = one.node() {
-                held.entry(node.clone()).or_default().add_times(&one.size, 1);
+    /// What the pods of one role use on each node that has any.
+    pub fn used_by(&self, role: Role) -> HashMap<NodeName, Resources> {
+        let mut used = HashMap::<_, Resources>::default();
+        for pod in self.pods().filter(|pod| pod.role == role) {
+            if let Some(node) = pod.node() {
+                *used.entry(node.clone()).or_default() += &pod.size;
             }
         }
-        held
+        used
     }
 
     /// Where tenants are at work. Pods outlast a short absence of their node, so they count until
     /// the cluster gives them or the node up.
     pub fn running(&self) -> Running {
         let mut running = Running::default();
-        for one in self.pods().map(|pod| &pod.occupant) {
-            if let (Place::Bound(node), Some(id)) = (&one.place, one.reservation)
-                && one.leaves_at.is_none()
+        for pod in self.pods() {
+            if let (Place::Bound(node), Some(id)) = (&pod.place, pod.reservation)
+                && pod.leaves_at.is_none()
                 && self.get(&Key::new(Kind::Node, "", node.as_str())).is_some()
             {
                 running.entry(node.clone()).or_default().push(id);
@@ -228,16 +166,17 @@ impl Cluster {
 
     /// What can be promised: all that is allocatable, less what cannot be evicted.
     pub fn capacity(&self) -> Nodes {
-        let (fixed, mut nodes) = (self.held_by(Standing::Fixed), Nodes::default());
+        let system = self.used_by(Role::System);
+        let mut nodes = Nodes::default();
         for Node { settings, is_in_service, taints, .. } in self.nodes() {
             let capacity = settings.capacity.iter().map(|(resource, amount)| {
-                let left = amount - fixed.get(&settings.name).map_or(0, |held| held.get(resource));
+                let left = amount - system.get(&settings.name).map_or(0, |used| used.get(resource));
                 (resource.clone(), if *is_in_service { left.max(0) } else { 0 })
             });
             nodes.all.push(NodeSettings { capacity: capacity.collect(), ..settings.clone() });
-            nodes
-                .taints
-                .extend((!taints.is_empty()).then(|| (settings.name.clone(), taints.clone())));
+            if !taints.is_empty() {
+                nodes.taints.insert(settings.name.clone(), taints.clone());
+            }
         }
         nodes
     }

@@ -7,9 +7,15 @@
 mod amounts;
 mod calls;
 mod cluster;
+mod comparison;
+mod kind;
+mod matching;
 mod objects;
+mod pod;
 mod session;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeMap,
@@ -22,7 +28,7 @@ use tokio::sync::{Notify, watch};
 use self::session::Session;
 use super::{Observed, SharedUse, Target};
 use crate::{
-    delivery::{Ledger, Snapshot, compare},
+    delivery::{History, Snapshot},
     model::{
         PlanName, ReservationId, TargetHealth, TargetKind, Timestamp, Undelivered, cluster::Run,
     },
@@ -76,15 +82,14 @@ impl Kubernetes {
 
     /// Follows the cluster until no plan is left for it. `open` are the runs with no end on record.
     pub async fn work(&self, open: Vec<Run>, clock: Clock<'_>) {
-        let (mut ledger, mut pause) = (Ledger::new(open), SHORTEST_PAUSE);
+        let (mut history, mut pause) = (History::new(open), SHORTEST_PAUSE);
         loop {
             let began = clock();
-            let Err(error) = Session::follow(self, &mut ledger, clock).await else { break };
+            let Err(error) = Session::follow(self, &mut history, clock).await else { break };
             let away = format!("{error}: {}", error.root_cause());
             if self.owed.borrow().plans.is_empty() {
                 tracing::warn!("quotas and holds may be left in the cluster: {away}");
-                let nothing = compare(&[], &[], clock());
-                self.tell(|news| ledger.note(&nothing, &nothing, &mut news.entries, clock()));
+                self.tell(|news| history.close_all(&mut news.entries, clock()));
                 break;
             }
             {

@@ -9,14 +9,12 @@ use super::{
     GATE, HOLD_CLASS, HOLD_PRIORITY, MANAGER_LABEL, NAME, NODE_ANNOTATION, RESERVATION_LABEL,
     WOKEN_ANNOTATION,
     amounts::{amount, entries, items, pod_size, resource, resources},
-    cluster::Kind,
+    kind::Kind,
+    pod::{Gate, Place, Pod, Role},
 };
-use crate::{
-    delivery::{Occupant, Place, Standing},
-    model::{
-        Amount, Duration, LabelName, Labels, NodeName, NodeSettings, ReservationId, ResourceName,
-        Resources, Timestamp, is_system_namespace,
-    },
+use crate::model::{
+    Amount, LabelName, Labels, NodeName, NodeSettings, ReservationId, ResourceName, Resources,
+    Timestamp, is_system_namespace,
 };
 
 const RACK_LABEL: &str = "earmark/rack";
@@ -27,7 +25,7 @@ pub const NODE_TERMS: &str =
 pub enum Object {
     Node(Node),
     Pod(Box<Pod>),
-    Hold(Hold),
+    HoldPod(HoldPod),
     Quota(Quota),
     Workload(Workload),
     /// A part of `deploy/kubernetes`, of which it matters only that it is there.
@@ -44,28 +42,10 @@ pub struct Node {
     pub names: BTreeMap<ResourceName, String>,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Pod {
-    pub occupant: Occupant,
-    /// When it was told to stop, by the cluster's clock.
-    pub stopping_since: Option<Timestamp>,
-    /// How long it gets to stop, or would like to.
-    pub grace_seconds: i64,
-    pub gate: Option<Gate>,
-}
-
-/// What a pod that waits has, and keeps when it is admitted.
-#[derive(Debug, PartialEq)]
-pub struct Gate {
-    pub version: String,
-    pub other_gates: Vec<Value>,
-    pub node_terms: Vec<Value>,
-}
-
 /// A pod that never runs. The scheduler keeps lower priorities out of the room of a pod that is
 /// nominated for a node, and unlike a bound one it may be nominated while borrowers are still there.
 #[derive(Debug, PartialEq)]
-pub struct Hold {
+pub struct HoldPod {
     pub uid: String,
     pub node: Option<NodeName>,
     pub is_nominated: bool,
@@ -114,7 +94,7 @@ impl Object {
             Kind::Node => node(object).map(Self::Node),
             Kind::Pod if object.data["spec"]["priorityClassName"] == HOLD_CLASS => {
                 (object.namespace()? == NAME && object.metadata.deletion_timestamp.is_none())
-                    .then(|| Self::Hold(hold(object)))
+                    .then(|| Self::HoldPod(hold_pod(object)))
             }
             Kind::Pod => pod(object).map(|pod| Self::Pod(pod.into())),
             Kind::Quota => quota(object).map(Self::Quota),
@@ -126,7 +106,7 @@ impl Object {
     }
 }
 
-/// Leaves out those with no value, which earmark's labels cannot hold.
+/// Leaves out those with no value, which earmark's labels cannot have.
 fn labels<'a>(pairs: impl Iterator<Item = (&'a String, &'a str)>) -> Labels {
     pairs.filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok())).collect()
 }
@@ -144,7 +124,8 @@ fn condition<'a>(object: &'a DynamicObject, kind: &str) -> Option<&'a Value> {
 }
 
 fn node(object: &DynamicObject) -> Option<Node> {
-    let (spec, allocatable) = (&object.data["spec"], &object.data["status"]["allocatable"]);
+    let spec = &object.data["spec"];
+    let allocatable = &object.data["status"]["allocatable"];
     let names = entries(allocatable).filter_map(|(name, _)| Some((resource(name)?, name.clone())));
     // Nodes list sizes of huge pages that they have none of, which would clutter the plan.
     let capacity = resources(allocatable);
@@ -170,12 +151,12 @@ fn node(object: &DynamicObject) -> Option<Node> {
     })
 }
 
-fn standing(object: &DynamicObject, namespace: &str) -> Standing {
+fn role(object: &DynamicObject, namespace: &str) -> Role {
     let spec = &object.data["spec"];
     if is_system_namespace(namespace) {
-        Standing::Fixed
+        Role::System
     } else if spec["priorityClassName"] == NAME {
-        Standing::Tenant
+        Role::Tenant
     } else if spec["priority"].as_i64() >= Some(HOLD_PRIORITY)
         || object
             .owner_references()
@@ -183,64 +164,77 @@ fn standing(object: &DynamicObject, namespace: &str) -> Standing {
             .any(|owner| ["DaemonSet", "Node"].contains(&&*owner.kind))
         || object.annotations().contains_key("kubernetes.io/config.mirror")
     {
-        Standing::Fixed
+        Role::System
     } else {
-        Standing::Borrower
+        Role::Borrower
     }
 }
 
 fn pod(object: &DynamicObject) -> Option<Pod> {
-    let (spec, metadata, namespace) = (&object.data["spec"], &object.metadata, object.namespace()?);
-    let standing = standing(object, &namespace);
-    let is_tenant = standing == Standing::Tenant;
-    let (gates, other_gates): (Vec<_>, _) =
-        items(&spec["schedulingGates"]).cloned().partition(|gate| gate["name"] == GATE);
-    let node_terms = || spec.pointer(NODE_TERMS).into_iter().flat_map(items);
-    let place = match spec["nodeName"].as_str() {
-        Some(node) => Place::Bound(node.parse().ok()?),
-        None if !is_tenant => return None,
-        None if !gates.is_empty() => Place::Waiting,
-        // Its affinity can no longer change, so this is where it was sent.
-        None => {
-            let tie = items(&node_terms().next()?["matchFields"]).last()?;
-            Place::Admitted(tie["values"][0].as_str()?.parse().ok()?)
-        }
-    };
-    let gate = (place == Place::Waiting).then(|| Gate {
-        version: object.resource_version().unwrap_or_default(),
-        other_gates,
-        node_terms: node_terms().cloned().collect(),
-    });
-    let selected = entries(&spec["nodeSelector"]).filter(|_| gate.is_some());
-    let named = object.labels().get(RESERVATION_LABEL).filter(|_| is_tenant);
+    let spec = &object.data["spec"];
+    let namespace = object.namespace()?;
+    let role = role(object, &namespace);
+    let place = place(spec, role)?;
+    let mut gate = None;
+    let mut selected = Labels::new();
+    if place == Place::Waiting {
+        gate = Some(Gate {
+            version: object.resource_version().unwrap_or_default(),
+            other_gates: items(&spec["schedulingGates"])
+                .filter(|gate| gate["name"] != GATE)
+                .cloned()
+                .collect(),
+            node_terms: node_terms(spec).cloned().collect(),
+        });
+        let selector = entries(&spec["nodeSelector"]);
+        selected = labels(selector.filter_map(|(name, value)| Some((name, value.as_str()?))));
+    }
+    let named = if role == Role::Tenant { object.labels().get(RESERVATION_LABEL) } else { None };
     let unscheduled =
         condition(object, "PodScheduled").filter(|one| one["reason"] == "Unschedulable");
-    let leaves_at = metadata.deletion_timestamp.as_ref().map(time);
     let own_grace = spec["terminationGracePeriodSeconds"].as_i64();
-    let grace_seconds = metadata.deletion_grace_period_seconds.or(own_grace).unwrap_or(30);
-    let occupant = Occupant {
-        id: object.uid()?,
+    Some(Pod {
+        uid: object.uid()?,
         name: object.name_any(),
         namespace,
-        standing,
+        role,
         place,
         size: pod_size(spec),
         // No reservation has the id 0, so a misspelt label matches none.
         reservation: named.map(|id| id.parse().unwrap_or(ReservationId(0))),
-        labels: labels(selected.filter_map(|(name, value)| Some((name, value.as_str()?)))),
+        labels: selected,
         priority: spec["priority"].as_i64().unwrap_or(0) as i32,
         created_at: created_at(object),
-        leaves_at,
+        leaves_at: object.metadata.deletion_timestamp.as_ref().map(time),
+        grace_seconds: object.metadata.deletion_grace_period_seconds.or(own_grace).unwrap_or(30),
         obstacle: unscheduled.and_then(|one| one["message"].as_str()).map(Into::into),
-    };
-    let stopping_since =
-        leaves_at.map(|at| at - Duration::SECOND.times(grace_seconds.min(i32::MAX.into())));
-    Some(Pod { occupant, stopping_since, grace_seconds, gate })
+        gate,
+    })
 }
 
-fn hold(object: &DynamicObject) -> Hold {
+/// Of those that are not bound, only a tenant's pods matter.
+fn place(spec: &Value, role: Role) -> Option<Place> {
+    if let Some(node) = spec["nodeName"].as_str() {
+        return Some(Place::Bound(node.parse().ok()?));
+    }
+    if role != Role::Tenant {
+        return None;
+    }
+    if items(&spec["schedulingGates"]).any(|gate| gate["name"] == GATE) {
+        return Some(Place::Waiting);
+    }
+    // Its affinity can no longer change, so this is where it was sent.
+    let tie = items(&node_terms(spec).next()?["matchFields"]).last()?;
+    Some(Place::Admitted(tie["values"][0].as_str()?.parse().ok()?))
+}
+
+fn node_terms(spec: &Value) -> impl Iterator<Item = &Value> {
+    spec.pointer(NODE_TERMS).into_iter().flat_map(items)
+}
+
+fn hold_pod(object: &DynamicObject) -> HoldPod {
     let node = object.annotations().get(NODE_ANNOTATION);
-    Hold {
+    HoldPod {
         uid: object.uid().unwrap_or_default(),
         node: node.and_then(|name| name.parse().ok()),
         is_nominated: node.is_some_and(|name| object.data["status"]["nominatedNodeName"] == **name),
@@ -251,7 +245,8 @@ fn hold(object: &DynamicObject) -> Hold {
 }
 
 fn quota(object: &DynamicObject) -> Option<Quota> {
-    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let spec = &object.data["spec"];
+    let status = &object.data["status"];
     let limits = |list| {
         entries(list)
             .filter_map(|(key, quantity)| Some((key.clone(), amount(&limited_by(key)?, quantity))))
@@ -269,7 +264,8 @@ fn quota(object: &DynamicObject) -> Option<Quota> {
 }
 
 fn workload(kind: Kind, object: &DynamicObject) -> Option<Workload> {
-    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let spec = &object.data["spec"];
+    let status = &object.data["status"];
     let count = |field: &Value| field.as_i64().unwrap_or(0);
     let is_short = if kind == Kind::Job {
         let has = |kind| condition(object, kind).is_some_and(|one| one["status"] == "True");

@@ -12,20 +12,23 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::{
     Clock, Kubernetes, Report,
-    cluster::{self, Cluster, Key},
+    cluster::{self, Cluster},
+    comparison::Comparison,
+    kind::Key,
     locked,
+    pod::Role,
     steps::{Phase, Step, Steps},
 };
 use crate::{
-    delivery::{Ledger, Nodes, Snapshot, Standing, compare},
-    model::Timestamp,
+    delivery::{Amounts, History, Nodes, Snapshot},
+    model::{ReservationId, Timestamp},
     targets::NodeUse,
 };
 
 /// How often an idle follower makes sure that the cluster still answers, and looks at it all again.
 const RESYNC: Duration = Duration::from_secs(60);
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
-/// How long a pass waits to see the writes of the one before. Without them it could give a seat twice.
+/// How long a pass waits to see the writes of the one before. Without them it could give a container twice.
 const ECHO_TIMEOUT: Duration = Duration::from_secs(3);
 const CALLS_AT_ONCE: usize = 16;
 /// A pass leaves the rest to the next, so that a slot which opens meanwhile goes first.
@@ -62,7 +65,7 @@ impl<'a> Session<'a> {
     /// Returns once no plan is left, and what was made for the plans has been removed.
     pub async fn follow(
         target: &'a Kubernetes,
-        ledger: &mut Ledger,
+        history: &mut History,
         clock: Clock<'a>,
     ) -> Result<()> {
         let mut config = Config::infer()
@@ -73,7 +76,8 @@ impl<'a> Session<'a> {
         let client = Client::try_from(config).context("cannot use the kubeconfig")?;
         let mut news = cluster::watch(&client).ready_chunks(1024);
         let mut session = Self { target, clock, client, nodes: None, failures: BTreeMap::new() };
-        let (mut cluster, mut owed) = (Cluster::new(), target.owed.subscribe());
+        let mut cluster = Cluster::new();
+        let mut owed = target.owed.subscribe();
         let mut resync = interval(RESYNC);
         resync.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut last = Outcome { ended: Instant::now(), due: Timestamp::MIN, rest: Duration::ZERO };
@@ -81,7 +85,7 @@ impl<'a> Session<'a> {
             let wait = session.wait(&cluster, &last);
             if wait.is_zero() {
                 let snapshot = owed.borrow_and_update().clone();
-                last = session.pass(&snapshot, &mut cluster, ledger).await?;
+                last = session.pass(&snapshot, &mut cluster, history).await?;
                 if snapshot.plans.is_empty() && cluster.awaited.is_empty() {
                     return Ok(());
                 }
@@ -120,52 +124,30 @@ impl<'a> Session<'a> {
         &mut self,
         owed: &Snapshot,
         cluster: &mut Cluster,
-        ledger: &mut Ledger,
+        history: &mut History,
     ) -> Result<Outcome> {
-        let (now, began) = ((self.clock)(), Instant::now());
-        let borrowed = cluster.held_by(Standing::Borrower);
-        *self.target.node_use.lock() = NodeUse { borrowed, running: Some(cluster.running()) };
-        if std::mem::take(&mut cluster.has_resized) {
-            let nodes = cluster.capacity();
-            if self.nodes.as_ref() != Some(&nodes) {
-                self.target.tell(|news| news.nodes = Some(self.nodes.insert(nodes).clone()));
-            }
-        }
-        let (dry_run, real): (Vec<_>, Vec<_>) = owed
-            .plans
-            .values()
-            .map(|plan| &**plan)
-            .partition(|plan| plan.settings.target.is_dry_run());
-        let occupants: Vec<_> = cluster.pods().map(|pod| &pod.occupant).collect();
-        let real = compare(&real, &occupants, now);
-        let dry_run = compare(&dry_run, if dry_run.is_empty() { &[] } else { &occupants }, now);
+        let now = (self.clock)();
+        let began = Instant::now();
+        self.publish_nodes(cluster);
+        let plans = owed.plans.values().map(|plan| &**plan);
+        let (dry_run, real): (Vec<_>, Vec<_>) =
+            plans.partition(|plan| plan.settings.target.is_dry_run());
+        let pods: Vec<_> = cluster.pods().collect();
+        let real = Comparison::of(&real, &pods, now);
+        let mut dry_run =
+            Comparison::of(&dry_run, if dry_run.is_empty() { &[] } else { &pods }, now);
         let steps = Steps::toward(&real, cluster, now);
         let supposed = Steps::toward(&dry_run, cluster, now).all.into_iter();
         let would = supposed.filter(|step| step.phase != Phase::Remove).map(|step| step.what);
-        let idle_due =
-            self.target.tell(|news| ledger.note(&real, &dry_run, &mut news.entries, now));
+        let idle_due = self.record(&real, &mut dry_run, history, now);
         let deciding = began.elapsed();
 
         let written = self.take(&steps.all).await?;
-        let shortfall = real.uses.iter().filter_map(|(id, one)| {
-            let namespace = one.reservation.terms.namespace.as_ref();
-            let unsettled =
-                namespace.filter(|name| one.is_open && steps.unsettled.contains(name.as_str()));
-            let unsettled =
-                unsettled.map(|name| format!("the quota of {name} is not yet in force"));
-            Some((*id, one.shortfall.clone().or(unsettled)?))
-        });
-        let mut problems =
-            steps.problems.iter().chain(self.failures.values().map(|failure| &failure.problem));
-        let problem = problems.next().map(|first| match problems.count() {
-            0 => first.clone(),
-            more => format!("{first} (and {more} more)"),
-        });
         let report = Report {
             last_pass: Some((now, began.elapsed())),
             away: None,
-            problem,
-            shortfall: shortfall.collect(),
+            problem: self.problem(&steps),
+            shortfall: shortfall(&real, &steps),
             would: would.take(MOST_LISTED).collect(),
         };
         if std::mem::replace(&mut *locked(&self.target.report), report).away.is_some() {
@@ -177,8 +159,50 @@ impl<'a> Session<'a> {
         Ok(Outcome { ended: Instant::now(), due, rest: 4 * deciding })
     }
 
+    /// Tells the plans what the nodes have, and what runs there.
+    fn publish_nodes(&mut self, cluster: &mut Cluster) {
+        let borrowed = cluster.used_by(Role::Borrower);
+        *self.target.node_use.lock() = NodeUse { borrowed, running: Some(cluster.running()) };
+        if std::mem::take(&mut cluster.has_resized) {
+            let nodes = cluster.capacity();
+            if self.nodes.as_ref() != Some(&nodes) {
+                self.target.tell(|news| news.nodes = Some(self.nodes.insert(nodes).clone()));
+            }
+        }
+    }
+
+    /// Returns when the idle rule is next due.
+    fn record<'p>(
+        &self,
+        real: &Comparison<'p>,
+        dry_run: &mut Comparison<'p>,
+        history: &mut History,
+        now: Timestamp,
+    ) -> Timestamp {
+        // A dry run evicts and delivers nothing, so it counts only for who is present.
+        for sighting in &mut dry_run.sightings {
+            sighting.is_preempted = false;
+        }
+        let sightings = real.sightings.iter().chain(&dry_run.sightings);
+        let readings = real.near.iter().map(|(id, near)| (*id, &near.plan.name, &near.reading));
+        self.target.tell(|news| {
+            history.note_occupants(sightings, &mut news.entries, now);
+            history.note_slots(readings, &mut news.entries, now)
+        })
+    }
+
+    fn problem(&self, steps: &Steps) -> Option<String> {
+        let failures = self.failures.values().map(|failure| &failure.problem);
+        let mut problems = steps.problems.iter().chain(failures);
+        let first = problems.next()?;
+        Some(match problems.count() {
+            0 => first.clone(),
+            more => format!("{first} (and {more} more)"),
+        })
+    }
+
     /// Takes the steps, phase by phase, and returns what it wrote to. A step that the cluster
-    /// refuses is tried again later and holds up no other. Any other failure ends the session.
+    /// refuses is tried again later and delays no other. Any other failure ends the session.
     async fn take(&mut self, steps: &[Step]) -> Result<Vec<Key>> {
         let now = Instant::now();
         let mut old = std::mem::take(&mut self.failures);
@@ -217,4 +241,20 @@ impl<'a> Session<'a> {
         }
         Ok(written)
     }
+}
+
+/// Why each reservation has less than it asks for.
+fn shortfall(comparison: &Comparison, steps: &Steps) -> BTreeMap<ReservationId, String> {
+    let mut shortfall = BTreeMap::new();
+    for (id, near) in &comparison.near {
+        if let Some(why) = &near.shortfall {
+            shortfall.insert(*id, why.clone());
+        } else if let Some(namespace) = &near.reservation.terms.namespace
+            && near.reading.owed.has_any()
+            && steps.not_in_force.contains(namespace.as_str())
+        {
+            shortfall.insert(*id, format!("the quota of {namespace} is not yet in force"));
+        }
+    }
+    shortfall
 }

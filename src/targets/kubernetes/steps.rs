@@ -8,15 +8,14 @@ use super::{
     GATE, HOLD_CLASS, MANAGER_LABEL, NAME, NODE_ANNOTATION, RESERVATION_LABEL, WOKEN_ANNOTATION,
     amounts::quantity,
     calls::Call,
-    cluster::{Cluster, Key, Kind},
-    objects::{Limits, Object, Pod, Quota, limited_by, quota_scope},
+    cluster::Cluster,
+    comparison::{Ceiling, Comparison, Eviction},
+    kind::{Key, Kind},
+    objects::{Limits, Object, Quota, limited_by, quota_scope},
+    pod::Pod,
 };
-use crate::{
-    delivery::{Allowance, Comparison, Eviction, Occupant},
-    model::{
-        Duration, NamespaceName, NodeName, ReservationId, ResourceName, Resources, Timestamp,
-        sha256,
-    },
+use crate::model::{
+    Duration, NamespaceName, NodeName, ReservationId, ResourceName, Resources, Timestamp, sha256,
 };
 
 /// A hold that is too large is kept this long, so that it is not made anew for each pod that is bound.
@@ -51,7 +50,7 @@ pub struct Steps<'a> {
     /// In order of phase.
     pub all: Vec<Step>,
     /// The namespaces whose quotas are not yet what they should be.
-    pub unsettled: BTreeSet<&'a str>,
+    pub not_in_force: BTreeSet<&'a str>,
     /// What no call can mend.
     pub problems: Vec<String>,
     /// When passing time alone next calls for a step.
@@ -64,17 +63,19 @@ impl<'a> Steps<'a> {
             cluster,
             now,
             all: Vec::new(),
-            unsettled: BTreeSet::new(),
+            not_in_force: BTreeSet::new(),
             problems: Vec::new(),
             due: comparison.due,
         };
         steps.check_installation();
         steps.set_quotas(comparison);
         steps.wake_workloads(comparison);
-        comparison.evictions.iter().for_each(|eviction| steps.evict(eviction));
+        for eviction in &comparison.evictions {
+            steps.evict(eviction);
+        }
         steps.set_holds(comparison);
-        for (tenant, reservation, node) in &comparison.admissions {
-            steps.admit(tenant, *reservation, node);
+        for (pod, reservation, node) in &comparison.admissions {
+            steps.admit(pod, *reservation, node);
         }
         steps.all.sort_by_key(|step| step.phase);
         steps
@@ -82,14 +83,6 @@ impl<'a> Steps<'a> {
 
     fn add(&mut self, phase: Phase, key: Key, call: Call, what: String) {
         self.all.push(Step { phase, key, call, what });
-    }
-
-    fn pod(&self, occupant: &Occupant) -> (Key, &'a Pod) {
-        let key = Key::new(Kind::Pod, &occupant.namespace, &occupant.name);
-        match self.cluster.get(&key) {
-            Some(Object::Pod(pod)) => (key, pod),
-            _ => unreachable!("the comparison is of this cluster's pods"),
-        }
     }
 
     fn check_installation(&mut self) {
@@ -108,19 +101,19 @@ impl<'a> Steps<'a> {
         let names = self.cluster.nodes().flat_map(|node| node.names.values().map(String::as_str));
         let names: BTreeSet<_> =
             names.filter(|name| name.contains('/')).chain(["cpu", "memory"]).collect();
-        for (namespace, allowance) in &comparison.allowances {
+        for (namespace, ceiling) in &comparison.ceilings {
             let requests = names.iter().map(|name| format!("requests.{name}"));
             let limits = requests.chain(["pods".into()]).map(|key| {
-                let amount = allowance.of(&key);
+                let amount = ceiling.of(&key);
                 (key, amount)
             });
-            self.set_quota(namespace.as_str(), allowance, &limits.collect());
+            self.set_quota(namespace.as_str(), ceiling, &limits.collect());
         }
         for (key, object) in self.cluster.all(Kind::Quota) {
             let is_wanted = key
                 .namespace
                 .parse::<NamespaceName>()
-                .is_ok_and(|name| comparison.allowances.contains_key(&name));
+                .is_ok_and(|name| comparison.ceilings.contains_key(&name));
             if let Object::Quota(Quota { uid, is_own: true, .. }) = object
                 && !is_wanted
             {
@@ -135,11 +128,11 @@ impl<'a> Steps<'a> {
         }
     }
 
-    fn set_quota(&mut self, namespace: &'a str, allowance: &Allowance, limits: &Limits) {
+    fn set_quota(&mut self, namespace: &'a str, ceiling: &Ceiling, limits: &Limits) {
         let old = self.cluster.quota(namespace);
         let is_written = |old: &Quota| old.is_own && old.has_scope && old.hard == *limits;
         if !old.is_some_and(|old| is_written(old) && old.in_force == *limits) {
-            self.unsettled.insert(namespace);
+            self.not_in_force.insert(namespace);
         }
         if old.is_some_and(|old| !old.is_own) {
             let problem =
@@ -159,10 +152,10 @@ impl<'a> Steps<'a> {
         let rises = limits
             .iter()
             .any(|(key, amount)| old.and_then(|old| old.hard.get(key)).unwrap_or(&0) < amount);
-        let what = match allowance.occupants {
+        let what = match ceiling.pods {
             0 => format!("close the quota of {namespace}"),
             count => {
-                format!("set the quota of {namespace} to {}, pods={count}", allowance.resources)
+                format!("set the quota of {namespace} to {}, pods={count}", ceiling.resources)
             }
         };
         let call = if old.is_some() { Call::Replace(quota) } else { Call::Create(quota) };
@@ -180,17 +173,21 @@ impl<'a> Steps<'a> {
         for (key, object) in Kind::WORKLOADS.into_iter().flat_map(|kind| self.cluster.all(kind)) {
             let quota = self.cluster.quota(&key.namespace).filter(|quota| quota.is_own);
             let (Object::Workload(workload), Some(quota)) = (object, quota) else { continue };
-            let pod = Allowance { occupants: 1, resources: workload.pod_size.clone() };
+            let pod = Ceiling { pods: 1, resources: workload.pod_size.clone() };
             let has_room = quota
                 .hard
                 .iter()
                 .all(|(key, most)| pod.of(key) <= most - quota.used.get(key).unwrap_or(&0));
             let mut occasion =
                 (has_room && quota.in_force == quota.hard).then(|| quota.version.clone());
-            match comparison.openings.get(&*key.namespace).filter(|_| key.kind == Kind::Job) {
-                Some(start) if *start - JOB_LEAD <= self.now => occasion = Some(start.to_string()),
-                Some(start) => self.due = self.due.min(*start - JOB_LEAD),
-                None => {}
+            if key.kind == Kind::Job
+                && let Some(start) = comparison.openings.get(&*key.namespace)
+            {
+                if *start - JOB_LEAD <= self.now {
+                    occasion = Some(start.to_string());
+                } else {
+                    self.due = self.due.min(*start - JOB_LEAD);
+                }
             }
             if occasion.is_some() && workload.woken_for != occasion {
                 let patch = json!({"metadata": {"annotations": {WOKEN_ANNOTATION: occasion}}});
@@ -201,29 +198,30 @@ impl<'a> Steps<'a> {
         }
     }
 
-    fn evict(&mut self, Eviction { occupant, by }: &Eviction) {
-        let (key, pod) = self.pod(occupant);
+    fn evict(&mut self, &Eviction { pod, by }: &Eviction) {
         // A second deletion counts its grace period from the first.
-        let since = pod.stopping_since.unwrap_or(self.now);
-        let allowed = if *by <= self.now { 0 } else { ((*by - since).millis() / 1000).max(1) };
-        let (uid, seconds) = (occupant.id.clone(), allowed.min(pod.grace_seconds));
-        let (call, verb) = match pod.stopping_since {
+        let had = Duration::SECOND.times(pod.grace_seconds.min(i32::MAX.into()));
+        let since = pod.leaves_at.map_or(self.now, |at| at - had);
+        let allowed = if by <= self.now { 0 } else { ((by - since).millis() / 1000).max(1) };
+        let uid = pod.uid.clone();
+        let seconds = allowed.min(pod.grace_seconds);
+        let (call, verb) = match pod.leaves_at {
             None => (Call::Evict { uid, seconds }, "evict"),
             Some(_) if seconds < pod.grace_seconds => (Call::Delete { uid, seconds }, "hasten"),
             Some(_) => return,
         };
-        let from = occupant.node().map(|node| format!(" from {node}")).unwrap_or_default();
-        let phase = if *by <= self.now { Phase::Kill } else { Phase::Evict };
-        self.add(phase, key, call, format!("{verb} pod {occupant}{from}"));
+        let from = pod.node().map(|node| format!(" from {node}")).unwrap_or_default();
+        let phase = if by <= self.now { Phase::Kill } else { Phase::Evict };
+        self.add(phase, key_of(pod), call, format!("{verb} pod {pod}{from}"));
     }
 
     fn set_holds(&mut self, comparison: &Comparison) {
-        let mut missing = comparison.holds.clone();
+        let mut missing = comparison.kept_free.clone();
         // A scheduler that restarts forgets a hold until it changes, and lets borrowers in.
-        let intruders = comparison.evictions.iter().filter(|one| one.occupant.leaves_at.is_none());
-        let leaking: BTreeSet<_> = intruders.filter_map(|one| one.occupant.node()).collect();
+        let intruders = comparison.evictions.iter().filter(|one| one.pod.leaves_at.is_none());
+        let leaking: BTreeSet<_> = intruders.filter_map(|one| one.pod.node()).collect();
         for (key, object) in self.cluster.all(Kind::Pod) {
-            let Object::Hold(hold) = object else { continue };
+            let Object::HoldPod(hold) = object else { continue };
             let will_do = |node: &&NodeName| {
                 missing.get(node).is_some_and(|size| {
                     hold.size == *size
@@ -263,8 +261,8 @@ impl<'a> Steps<'a> {
         );
     }
 
-    fn admit(&mut self, tenant: &Occupant, reservation: ReservationId, node: &NodeName) {
-        let (key, Pod { gate: Some(gate), .. }) = self.pod(tenant) else { return };
+    fn admit(&mut self, pod: &Pod, reservation: ReservationId, node: &NodeName) {
+        let Some(gate) = &pod.gate else { return };
         // Terms are alternatives, so each must name the node. Kubernetes lets them only be narrowed.
         let mut terms =
             if gate.node_terms.is_empty() { vec![json!({})] } else { gate.node_terms.clone() };
@@ -280,18 +278,27 @@ impl<'a> Steps<'a> {
                 "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},
             },
         });
-        self.add(Phase::Admit, key, Call::Patch(patch), format!("send pod {tenant} to {node}"));
+        self.add(
+            Phase::Admit,
+            key_of(pod),
+            Call::Patch(patch),
+            format!("send pod {pod} to {node}"),
+        );
     }
 }
 
-impl Allowance {
+impl Ceiling {
     /// Its amount under one of a quota's keys.
     fn of(&self, key: &str) -> i64 {
         match key {
-            "pods" => self.occupants as i64,
+            "pods" => self.pods as i64,
             _ => limited_by(key).map_or(0, |resource| self.resources.get(&resource)),
         }
     }
+}
+
+fn key_of(pod: &Pod) -> Key {
+    Key::new(Kind::Pod, &pod.namespace, &pod.name)
 }
 
 fn hold_pod(

@@ -1,12 +1,18 @@
 //! Amounts by column number, so that the hot paths compare no names.
 
-use std::sync::Arc;
+use std::{
+    ops::{AddAssign, SubAssign},
+    sync::Arc,
+};
 
 use smallvec::SmallVec;
 
-use crate::model::{Amount, Invalid, ResourceName, Resources, Share};
+use crate::{
+    delivery::Amounts,
+    model::{Amount, Invalid, ResourceName, Resources, Share},
+};
 
-/// Each resource is a column of the room index, so their number sets the cost of a grant.
+/// Each resource is a column of the free index, so their number sets the cost of a grant.
 const MOST_COLUMNS: usize = Resources::MAX_NAMES;
 
 /// The columns that something names, with their amounts.
@@ -38,15 +44,12 @@ impl Columns {
             .collect()
     }
 
-    pub fn check_room(&self, field: &str, resources: &Resources) -> Result<(), Invalid> {
-        if self.count()
-            + resources.iter().filter(|(resource, _)| self.find(resource).is_none()).count()
-            > MOST_COLUMNS
-        {
-            return Err(Invalid::new(
-                field,
-                format!("a cluster may have at most {MOST_COLUMNS} resources"),
-            ));
+    /// Refuses resources that would need too many new columns.
+    pub fn check_count(&self, field: &str, resources: &Resources) -> Result<(), Invalid> {
+        let new = resources.iter().filter(|(resource, _)| self.find(resource).is_none());
+        if self.count() + new.count() > MOST_COLUMNS {
+            let detail = format!("a cluster may have at most {MOST_COLUMNS} resources");
+            return Err(Invalid::new(field, detail));
         }
         Ok(())
     }
@@ -96,10 +99,7 @@ impl Vector {
 
     #[inline]
     pub fn at(&mut self, column: usize) -> &mut Amount {
-        if self.0.len() <= column {
-            self.0.resize(column + 1, 0);
-        }
-        &mut self.0[column]
+        &mut self.columns_mut(column + 1)[column]
     }
 
     #[inline]
@@ -110,8 +110,9 @@ impl Vector {
         }
     }
 
-    pub fn add_vector(&mut self, other: &Self, count: i64) {
-        other.iter().for_each(|(column, amount)| *self.at(column) += amount * count);
+    #[inline]
+    pub fn subtract(&mut self, parts: &Parts) {
+        self.add(parts, -1);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, Amount)> {
@@ -123,22 +124,27 @@ impl Vector {
         self.iter().filter(|(_, amount)| *amount > 0).collect()
     }
 
-    pub fn has_any(&self) -> bool {
-        self.0.iter().any(|amount| *amount > 0)
+    #[inline]
+    fn combined(&self, other: &Self, combine: impl Fn(Amount, Amount) -> Amount) -> Self {
+        Self(self.beside(other).map(|(own, others)| combine(own, others)).collect())
     }
 
-    /// How far this is above `other` in each column, and never below zero.
-    pub fn above(&self, other: &Self) -> Self {
-        Self(self.iter().map(|(column, amount)| (amount - other.get(column)).max(0)).collect())
+    /// Its first so many columns, which it gets if it lacks any.
+    #[inline]
+    fn columns_mut(&mut self, count: usize) -> &mut [Amount] {
+        if self.0.len() < count {
+            self.0.resize(count, 0);
+        }
+        &mut self.0[..count]
     }
 
     #[inline]
-    pub fn holds(&self, size: &Parts) -> bool {
+    pub fn covers(&self, size: &Parts) -> bool {
         size.iter().all(|&(column, amount)| amount <= self.get(column))
     }
 
-    /// How many containers of this size it holds.
-    pub fn fits(&self, size: &Parts) -> i64 {
+    /// How many containers of this size it has room for.
+    pub fn count(&self, size: &Parts) -> i64 {
         size.iter().map(|&(column, amount)| self.get(column) / amount).min().unwrap_or(0).max(0)
     }
 
@@ -151,6 +157,42 @@ impl Vector {
             })
         };
         size.iter().find(passes).map(|(column, _)| *column)
+    }
+}
+
+impl AddAssign<&Self> for Vector {
+    #[inline]
+    fn add_assign(&mut self, other: &Self) {
+        for (own, others) in self.columns_mut(other.0.len()).iter_mut().zip(&other.0) {
+            *own += others;
+        }
+    }
+}
+
+impl SubAssign<&Self> for Vector {
+    #[inline]
+    fn sub_assign(&mut self, other: &Self) {
+        for (own, others) in self.columns_mut(other.0.len()).iter_mut().zip(&other.0) {
+            *own -= others;
+        }
+    }
+}
+
+impl Amounts for Vector {
+    fn beside(&self, other: &Self) -> impl Iterator<Item = (Amount, Amount)> {
+        self.iter().map(|(column, amount)| (amount, other.get(column)))
+    }
+
+    fn above(&self, other: &Self) -> Self {
+        self.combined(other, |own, others| (own - others).max(0))
+    }
+
+    fn at_most(&self, other: &Self) -> Self {
+        self.combined(other, Amount::min)
+    }
+
+    fn only(&self, other: &Self) -> Self {
+        self.combined(other, |own, others| if others > 0 { own } else { 0 })
     }
 }
 

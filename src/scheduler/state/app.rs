@@ -4,10 +4,9 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use super::{
     amounts::{Size, Vector},
-    driver::Mailbox,
+    ids::{NodeId, QueueId, UserId},
     line::{Class, Rank},
-    nodes::NodeId,
-    tree::QueueId,
+    mailbox::Mailbox,
 };
 use crate::model::{
     Amount, Timestamp,
@@ -16,9 +15,6 @@ use crate::model::{
 
 /// A node has room for billions of containers of one byte, and the server does not.
 const MOST_CONTAINERS: usize = 100_000;
-
-/// Stands for an owner's name, which would be slow to look up for each container.
-pub type UserId = usize;
 
 #[derive(Debug)]
 pub struct App {
@@ -32,11 +28,18 @@ pub struct App {
     /// Whether it counts against limits on running applications.
     pub is_running: bool,
     pub place: Option<(Class, Rank)>,
-    /// The nodes that keep room for it, once for each container of that size.
-    pub hold: Option<(Size, Vec<NodeId>)>,
+    pub set_aside: Option<SetAside>,
     pub starving_since: Timestamp,
     pub mailbox: Mailbox,
     pub is_touched: bool,
+}
+
+/// Room that is kept for one application as it comes free.
+#[derive(Debug, Clone)]
+pub struct SetAside {
+    pub size: Size,
+    /// Each once for each container of that size.
+    pub nodes: Vec<NodeId>,
 }
 
 #[derive(Debug)]
@@ -110,6 +113,24 @@ impl App {
         (0..self.wants.len()).filter(|ask| self.pending(*ask) > 0)
     }
 
+    /// The size of all that it still wants.
+    pub fn all_pending(&self) -> Vector {
+        let mut pending = Vector::default();
+        for ask in self.wanted() {
+            pending.add(&self.wants[ask].size, self.pending(ask).into());
+        }
+        pending
+    }
+
+    /// How many of its containers are lost if this one is, counting itself.
+    pub fn lost_with(&self, container: &Container) -> u32 {
+        match self.find(container) {
+            Some(ask) if self.is_driver(ask) => self.containers.len() as u32,
+            Some(ask) if self.record.request.job.is_some() => self.wants[ask].ask.gang.unwrap_or(1),
+            _ => 1,
+        }
+    }
+
     pub fn export(&self) -> Application {
         let mut record = self.record.clone();
         let asks = self.wants.iter().enumerate().map(|(index, want)| AskProgress {
@@ -129,22 +150,19 @@ impl App {
             || ask.tries.is_some()
             || *yielded_memory > 0
             || !(ask.tags.is_empty() && ask.labels.is_empty() && ask.avoid.is_empty());
-        Some(
-            if is_particular
-                || self.is_driver(first)
-                || self.is_full()
-                || self.hold.is_some()
-                || wanted.next().is_some()
-            {
-                Class::Alone(self.record.id)
-            } else {
-                Class::Alike {
-                    size: size.clone(),
-                    gang: self.step(first),
-                    owner: self.record.owner.clone(),
-                    is_running: self.is_running,
-                }
-            },
-        )
+        if is_particular
+            || self.is_driver(first)
+            || self.is_full()
+            || self.set_aside.is_some()
+            || wanted.next().is_some()
+        {
+            return Some(Class::Alone(self.record.id));
+        }
+        Some(Class::Alike {
+            size: size.clone(),
+            gang: self.step(first),
+            owner: self.record.owner.clone(),
+            is_running: self.is_running,
+        })
     }
 }

@@ -1,24 +1,12 @@
-//! How many containers of each tag and application are on each node and rack.
+//! Placement constraints, and the counts of tags that they are tested against.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
-
-use super::{Scheduler, nodes::NodeId};
-use crate::model::{
-    RackName, Tag,
-    cluster::{ApplicationId, Constraint, Namespace, Scope, Shape, TagSelector},
+use super::{
+    Scheduler,
+    state::{NodeId, Place},
 };
+use crate::model::cluster::{ApplicationId, Constraint, Namespace, Scope, Shape, TagSelector};
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum Place {
-    Node(NodeId),
-    /// The nodes that name no rack share one.
-    Rack(Option<RackName>),
-}
-
-#[derive(Debug, Default)]
-pub struct Tags(HashMap<(Place, Tag), BTreeMap<ApplicationId, u32>>);
+const SCOPES: [Scope; 2] = [Scope::Node, Scope::Rack];
 
 impl Scheduler {
     fn place_of(&self, node: NodeId, scope: Scope) -> Place {
@@ -29,22 +17,19 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(super) fn count_tags(
-        &mut self,
-        node: NodeId,
-        application: ApplicationId,
-        shape: &Shape,
-        sign: i32,
-    ) {
+    pub(super) fn add_tags(&mut self, node: NodeId, application: ApplicationId, shape: &Shape) {
         for tag in &shape.tags {
-            for scope in [Scope::Node, Scope::Rack] {
-                let key = (self.place_of(node, scope), tag.clone());
-                let counts = self.tags.0.entry(key.clone()).or_default();
-                let count = counts.entry(application).or_default();
-                *count = count.strict_add_signed(sign);
-                if *count == 0 && counts.remove(&application).is_some() && counts.is_empty() {
-                    self.tags.0.remove(&key);
-                }
+            for scope in SCOPES {
+                self.tags.add(self.place_of(node, scope), tag, application);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove_tags(&mut self, node: NodeId, application: ApplicationId, shape: &Shape) {
+        for tag in &shape.tags {
+            for scope in SCOPES {
+                self.tags.remove(self.place_of(node, scope), tag, application);
             }
         }
     }
@@ -64,18 +49,15 @@ impl Scheduler {
             }
             Constraint::Count { scope, selectors, least, most } => {
                 selectors.iter().all(|selector| {
-                    (*least..=*most).contains(&self.count(
-                        self.place_of(node, *scope),
-                        selector,
-                        asker,
-                    ))
+                    let count = self.count(self.place_of(node, *scope), selector, asker);
+                    (*least..=*most).contains(&count)
                 })
             }
         }
     }
 
     fn count(&self, place: Place, selector: &TagSelector, asker: ApplicationId) -> u32 {
-        let counts = self.tags.0.get(&(place, selector.tag.clone())).into_iter().flatten();
+        let counts = self.tags.counts(place, &selector.tag);
         let counted = counts.filter(|(id, _)| match &selector.namespace {
             Namespace::Own => **id == asker,
             Namespace::Others => **id != asker,

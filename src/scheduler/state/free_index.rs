@@ -3,26 +3,27 @@
 
 use super::{
     amounts::{Parts, Vector},
-    nodes::NodeId,
+    ids::NodeId,
 };
 use crate::model::Amount;
 
 #[derive(Debug, Default)]
-pub struct RoomIndex {
+pub struct FreeIndex {
     /// A power of two. Entry 1 is the root, and entry `leaves + n` is node `n`.
     leaves: usize,
     width: usize,
     most: Vec<Amount>,
 }
 
-impl RoomIndex {
+impl FreeIndex {
     pub fn set(&mut self, node: NodeId, room: &Vector) {
         let width = room.iter().count();
         if node >= self.leaves || width > self.width {
             self.grow((node + 1).next_power_of_two().max(self.leaves), width.max(self.width));
         }
         for column in 0..self.width {
-            let (mut entry, mut amount) = (self.leaves + node, room.get(column));
+            let mut entry = self.leaves + node;
+            let mut amount = room.get(column);
             while entry > 0 && self.most[entry * self.width + column] != amount {
                 self.most[entry * self.width + column] = amount;
                 amount = amount.max(self.most[(entry ^ 1) * self.width + column]);
@@ -41,14 +42,14 @@ impl RoomIndex {
     }
 
     #[inline]
-    fn may_hold(&self, entry: usize, size: &Parts) -> bool {
+    fn may_cover(&self, entry: usize, size: &Parts) -> bool {
         size.iter().all(|&(column, amount)| {
             column < self.width && amount <= self.most[entry * self.width + column]
         })
     }
 
-    pub fn holds(&self, node: NodeId, size: &Parts) -> bool {
-        node < self.leaves && self.may_hold(self.leaves + node, size)
+    pub fn covers(&self, node: NodeId, size: &Parts) -> bool {
+        node < self.leaves && self.may_cover(self.leaves + node, size)
     }
 
     /// The first node from `start` on that has room and is accepted.
@@ -59,12 +60,12 @@ impl RoomIndex {
         start: NodeId,
         mut accepts: impl FnMut(NodeId) -> bool,
     ) -> Option<NodeId> {
-        if start >= self.leaves || !self.may_hold(1, size) {
+        if start >= self.leaves || !self.may_cover(1, size) {
             return None;
         }
         let mut entry = self.leaves + start;
         loop {
-            if self.may_hold(entry, size) {
+            if self.may_cover(entry, size) {
                 if entry < self.leaves {
                     entry *= 2;
                     continue;
@@ -93,12 +94,14 @@ mod tests {
 
         #[test]
         fn it_finds_what_a_scan_finds(steps in prop::collection::vec((0..20_usize, 0..3_usize, -1..5_i64, 1..4_i64), 1..60)) {
-            let (mut index, mut rooms) = (RoomIndex::default(), vec![Vector::default(); 20]);
+            let mut index = FreeIndex::default();
+            let mut rooms = vec![Vector::default(); 20];
             for (node, column, amount, wanted) in steps {
                 *rooms[node].at(column) = amount;
                 index.set(node, &rooms[node]);
-                let (size, start) = ([(0, wanted), (column, 1)], node / 2);
-                let scanned = (start..20).find(|node| node % 3 != 0 && rooms[*node].holds(&size));
+                let size = [(0, wanted), (column, 1)];
+                let start = node / 2;
+                let scanned = (start..20).find(|node| node % 3 != 0 && rooms[*node].covers(&size));
                 prop_assert_eq!(index.find(&size, start, |node| node % 3 != 0), scanned);
             }
         }

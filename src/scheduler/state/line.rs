@@ -1,7 +1,7 @@
 //! The order in which one queue's applications take their turns.
 //!
 //! Applications that must fare alike form a class. When one cannot be served, its whole class is
-//! set aside for the pass, so ten thousand like jobs on a full cluster cost one try.
+//! passed over for the pass, so ten thousand like jobs on a full cluster cost one try.
 
 use std::{
     cmp::Reverse,
@@ -25,15 +25,15 @@ pub enum Class {
 #[derive(Debug, Default)]
 pub struct Line {
     classes: HashMap<Class, Members>,
-    /// The first of each class that has not been set aside.
+    /// The first of each class that has not been passed over.
     heads: BTreeMap<Rank, Class>,
-    aside: Vec<Class>,
+    passed_over: Vec<Class>,
 }
 
 #[derive(Debug, Default)]
 struct Members {
     ranks: BTreeSet<Rank>,
-    is_aside: bool,
+    is_passed_over: bool,
 }
 
 impl Line {
@@ -58,24 +58,26 @@ impl Line {
         change(&mut members.ranks);
         match members.ranks.first() {
             None => drop(self.classes.remove(class)),
-            Some(head) if !members.is_aside => drop(self.heads.insert(*head, class.clone())),
+            Some(head) if !members.is_passed_over => drop(self.heads.insert(*head, class.clone())),
             Some(_) => {}
         }
     }
 
-    /// Sets the first class aside.
+    /// Leaves the first class out until the line reopens.
     pub fn pass_over(&mut self) {
         if let Some((_, class)) = self.heads.pop_first() {
-            self.classes.entry(class.clone()).or_default().is_aside = true;
-            self.aside.push(class);
+            self.classes.entry(class.clone()).or_default().is_passed_over = true;
+            self.passed_over.push(class);
         }
     }
 
     pub fn reopen(&mut self) {
-        for class in std::mem::take(&mut self.aside) {
+        for class in std::mem::take(&mut self.passed_over) {
             if let Some(members) = self.classes.get_mut(&class) {
-                members.is_aside = false;
-                self.heads.extend(members.ranks.first().map(|head| (*head, class)));
+                members.is_passed_over = false;
+                if let Some(head) = members.ranks.first() {
+                    self.heads.insert(*head, class);
+                }
             }
         }
     }
