@@ -25,7 +25,8 @@ pub async fn drive(url: &str, token: &str) -> anyhow::Result<()> {
 
     let command = ["sh", "-c", "echo part $EARMARK_INDEX"].map(Into::into).into();
     let mut ask = Ask { command, ..Ask::new("cpu=0.1".parse()?, PARTS) };
-    let (mut sequence, mut done) = (0, 0);
+    let mut sequence = 0;
+    let mut done = 0;
     while done < PARTS {
         // The count is a total, so sending the ask every time asks for nothing twice.
         let call = Allocate {

@@ -47,7 +47,8 @@ impl Element {
         reader.config_mut().expand_empty_elements = true;
         // The first stands for the document.
         let mut open = vec![Self::default()];
-        let (mut line, mut counted) = (1, 0);
+        let mut line = 1;
+        let mut counted = 0;
         loop {
             let position = reader.buffer_position() as usize;
             line += line_ends(text.as_bytes(), counted..position);

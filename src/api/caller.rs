@@ -97,7 +97,8 @@ impl FromRequestParts<Engine> for Subscriber {
     type Rejection = Box<Problem>;
 
     async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let ((caller, token), visit) = (admit(parts, engine).await?, Visit::of(parts).clone());
+        let (caller, token) = admit(parts, engine).await?;
+        let visit = Visit::of(parts).clone();
         visit.open_stream()?;
         Ok(Self { caller, token: token.map(Into::into), since: Instant::now(), visit })
     }

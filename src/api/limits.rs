@@ -112,7 +112,9 @@ impl Visit {
         let holder = Holder::User(caller.user.clone());
         self.account.get_or_init(|| (self.gate.account(holder), caller.is_admin()));
         let Some(account) = self.rationed() else { return Ok(()) };
-        let (mut allowance, now, rate) = (account.allowance.lock(), Instant::now(), self.gate.rate);
+        let mut allowance = account.allowance.lock();
+        let now = Instant::now();
+        let rate = self.gate.rate;
         if !allowance.wait(now).is_zero() {
             return Err(too_many(format!("a user may make at most {rate} calls a second")));
         }
@@ -128,10 +130,9 @@ impl Visit {
     }
 
     pub fn open_stream(&self) -> Reply<()> {
-        self.account.get().map_or(Ok(()), |(account, _)| {
-            self.take(&account.streams, 1, || {
-                format!("a user may have at most {STREAMS_PER_USER} streams open")
-            })
+        let Some((account, _)) = self.account.get() else { return Ok(()) };
+        self.take(&account.streams, 1, || {
+            format!("a user may have at most {STREAMS_PER_USER} streams open")
         })
     }
 
@@ -182,7 +183,9 @@ fn accounts_that_are_not_in_use_are_forgotten() {
     let gate = Gate::new(None, NonZeroU32::MIN);
     let user = |number: u32| Holder::User(format!("u{number}").parse().unwrap());
     let in_use = gate.account(user(0));
-    (1..10_000).for_each(|number| drop(gate.account(user(number))));
+    for number in 1..10_000 {
+        gate.account(user(number));
+    }
     assert!(gate.accounts.lock().len() < 100);
     assert!(Arc::ptr_eq(&in_use, &gate.account(user(0))));
 }

@@ -55,7 +55,9 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("token", bearer);
-    components.schemas.iter_mut().for_each(|(name, schema)| refer_to_items(name, schema));
+    for (name, schema) in &mut components.schemas {
+        refer_to_items(name, schema);
+    }
     let variants: Vec<_> = components
         .schemas
         .iter_mut()
@@ -63,7 +65,9 @@ pub fn complete(document: &mut utoipa::openapi::OpenApi) {
         .collect();
     components.schemas.extend(variants);
     let named = components.schemas.clone();
-    components.schemas.values_mut().for_each(|schema| join_parts(schema, &named));
+    for schema in components.schemas.values_mut() {
+        join_parts(schema, &named);
+    }
     for item in document.paths.paths.values_mut() {
         for operation in
             [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete]
@@ -126,7 +130,10 @@ fn join_parts(schema: &mut RefOr<Schema>, named: &BTreeMap<String, RefOr<Schema>
     let parts = match schema {
         RefOr::T(Schema::AllOf(parts)) => parts,
         RefOr::T(Schema::Object(object)) => {
-            return object.properties.values_mut().for_each(|field| join_parts(field, named));
+            for field in object.properties.values_mut() {
+                join_parts(field, named);
+            }
+            return;
         }
         RefOr::T(Schema::Array(Array { items: ArrayItems::RefOrSchema(item), .. })) => {
             return join_parts(item, named);

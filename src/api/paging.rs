@@ -10,8 +10,10 @@ use crate::{
 };
 
 pub fn page_size(limit: Option<u32>) -> Result<u32, Invalid> {
-    let limit = Some(limit.unwrap_or(100)).filter(|limit| (1..=10_000).contains(limit));
-    limit.ok_or_else(|| Invalid::new("limit", "must be from 1 to 10000"))
+    match limit.unwrap_or(100) {
+        limit @ 1..=10_000 => Ok(limit),
+        _ => Err(Invalid::new("limit", "must be from 1 to 10000")),
+    }
 }
 
 impl Paging {
@@ -29,7 +31,9 @@ impl<T> Page<T> {
     /// `items` has one more than the `limit` if there is a next page.
     pub(super) fn of<Id: ToString>(items: Vec<T>, limit: u32, id: impl Fn(&T) -> Id) -> Json<Self> {
         let mut listed = Listed::new(limit);
-        items.into_iter().for_each(|item| listed.offer(0, item));
+        for item in items {
+            listed.offer(0, item);
+        }
         Self::listing(listed, id)
     }
 

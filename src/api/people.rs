@@ -137,8 +137,8 @@ async fn set_account(
     user: Named,
     body: Body,
 ) -> Reply<Json<Mapping>> {
-    let (user, AccountRequest { account }): (UserName, _) =
-        (user.allowed("user")?, body.parse_ignoring(&["user"])?);
+    let user: UserName = user.allowed("user")?;
+    let AccountRequest { account } = body.parse_ignoring(&["user"])?;
     engine.set_account(caller, user.clone(), Some(account.clone())).await?;
     Ok(Json(Mapping { user, account }))
 }

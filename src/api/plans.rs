@@ -118,7 +118,7 @@ async fn get_availability(
     let steps =
         engine.availability(&caller, name.existing()?, interval).await?.into_iter().map(|step| {
             let mut reserved = step.capacity.clone();
-            reserved.add_times(&step.free, -1);
+            reserved -= &step.free;
             let Interval { start, end } = step.interval;
             Availability { start, end, capacity: step.capacity, reserved, free: step.free }
         });

@@ -3,10 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{
-    Output,
-    output::{cell, table},
-};
+use super::output::{Output, cell, table};
 use crate::{
     audit::{Finding, audit},
     server::{DataDir, Database, DatabaseOptions},

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{
-    Output,
-    exit::Usage,
+    error::Usage,
+    output::Output,
     reservations::{containers, state_of, summary},
     when::{self, Bounds, Clock, When},
 };
@@ -114,7 +114,8 @@ impl Command {
                 let request =
                     MoveRequest { occurrence, earliest_start: to, deadline: Some(deadline) };
                 output.show(&client.move_occurrence(which.id, &request).await?, |_| {
-                    let (old, new) = (when::show_span(start, end), when::show_span(to, deadline));
+                    let old = when::show_span(start, end);
+                    let new = when::show_span(to, deadline);
                     format!("Moved {old} of reservation {} into {new}.", which.id)
                 })
             }

@@ -43,7 +43,8 @@ impl Days {
     fn chart(&self, resource: &ResourceName, load: &[Availability]) -> String {
         let mut days = vec![([None; CELLS], 0); self.count.into()];
         for step in load {
-            let (reserved, capacity) = (step.reserved.get(resource), step.capacity.get(resource));
+            let reserved = step.reserved.get(resource);
+            let capacity = step.capacity.get(resource);
             let mut slice = step.start.round_down(SLICE);
             while slice < step.end {
                 let time = self.zone.local(slice);

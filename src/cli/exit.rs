@@ -2,7 +2,12 @@
 
 use std::process::ExitCode;
 
-use super::{Output, offers::describe_refusal, when};
+use super::{
+    error::{ExitWith, NoToken, Usage},
+    offers::describe_refusal,
+    output::Output,
+    when,
+};
 use crate::{
     client,
     wire::{Code, Problem},
@@ -17,22 +22,6 @@ pub const HELP: &str = "Exit codes:
   5  not found
   6  the server cannot be reached, or cannot answer now
 `run` exits as its command does.";
-
-/// A mistake in the command line or in a file that it names.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "there is no token: set EARMARK_TOKEN, or start a server on this machine with `earmark serve`"
-)]
-pub struct NoToken;
-
-/// A command that was run ended with this code, and has said all there is to say.
-#[derive(Debug, thiserror::Error)]
-#[error("exit code {0}")]
-pub struct ExitWith(pub i32);
 
 pub fn report(error: &anyhow::Error, output: Output) -> ExitCode {
     if let Some(ExitWith(code)) = error.downcast_ref() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Output, apply::read_bytes, exit::Usage};
+use super::{error::Usage, files::read_bytes, output::Output};
 use crate::{
     import::{self, Import},
     wire,
@@ -25,7 +25,9 @@ impl Command {
         let Import { configuration, notes } = import::yarn(&read_bytes(&file)?)
             .map_err(|error| Usage(format!("{}: {error}", file.display())))?;
         output.show(&wire::Configuration::from(configuration), import::as_toml)?;
-        notes.iter().for_each(|note| eprintln!("{note}"));
+        for note in notes {
+            eprintln!("{note}");
+        }
         Ok(())
     }
 }

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{
-    Output,
     apply::{describe_cleared, describe_hits},
-    exit::Usage,
-    output::joined,
+    error::Usage,
+    output::{Output, joined},
     plans::change,
     when::{self, Clock, When},
 };

@@ -1,4 +1,4 @@
-//! The command line. Most commands make one call through the [`Client`] and print its answer.
+//! The command line. Most commands make one call through the client and print its answer.
 
 mod apply;
 mod audit;
@@ -6,7 +6,10 @@ mod changes;
 mod chart;
 mod cluster;
 mod demo;
+mod error;
 mod exit;
+mod files;
+mod globals;
 mod history;
 mod import;
 mod maintenance;
@@ -19,22 +22,18 @@ mod repeat;
 mod replay;
 mod request;
 mod reservations;
+mod size;
+mod status;
 pub mod when;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
-use reqwest::Url;
 use tracing_subscriber::{EnvFilter, field::MakeExt, fmt::format::debug_fn};
 
-use self::output::Output;
-use crate::{
-    client::{Client, is_loopback},
-    server::{self, DataDir},
-};
-
-const DEFAULT_URL: &str = "http://127.0.0.1:7400";
+use self::globals::Globals;
+use crate::server;
 
 /// Books cluster capacity ahead of time, and then delivers it
 #[derive(Parser)]
@@ -44,23 +43,6 @@ struct Arguments {
     command: Command,
     #[command(flatten)]
     globals: Globals,
-}
-
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Global options")]
-struct Globals {
-    /// The server, or several with commas between [default: the one on this machine]
-    #[arg(long, global = true, env = "EARMARK_URL")]
-    url: Option<String>,
-    /// Your token [default: the administrator's, from the data folder]
-    #[arg(long, global = true, env = "EARMARK_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-    /// The server's folder [default: earmark in your data folder; for root, /var/lib/earmark]
-    #[arg(long, global = true, env = "EARMARK_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// Print JSON, for scripts
-    #[arg(long, global = true)]
-    json: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -119,6 +101,18 @@ pub fn main() -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
     let is_server = matches!(command, Command::Serve(_))
         || matches!(&command, Command::Cluster(command) if command.is_daemon());
+    start_log(is_server);
+    let mut runtime = if is_server {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build().context("cannot start");
+    let outcome = runtime.and_then(|runtime| runtime.block_on(run(command, &globals)));
+    outcome.map_or_else(|error| exit::report(&error, globals.output()), |()| ExitCode::SUCCESS)
+}
+
+fn start_log(is_server: bool) {
     let filter = EnvFilter::try_from_env("EARMARK_LOG").unwrap_or_else(|_| {
         // The verifier repeats at each attempt what our own message says once.
         let own = if is_server { "info" } else { "warn" };
@@ -137,14 +131,6 @@ pub fn main() -> ExitCode {
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
         .init();
-    let mut runtime = if is_server {
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-    };
-    let runtime = runtime.enable_all().build().context("cannot start");
-    let outcome = runtime.and_then(|runtime| runtime.block_on(run(command, &globals)));
-    outcome.map_or_else(|error| exit::report(&error, globals.output()), |()| ExitCode::SUCCESS)
 }
 
 async fn run(command: Command, globals: &Globals) -> Result<()> {
@@ -153,7 +139,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Serve(options) => server::serve(options, globals.data_dir()?).await,
         Command::Demo(demo) => demo.run().await,
         Command::Open => open::run(globals).await,
-        Command::Status => status(globals).await,
+        Command::Status => status::run(globals).await,
         Command::Book(book) => book.run(&globals.client()?, output).await,
         Command::Offers(offers) => offers.run(&globals.client()?, output).await,
         Command::Change(command) => command.run(&globals.client()?, output).await,
@@ -176,62 +162,5 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
             clap_complete::generate(shell, &mut Arguments::command(), "earmark", &mut script);
             output::print(String::from_utf8(script)?.trim_end())
         }
-    }
-}
-
-/// Needs no token, so that it can serve as a health check. One that is given must be good.
-async fn status(globals: &Globals) -> Result<()> {
-    let (url, token) = globals.server();
-    let client = Client::new(&url, token.as_deref().unwrap_or_default())?;
-    let url = client.ready().await?;
-    let caller = match client.whoami().await {
-        Ok(caller) => Some(caller),
-        Err(error) if globals.token.as_ref().is_some_and(|token| !token.is_empty()) => {
-            return Err(anyhow::Error::from(error)
-                .context(format!("{url} is ready, but your token did not work")));
-        }
-        Err(_) => None,
-    };
-    globals.output().show(&serde_json::json!({"url": url, "caller": caller}), |_| match &caller {
-        Some(caller) => {
-            format!("{url} is ready. You are {}, with the role {}.", caller.user, caller.role)
-        }
-        None => format!("{url} is ready. You have no valid token for it."),
-    })
-}
-
-impl Globals {
-    fn output(&self) -> Output {
-        Output { json: self.json }
-    }
-
-    fn data_dir(&self) -> Result<DataDir> {
-        DataDir::new(self.data_dir.clone())
-    }
-
-    fn client(&self) -> Result<Client> {
-        let (url, token) = self.server();
-        Ok(Client::new(&url, &token.ok_or(exit::NoToken)?)?)
-    }
-
-    /// The address to give to another machine.
-    fn public_url(&self) -> String {
-        let own = || self.data_dir().ok()?.public_url().filter(|_| self.url.is_none());
-        own().unwrap_or_else(|| self.server().0)
-    }
-
-    /// Its address, and the token to send.
-    fn server(&self) -> (String, Option<String>) {
-        let data_dir = self.data_dir().ok();
-        let local = data_dir.as_ref().and_then(DataDir::url);
-        let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let url = given(&self.url).or(local.clone()).unwrap_or_else(|| DEFAULT_URL.into());
-        // The administrator's token goes only to the server whose folder it is in.
-        let local_port = |url: &str| Url::parse(url).ok().filter(is_loopback)?.port();
-        let is_local = local.is_some_and(|local| {
-            url == local || local_port(&url).is_some_and(|port| local_port(&local) == Some(port))
-        });
-        let token = given(&self.token).or_else(|| data_dir.filter(|_| is_local)?.admin_token());
-        (url, token)
     }
 }

@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Output, output::table, request::RequestFlags, when};
+use super::{
+    output::{Output, table},
+    request::RequestFlags,
+    when,
+};
 use crate::{
     client::Client,
     model::{OfferKind, PlanName, Request, UserName},
@@ -66,7 +70,8 @@ fn describe_shortfall(shortfall: &[Shortfall]) -> String {
             let amount = short.resource.parse_amount(&number.to_string());
             amount.map_or(number.to_string(), |amount| short.resource.describe(amount))
         };
-        let (needed, free) = (amount(&short.needed), amount(&short.free));
+        let needed = amount(&short.needed);
+        let free = amount(&short.free);
         let span = when::show_span(short.start, short.end);
         text += &format!("\n  {}: {needed} needed, {free} free, {span}", short.resource);
     }

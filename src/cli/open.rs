@@ -3,12 +3,13 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Globals;
+use super::globals::Globals;
 
 /// It starts no browser, since other accounts can read a program's arguments.
 pub async fn run(globals: &Globals) -> Result<()> {
     let client = globals.client()?;
-    let (link, public) = (client.create_link().await?, globals.public_url());
+    let link = client.create_link().await?;
+    let public = globals.public_url();
     // A server with TLS has a plain address too, but only for its own machine.
     let is_better = public.starts_with("https:") && !public.contains(',');
     let server = if is_better { public } else { client.ready().await? };

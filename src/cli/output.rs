@@ -59,9 +59,9 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
 pub fn aligned(rows: impl Iterator<Item = impl Into<comfy_table::Row>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
-    table.column_iter_mut().for_each(|column| {
+    for column in table.column_iter_mut() {
         column.set_padding((0, 2));
-    });
+    }
     table.trim_fmt()
 }
 

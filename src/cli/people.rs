@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    Output,
-    output::{cell, joined},
+    output::{Output, cell, joined},
     when,
 };
 use crate::{

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    exit::Usage,
+    error::Usage,
     when::{Clock, When},
 };
 use crate::model::{Duration, Recurrence, RuleText, Timestamp, Zone};

@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::{
-    Globals,
-    apply::{open, read_configuration, unreadable},
-    exit::Usage,
+    error::Usage,
+    files::{open, read_configuration, unreadable},
+    globals::Globals,
     output::{cell, facts},
     plans::PolicyFlags,
 };
@@ -58,32 +58,12 @@ struct Outcome {
 
 impl Replay {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let log = Log::read(BufReader::new(open(&self.log)?))
-            .map_err(|error| unreadable(&self.log, &error))?;
-        if log.jobs.is_empty() {
-            return Err(
-                unreadable(&self.log, &"it has no job with processors and a run time").into()
-            );
-        }
+        let log = self.read_log()?;
         let processors = self.processors.or(log.processors);
         let processors = processors
             .ok_or_else(|| Usage("the log has no MaxProcs line; give --processors".into()))?;
-        let (policy, groups) = self.configured()?;
-        let PlanSettings {
-            freeze, granularity, time_zone, notice, max_length, quota, rules, ..
-        } = policy;
-        let capacity = PlanSettings::with_capacity(replay::processors(processors));
-        let mut settings = PlanSettings {
-            freeze,
-            granularity,
-            time_zone,
-            notice,
-            max_length,
-            quota,
-            rules,
-            horizon: Duration::LONGEST,
-            ..capacity
-        };
+        let (configured, groups) = self.configured()?;
+        let mut settings = machine_with_policy(processors, configured);
         self.policy.apply(&mut settings);
 
         let style = ProgressStyle::with_template(
@@ -92,34 +72,32 @@ impl Replay {
         let bar = ProgressBar::new(log.jobs.len() as u64)
             .with_style(style)
             .with_finish(indicatif::ProgressFinish::AndClear);
-        let (report, plan) = match self.server {
-            None => {
-                let report =
-                    replay::in_process(&log.jobs, &settings, &groups, self.movable, |done| {
-                        bar.inc(done as u64)
-                    });
-                (report.map_err(|invalid| Usage(invalid.to_string()))?, None)
+        let mut plan = None;
+        let report = if let Some(url) = self.server {
+            check_for_server(&settings)?;
+            let mut globals = globals.clone();
+            if !url.is_empty() {
+                globals.url = Some(url);
             }
-            Some(_)
-                if settings.notice.is_some()
-                    || settings.all_rules().any(|rule| rule.beyond.is_some()) =>
-            {
-                let why = "on a server all requests are made today, so `notice` and `beyond` would \
-                           not act as they should; replay this policy without --server";
-                return Err(Usage(why.into()).into());
-            }
-            Some(url) => {
-                let url = Some(url).filter(|url| !url.is_empty()).or(globals.url.clone());
-                let client = Globals { url, ..globals.clone() }.client()?;
-                let plan = unused_name(&client, self.plan).await?;
-                (
-                    on_server(&client, &plan, settings, &log.jobs, self.movable, &bar).await?,
-                    Some(plan),
-                )
-            }
+            let client = globals.client()?;
+            let name = plan.insert(unused_name(&client, self.plan).await?);
+            on_server(&client, name, settings, &log.jobs, self.movable, &bar).await?
+        } else {
+            let progress = |done| bar.inc(done as u64);
+            let report = replay::in_process(&log.jobs, &settings, &groups, self.movable, progress);
+            report.map_err(|invalid| Usage(invalid.to_string()))?
         };
         drop(bar);
         globals.output().show(&Outcome { report, skipped: log.skipped, plan }, describe)
+    }
+
+    fn read_log(&self) -> Result<Log, Usage> {
+        let log = Log::read(BufReader::new(open(&self.log)?));
+        let log = log.map_err(|error| unreadable(&self.log, &error))?;
+        if log.jobs.is_empty() {
+            return Err(unreadable(&self.log, &"it has no job with processors and a run time"));
+        }
+        Ok(log)
     }
 
     fn configured(&self) -> Result<(PlanSettings, Groups)> {
@@ -127,15 +105,36 @@ impl Replay {
         let Configuration { groups, mut plans, .. } = read_configuration(path)?;
         let chosen = match &self.plan {
             Some(name) => plans.remove(name),
-            None => plans.pop_first().filter(|_| plans.is_empty()).map(|(_, settings)| settings),
+            None if plans.len() == 1 => plans.into_values().next(),
+            None => None,
         };
-        Ok((
-            chosen.ok_or_else(|| {
-                Usage(format!("name one of the plans of {} with --plan", path.display()))
-            })?,
-            groups,
-        ))
+        let unnamed = || Usage(format!("name one of the plans of {} with --plan", path.display()));
+        Ok((chosen.ok_or_else(unnamed)?, groups))
     }
+}
+
+/// A plan of the log's machine, which takes only its policy from the other.
+fn machine_with_policy(processors: u32, other: PlanSettings) -> PlanSettings {
+    PlanSettings {
+        freeze: other.freeze,
+        granularity: other.granularity,
+        time_zone: other.time_zone,
+        notice: other.notice,
+        max_length: other.max_length,
+        quota: other.quota,
+        rules: other.rules,
+        horizon: Duration::LONGEST,
+        ..PlanSettings::with_capacity(replay::processors(processors))
+    }
+}
+
+fn check_for_server(settings: &PlanSettings) -> Result<(), Usage> {
+    if settings.notice.is_some() || settings.all_rules().any(|rule| rule.beyond.is_some()) {
+        let why = "on a server all requests are made today, so `notice` and `beyond` would \
+                   not act as they should; replay this policy without --server";
+        return Err(Usage(why.into()));
+    }
+    Ok(())
 }
 
 /// A replay never touches a plan that exists.
@@ -165,7 +164,8 @@ async fn on_server(
     let last = jobs.iter().map(|job| job.window(origin).end).fold(now, Timestamp::max);
     settings.horizon = (last - now).round_up(Duration::DAY).min(Duration::LONGEST);
     client.set_plan(plan, &settings, Some(0), false).await?;
-    let (mut tally, began) = (Tally::default(), Instant::now());
+    let mut tally = Tally::default();
+    let began = Instant::now();
     for job in bar.wrap_iter(jobs.iter()) {
         let slot = match client.book(&Request { movable, ..job.request(plan, origin) }).await {
             Err(client::Error::Problem(problem)) if matches!(problem.status, 409 | 422) => None,

@@ -5,60 +5,23 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{
-    apply::read_text,
-    exit::Usage,
+    error::Usage,
+    files::read_text,
     repeat::Repeat,
+    size::Size,
     when::{Clock, When, localise},
 };
 use crate::{
     input::json,
     model::{
-        Amount, Duration, IfFull, Label, LabelName, PlanName, Prefer, Principal, Replaced, Request,
-        ResourceName, Resources, StageRequest, Terms, Timestamp, UserName,
+        Duration, IfFull, Label, LabelName, NamespaceName, PlanName, Prefer, Principal, Replaced,
+        Request, StageRequest, Terms, Timestamp, UserName,
     },
     wire::{self, Reservation},
 };
 
 /// How far ahead an exact start of "now" is put, so that it is not past when the server sees it.
 const MOMENT: Duration = Duration::SECOND.times(5);
-
-/// The size of one container.
-#[derive(Debug, clap::Args)]
-pub struct Size {
-    /// Cores, such as 4 or 0.5
-    #[arg(long, value_name = "N", value_parser = |text: &str| ResourceName::CPU.parse_amount(text))]
-    cpu: Option<Amount>,
-    /// Memory, such as 64Gi
-    #[arg(long, value_name = "SIZE", value_parser = |text: &str| ResourceName::MEMORY.parse_typed_amount(text))]
-    memory: Option<Amount>,
-    /// GPUs
-    #[arg(long, value_name = "N", value_parser = |text: &str| ResourceName::GPU.parse_amount(text))]
-    gpu: Option<Amount>,
-    /// Any other resource, such as gpu.a100=2; may be repeated
-    #[arg(long, value_name = "NAME=N")]
-    resource: Vec<Resources>,
-}
-
-impl Size {
-    /// Sets the resources that were given, and leaves the others.
-    pub fn apply(&self, resources: &mut Resources) {
-        let named = [
-            (&ResourceName::CPU, self.cpu),
-            (&ResourceName::MEMORY, self.memory),
-            (&ResourceName::GPU, self.gpu),
-        ];
-        let named = named.into_iter().filter_map(|(resource, amount)| Some((resource, amount?)));
-        for (resource, amount) in named.chain(self.resource.iter().flat_map(Resources::iter)) {
-            resources.add(resource, amount - resources.get(resource));
-        }
-    }
-
-    pub fn resources(&self) -> Resources {
-        let mut resources = Resources::default();
-        self.apply(&mut resources);
-        resources
-    }
-}
 
 #[derive(Debug, clap::Args)]
 pub struct RequestFlags {
@@ -71,7 +34,7 @@ pub struct RequestFlags {
     #[arg(long, value_name = "N")]
     gang: Option<u32>,
     /// Only on nodes with this label, such as gpu=a100; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = super::cluster::label)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::worker::label)]
     label: Vec<(LabelName, Label)>,
     /// Keep each gang within one rack
     #[arg(long)]
@@ -102,7 +65,7 @@ pub struct RequestFlags {
     share_with: Option<Vec<Principal>>,
     /// On Kubernetes: where its pods run [default: your only one]
     #[arg(long)]
-    namespace: Option<crate::model::NamespaceName>,
+    namespace: Option<NamespaceName>,
     /// Join the waitlist if there is no room
     #[arg(long)]
     wait: bool,
@@ -129,7 +92,8 @@ impl RequestFlags {
         self.set_window(&mut request, &clock, clock.now)?;
         if request.stages.is_empty()
             && self.duration.is_none()
-            && let (Some(from), Some(by)) = (request.earliest_start, request.deadline)
+            && let Some(from) = request.earliest_start
+            && let Some(by) = request.deadline
         {
             let start = if from > clock.now { from } else { soonest(&clock) };
             if by <= start {
@@ -153,7 +117,8 @@ impl RequestFlags {
         let mut request = self.over(request, &clock)?;
         // The deadline of a booking for an exact time follows its length. Only an earlier --from
         // makes a window of it.
-        if let ([was], [is]) = (&old.terms.stages[..], &request.stages[..])
+        if let [was] = &old.terms.stages[..]
+            && let [is] = &request.stages[..]
             && let Some(start) = request.earliest_start
             && keeps_deadline
             && old.terms.deadline - old.terms.earliest_start == was.duration
@@ -233,7 +198,9 @@ impl RequestFlags {
         request.priority = self.priority.unwrap_or(request.priority);
         request.shared_with = self.share_with.unwrap_or(request.shared_with);
         request.namespace = self.namespace.or(request.namespace);
-        request.if_full = if self.wait { IfFull::Wait } else { request.if_full };
+        if self.wait {
+            request.if_full = IfFull::Wait;
+        }
         request.recurrence = self.repeat.over(request.recurrence, clock, start.max(clock.now))?;
         request.name = self.name.or(request.name);
         Ok(request)
@@ -256,7 +223,11 @@ impl RequestFlags {
             });
         } else if let [stage] = &mut stages[..] {
             self.size.apply(&mut stage.resources);
-            stage.gang = self.gang.or(stage.gang.filter(|_| stage.gang != stage.containers));
+            // One gang stays one, however many containers it gets.
+            if stage.gang == stage.containers {
+                stage.gang = None;
+            }
+            stage.gang = self.gang.or(stage.gang);
             stage.containers = self.containers.or(stage.containers);
             stage.duration = self.duration.unwrap_or(stage.duration);
         } else if !resources.is_empty()
@@ -276,9 +247,8 @@ impl RequestFlags {
 /// Keeps the skips and moves of a series by period on their days. The server, which does not know
 /// the user's zone, would have to refuse most changes of the time of day.
 fn keep_days(request: &mut Request, old: &Reservation, clock: &Clock) -> Result<()> {
-    let (Some(first), Some(recurrence)) = (request.earliest_start, &mut request.recurrence) else {
-        return Ok(());
-    };
+    let Some(first) = request.earliest_start else { return Ok(()) };
+    let Some(recurrence) = &mut request.recurrence else { return Ok(()) };
     let terms = &Terms::from(old.terms.clone());
     if recurrence.every.is_none() || terms.exceptions().next().is_none() {
         return Ok(());

@@ -3,15 +3,14 @@
 use anyhow::Result;
 
 use super::{
-    Output,
     cluster::{Launch, run_job},
-    exit::Usage,
-    output::{cell, facts, joined, table},
+    error::Usage,
+    output::{Output, cell, facts, joined, table},
     request::RequestFlags,
     when::{self, Bounds, Clock, When},
 };
 use crate::{
-    client::Client,
+    client::{self, Client},
     model::{
         IdempotencyKey, PlanName, ReservationId, Resources, State, Timestamp, UserName,
         cluster::{ApplicationRequest, Ask},
@@ -64,10 +63,6 @@ impl Book {
             self.launch,
         )
         .await;
-        let is_refused = |error: &anyhow::Error| {
-            error.is::<Usage>()
-                || matches!(error.downcast_ref(), Some(crate::client::Error::Problem(problem)) if matches!(problem.status, 403 | 409 | 422))
-        };
         if outcome.as_ref().is_err_and(is_refused) {
             client.cancel(reservation.id).await?;
             eprintln!("Cancelled it again, since the command cannot run.");
@@ -75,6 +70,13 @@ impl Book {
             tell_what_is_held(client, reservation).await;
         }
         outcome
+    }
+}
+
+fn is_refused(error: &anyhow::Error) -> bool {
+    match error.downcast_ref() {
+        Some(client::Error::Problem(problem)) => matches!(problem.status, 403 | 409 | 422),
+        _ => error.is::<Usage>(),
     }
 }
 
@@ -141,7 +143,8 @@ impl List {
             "No reservations.",
             ["ID", "STATE", "PLAN", "OWNER", "START", "END", "WHAT", "NAME"],
             |one| {
-                let (terms, (start, end)) = (&one.terms, next_span(one));
+                let terms = &one.terms;
+                let (start, end) = next_span(one);
                 [
                     one.id.to_string(),
                     state_of(one),
@@ -242,8 +245,11 @@ fn next_span(reservation: &Reservation) -> (Timestamp, Timestamp) {
 }
 
 pub fn summary(verb: &str, reservation: &Reservation) -> String {
-    let (Reservation { id, terms, .. }, (start, end)) = (reservation, next_span(reservation));
-    let (what, plan, span) = (what(reservation), &terms.plan, when::show_span(start, end));
+    let Reservation { id, terms, .. } = reservation;
+    let (start, end) = next_span(reservation);
+    let what = what(reservation);
+    let plan = &terms.plan;
+    let span = when::show_span(start, end);
     match (reservation.state, &reservation.series) {
         (State::Waiting, _) => {
             format!("Reservation {id} is waiting: {what} in plan {plan}, within {span}.")
@@ -307,7 +313,8 @@ fn details(reservation: &Reservation) -> String {
         ("Priority", cell(&(terms.priority != 0).then_some(terms.priority))),
     ]);
     let rows = reservation.allocation.iter().map(|placement| {
-        let (start, end) = (when::show(placement.start), when::show(placement.end));
+        let start = when::show(placement.start);
+        let end = when::show(placement.end);
         [
             placement.stage.to_string(),
             start,

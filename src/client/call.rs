@@ -84,7 +84,8 @@ impl Call<'_> {
     where
         F: Future<Output = reqwest::Result<T>>,
     {
-        let (client, request) = (self.client, self.request.build()?);
+        let client = self.client;
+        let request = self.request.build()?;
         let is_repeatable = self.is_repeatable || request.headers().contains_key(KEY);
         let began = Instant::now();
         let outcome = (|| client.attempt(&request, read)).retry(PAUSES).when(|failure| {

@@ -57,14 +57,17 @@ pub fn of_queue(
     settings: &mut Settings,
 ) {
     if let Some(acl) = settings.take_even_blank(&submit) {
-        let (own, above) = (principals(&acl, settings), submitters(queues, path));
+        let own = principals(&acl, settings);
+        let above = submitters(queues, path);
         let note = match above {
             _ if own == EVERYONE || path.parent().is_none() => None,
             Some(EVERYONE) => Some("has no effect, as in YARN: a queue above is open to everyone"),
             None => Some("now binds; in YARN it did not, as the root is open unless it has a list"),
             Some(_) => None,
         };
-        note.into_iter().for_each(|note| settings.note(acl.remark(note)));
+        if let Some(note) = note {
+            settings.note(acl.remark(note));
+        }
         let all = union([&own[..], above.unwrap_or_default()]);
         queue.submit = (Some(&all[..]) != above).then_some(all);
     }

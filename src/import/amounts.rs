@@ -68,7 +68,9 @@ fn relative(text: &str) -> Option<Portion> {
 /// Reads `NAME=VALUE,...`. A percentage or a weight is here of all resources, so the least counts.
 fn of_list(list: &str, setting: &Setting, settings: &mut Settings) -> Result<Portion> {
     let no_amount = || setting.remark("is not an amount such as memory-mb=1024, vcores=2");
-    let (mut amounts, mut fractions, mut weights) = (Resources::default(), vec![], vec![]);
+    let mut amounts = Resources::default();
+    let mut fractions = vec![];
+    let mut weights = vec![];
     for pair in list.split(',').filter(|pair| !pair.trim().is_empty()) {
         let (name, value) = pair.split_once('=').ok_or_else(no_amount)?;
         let resource =

@@ -30,8 +30,8 @@ struct Defaults {
     user_limit_factor: Option<Setting>,
 }
 
-/// A queue's claim on its parent.
-struct Claim {
+/// A queue as its parent lists it.
+struct Child {
     path: QueuePath,
     guarantee: Option<Share>,
     origin: Origin,
@@ -54,7 +54,7 @@ pub fn read(configuration: &Element) -> Result<Tree> {
         return Err(Remark::new(configuration.line, text));
     }
     let origin = Origin { line: configuration.line, weight: 1.0 };
-    add(&mut tree, Claim { path: QueuePath::root(), guarantee: None, origin }, &defaults);
+    add(&mut tree, Child { path: QueuePath::root(), guarantee: None, origin }, &defaults);
     let Tree { settings, queues, .. } = &mut tree;
     let root = queues.get_mut(&QueuePath::root()).expect("it has just been added");
     root.max_applications =
@@ -66,7 +66,9 @@ pub fn read(configuration: &Element) -> Result<Tree> {
 
 /// Follows Hadoop's rules for any configuration: `final`, and `${variables}` of the same file.
 fn load(configuration: &Element, settings: &mut Settings) {
-    let (mut kept, mut values, mut finals) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
+    let mut kept = Vec::new();
+    let mut values = BTreeMap::new();
+    let mut finals = BTreeSet::new();
     let mut elements = vec![configuration];
     while let Some(element) = elements.pop() {
         let field = |name| {
@@ -82,9 +84,9 @@ fn load(configuration: &Element, settings: &mut Settings) {
         } else if finals.contains(&setting.name) {
             settings.note(setting.remark("not carried over, as an earlier value is final"));
         } else {
-            finals.extend(
-                field("final").filter(|is| is.trim() == "true").map(|_| setting.name.clone()),
-            );
+            if field("final").is_some_and(|is| is.trim() == "true") {
+                finals.insert(setting.name.clone());
+            }
             values.insert(setting.name.clone(), setting.value.clone());
             kept.push(setting);
         }
@@ -111,10 +113,10 @@ fn expanded(mut text: String, values: &BTreeMap<String, String>) -> String {
 }
 
 /// Adds a queue and all below it.
-fn add(tree: &mut Tree, Claim { path, guarantee, origin }: Claim, defaults: &Defaults) {
+fn add(tree: &mut Tree, Child { path, guarantee, origin }: Child, defaults: &Defaults) {
     let key = |name| format!("{path}.{name}");
     let settings = &mut tree.settings;
-    let children = settings.take(&key("queues")).map(|list| claims(&path, &list, settings));
+    let children = settings.take(&key("queues")).map(|list| children_of(&path, &list, settings));
     let children = children.unwrap_or_default();
     let policy = |name: &str| match &*name.to_lowercase() {
         "fair" => Some(defaults.fair),
@@ -138,7 +140,10 @@ fn add(tree: &mut Tree, Claim { path, guarantee, origin }: Claim, defaults: &Def
     };
     tree.add(&path, queue, origin, ["acl_submit_applications", "acl_administer_queue"].map(key));
     if !children.is_empty() || path.parent().is_none() {
-        return children.into_iter().for_each(|claim| add(tree, claim, defaults));
+        for child in children {
+            add(tree, child, defaults);
+        }
+        return;
     }
     let factor = tree.settings.take(&key("user-limit-factor"));
     if let Some(factor) = factor.as_ref().or(defaults.user_limit_factor.as_ref()) {
@@ -154,10 +159,12 @@ fn add(tree: &mut Tree, Claim { path, guarantee, origin }: Claim, defaults: &Def
 }
 
 /// Weights divide what percentages leave, and spare capacity is lent in proportion to guarantees.
-fn claims(parent: &QueuePath, list: &Setting, settings: &mut Settings) -> Vec<Claim> {
+fn children_of(parent: &QueuePath, list: &Setting, settings: &mut Settings) -> Vec<Child> {
     let names = list.text().split(',').map(str::trim).filter(|name| !name.is_empty());
     let mut portions = Vec::new();
-    let (mut fractions, mut weights, mut memory) = (0.0, 0.0, 0.0);
+    let mut fractions = 0.0;
+    let mut weights = 0.0;
+    let mut memory = 0.0;
     for name in names.collect::<BTreeSet<_>>() {
         let Some(path) = settings.accept(child(parent, name, list.line)) else { continue };
         let capacity = settings.take(&format!("{path}.capacity"));
@@ -185,7 +192,7 @@ fn claims(parent: &QueuePath, list: &Setting, settings: &mut Settings) -> Vec<Cl
         settings.note(sum());
     }
     let of_parent = |fraction: f64| (Share::Percent(Percent::nearest(fraction)), fraction * 100.0);
-    let claims = portions.into_iter().map(|(path, line, portion)| {
+    let children = portions.into_iter().map(|(path, line, portion)| {
         let (guarantee, weight) = match portion {
             Portion::Fraction(fraction) => of_parent(fraction),
             Portion::Weight(0.0) => of_parent(0.0),
@@ -195,9 +202,9 @@ fn claims(parent: &QueuePath, list: &Setting, settings: &mut Settings) -> Vec<Cl
                 (Share::Amounts(amounts), part * 100.0)
             }
         };
-        Claim { path, guarantee: Some(guarantee), origin: Origin { line, weight } }
+        Child { path, guarantee: Some(guarantee), origin: Origin { line, weight } }
     });
-    claims.collect()
+    children.collect()
 }
 
 fn maximum(settings: &mut Settings, key: &str) -> Option<Share> {

@@ -24,7 +24,8 @@ const SYNONYMS: [(&str, &str); 3] = [
 type Lines = BTreeMap<QueuePath, usize>;
 
 pub fn read(allocations: &Element) -> Result<Tree> {
-    let (mut tree, root) = (Tree::default(), QueuePath::root());
+    let mut tree = Tree::default();
+    let root = QueuePath::root();
     let mut lines = Lines::from([(root.clone(), allocations.line)]);
     let settings = &mut tree.settings;
     load(allocations, None, &mut lines, settings)?;
@@ -43,7 +44,8 @@ pub fn read(allocations: &Element) -> Result<Tree> {
         let most = tree.settings.take(&key("maxResources")).or(maximum.clone());
         let guarantee = share(&mut tree, &path, least, |queue| &queue.guarantee);
         let maximum = share(&mut tree, &path, most, |queue| &queue.maximum);
-        let (settings, rest) = (&mut tree.settings, std::mem::take(&mut for_root));
+        let settings = &mut tree.settings;
+        let rest = std::mem::take(&mut for_root);
         let own_policy = settings.parse(&key("schedulingPolicy"), policy);
         let is_preemptible = settings.parse(&key("allowPreemptionFrom"), Setting::flag);
         let queue = QueueSettings {

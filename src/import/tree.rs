@@ -108,7 +108,9 @@ impl Tree {
         let total: f64 = siblings.iter().filter_map(|path| parts(&self.queues[path])).sum();
         for path in siblings {
             let queue = self.queues.get_mut(path).expect("it came from the tree");
-            if let Some(parts) = parts(queue).filter(|_| total > whole) {
+            if total > whole
+                && let Some(parts) = parts(queue)
+            {
                 let fitted = (parts * whole / total).floor();
                 queue.guarantee = Some(Share::Percent(Percent::nearest(fitted / whole)));
                 // One part is a matter of rounding.

@@ -109,9 +109,8 @@ impl Clocks {
     pub fn corrected(&self, offsets: impl Iterator<Item = (Timestamp, Duration)>) -> Self {
         let known: Vec<_> =
             offsets.map(|(at, offset)| Setting(at.millis(), offset.millis())).collect();
-        let (Some(first), Some(last)) = (known.first().copied(), known.last().copied()) else {
-            return self.clone();
-        };
+        let Some(&first) = known.first() else { return self.clone() };
+        let last = known[known.len() - 1];
         self.followed_by(&Self(known), first.since())
             .followed_by(self, last.since() + Duration::DAY)
     }

@@ -208,7 +208,9 @@ impl PlanSettings {
     /// still wholly to come counts with all that will be added.
     pub fn nominal(&self) -> Resources {
         let mut given = self.capacity.clone().unwrap_or_default();
-        self.nodes.iter().for_each(|node| given.add_times(&node.capacity, 1));
+        for node in &self.nodes {
+            given += &node.capacity;
+        }
         let mut nominal = given.clone();
         for (resource, amount) in self.capacity_changes.iter().flat_map(|change| change.add.iter())
         {
@@ -251,6 +253,7 @@ impl PlanSettings {
         }
         self.target.check()?;
         let known = self.check_capacity()?;
+        self.check_capacity_changes(&known)?;
         check_known("container_defaults", &self.container_defaults, &known)?;
         if let Some(quota) = &self.quota {
             if quota.user.is_some() || quota.group.is_some() {
@@ -261,9 +264,10 @@ impl PlanSettings {
             }
             quota.check(&known).map_err(|invalid| invalid.within("quota"))?;
         }
-        self.rules.iter().enumerate().try_for_each(|(index, rule)| {
-            rule.check(&known).map_err(|invalid| invalid.within(format!("rules[{index}]")))
-        })
+        for (index, rule) in self.rules.iter().enumerate() {
+            rule.check(&known).map_err(|invalid| invalid.within(format!("rules[{index}]")))?;
+        }
+        Ok(())
     }
 
     /// Returns the most that the plan could ever have.
@@ -292,7 +296,7 @@ impl PlanSettings {
         let nodes = self.nodes.iter().map(|node| &node.capacity);
         let added = self.capacity_changes.iter().map(|change| &change.add);
         for part in self.capacity.iter().chain(nodes).chain(added) {
-            most.add_times(part, 1);
+            most += part;
             if most.iter().len() > Resources::MAX_NAMES {
                 let detail = format!("a plan may have at most {} resources", Resources::MAX_NAMES);
                 return Err(Invalid::new("capacity", detail));
@@ -311,12 +315,17 @@ impl PlanSettings {
         {
             return Err(Invalid::new("capacity", format!("the total of {resource} is too large")));
         }
+        Ok(most)
+    }
+
+    fn check_capacity_changes(&self, known: &Resources) -> Result<(), Invalid> {
+        let names: BTreeSet<_> = self.nodes.iter().map(|node| &node.name).collect();
         for (index, change) in self.capacity_changes.iter().enumerate() {
             let field = |name| format!("capacity_changes[{index}].{name}");
             if change.interval().is_empty() {
                 return Err(Invalid::new(field("end"), "must be after `start`"));
             }
-            check_known(&field("remove"), &change.remove, &most)?;
+            check_known(&field("remove"), &change.remove, known)?;
             match &change.node {
                 Some(node) if !names.contains(node) => {
                     return Err(Invalid::new(
@@ -330,7 +339,7 @@ impl PlanSettings {
                 _ => {}
             }
         }
-        Ok(most)
+        Ok(())
     }
 }
 

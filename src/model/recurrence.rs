@@ -108,8 +108,11 @@ impl Recurrence {
     /// Skips an occurrence, or gives it a window of its own.
     pub fn except(&mut self, key: Timestamp, window: Option<Window>) {
         self.reinstate(key);
-        self.skip.extend(window.is_none().then_some(key));
-        self.moves.extend(window.map(|window| (key, window)));
+        if let Some(window) = window {
+            self.moves.insert(key, window);
+        } else {
+            self.skip.insert(key);
+        }
     }
 
     pub fn reinstate(&mut self, key: Timestamp) {

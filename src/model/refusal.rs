@@ -45,7 +45,8 @@ pub struct Shortfall {
 
 impl Shortfall {
     pub fn new(resource: &ResourceName, interval: Interval, needed: Amount, free: Amount) -> Self {
-        let (needed, free) = (resource.number(needed), resource.number(free));
+        let needed = resource.number(needed);
+        let free = resource.number(free);
         Self { resource: resource.clone(), start: interval.start, end: interval.end, needed, free }
     }
 }

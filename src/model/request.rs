@@ -251,7 +251,8 @@ impl StageRequest {
         if self.labels.len() > MAX_LABELS {
             return Err(Invalid::new("labels", format!("give at most {MAX_LABELS}")));
         }
-        let (labels, same_rack) = (self.labels.clone(), self.same_rack);
+        let labels = self.labels.clone();
+        let same_rack = self.same_rack;
         Ok(Stage { resources, containers, gang, duration: self.duration, labels, same_rack })
     }
 }

@@ -112,7 +112,9 @@ impl Schedule {
         let yielded = Mutex::new(Yielded { rest, keys: Vec::new(), skipped: Vec::new() });
         let rule = Rule { clocks, fraction: first - whole, yielded };
         // `first` may be the second of two instants with the same time by the clock.
-        rule.go_on(<[_]>::is_empty).keys.iter_mut().for_each(|key| *key = first.max(*key));
+        if let Some(key) = rule.go_on(<[_]>::is_empty).keys.first_mut() {
+            *key = first.max(*key);
+        }
         Ok(Self { first, count, until: until.or(recurrence.until), keys: Keys::Rule(rule.into()) })
     }
 

@@ -1,11 +1,14 @@
 //! The worker for the server's own machine. It is a process of its own, so that its containers
 //! outlive a crash of the server.
 
-use std::time::Duration;
+use std::{process::Stdio, time::Duration};
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::{process::Command, time::sleep};
+use tokio::{
+    process::{Child, Command},
+    time::sleep,
+};
 
 use super::DataDir;
 use crate::{
@@ -46,8 +49,8 @@ impl LocalWorker {
         if let Some(token) = self.data_dir.read("worker-token").filter(is_good) {
             return Ok(token);
         }
-        let (user, name) =
-            (Some(self.name.as_str().parse()?), "the server's own worker".parse().ok());
+        let user = Some(self.name.as_str().parse()?);
+        let name = "the server's own worker".parse().ok();
         let (_, token) = engine
             .create_token(
                 Caller::SERVER,
@@ -68,36 +71,38 @@ impl LocalWorker {
         tokio::pin!(stop);
         loop {
             if let Ok(token) = self.enrol(engine).await {
-                let mut command = Command::new(crate::worker::this_program()?);
-                command
-                    .arg0("earmark")
-                    .args(["worker", "--name", self.name.as_str(), "--work-dir"])
-                    .arg(&self.work_dir);
-                let passed_on = |name| Some((name, std::env::var_os(name)?));
-                command
-                    .env_clear()
-                    .envs(["EARMARK_LOG", "SSL_CERT_FILE"].into_iter().filter_map(passed_on));
-                command
-                    .env("EARMARK_URL", url)
-                    .env("EARMARK_TOKEN", token)
-                    .env("EARMARK_DATA_DIR", self.data_dir.path());
-                command
-                    .env("EARMARK_WORKER_SPEC", serde_json::to_string(&self.spec)?)
-                    .env("EARMARK_WORKER_PARENT", std::process::id().to_string());
-                let mut worker = command
-                    .stdin(std::process::Stdio::null())
-                    .stdout(std::process::Stdio::null())
-                    .process_group(0)
-                    .spawn()?;
+                let mut worker = self.start(url, &token)?;
                 tokio::select! {
                     _ = worker.wait() => tracing::warn!("this machine's worker stopped, and is started again"),
                     () = &mut stop => {
-                        worker.id().and_then(|id| Pid::from_raw(id as i32)).map(|pid| kill_process(pid, Signal::TERM));
+                        if let Some(pid) = worker.id().and_then(|id| Pid::from_raw(id as i32)) {
+                            let _ = kill_process(pid, Signal::TERM);
+                        }
                         return Ok(worker.wait().await.map(drop)?);
                     }
                 }
             }
             tokio::select! { () = sleep(RESTART_PAUSE) => {}, () = &mut stop => return Ok(()) }
         }
+    }
+
+    fn start(&self, url: &str, token: &str) -> Result<Child> {
+        let passed_on = |name| Some((name, std::env::var_os(name)?));
+        let worker = Command::new(crate::worker::this_program()?)
+            .arg0("earmark")
+            .args(["worker", "--name", self.name.as_str(), "--work-dir"])
+            .arg(&self.work_dir)
+            .env_clear()
+            .envs(["EARMARK_LOG", "SSL_CERT_FILE"].into_iter().filter_map(passed_on))
+            .env("EARMARK_URL", url)
+            .env("EARMARK_TOKEN", token)
+            .env("EARMARK_DATA_DIR", self.data_dir.path())
+            .env("EARMARK_WORKER_SPEC", serde_json::to_string(&self.spec)?)
+            .env("EARMARK_WORKER_PARENT", std::process::id().to_string())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        Ok(worker)
     }
 }

@@ -88,7 +88,9 @@ impl Cgroups {
             enable(&this.0[0])?;
         }
         for pool in Pool::ALL.map(Pool::name) {
-            this.0.iter().try_for_each(|folder| fs::create_dir(folder.join(pool)))?;
+            for folder in &this.0 {
+                fs::create_dir(folder.join(pool))?;
+            }
             if is_v2() {
                 enable(&this.0[0].join(pool))?;
             }
@@ -148,19 +150,25 @@ impl Cgroups {
 
 impl Drop for Cgroups {
     fn drop(&mut self) {
-        self.0.iter().for_each(|folder| remove(folder));
+        for folder in &self.0 {
+            remove(folder);
+        }
     }
 }
 
 pub fn remove_earlier(id: &str) {
-    own().unwrap_or_default().iter().for_each(|own| remove(&own.join(id)));
+    for folder in own().unwrap_or_default() {
+        remove(&folder.join(id));
+    }
 }
 
 /// Kills whatever is still in it.
 fn remove(folder: &Path) {
     let children =
         fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-    children.for_each(|child| remove(&child.path()));
+    for child in children {
+        remove(&child.path());
+    }
     for _ in 0..100 {
         let members = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
         for pid in members.lines().filter_map(|line| Pid::from_raw(line.parse().ok()?)) {

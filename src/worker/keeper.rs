@@ -89,14 +89,17 @@ pub fn keep() -> Result<i32> {
 }
 
 fn attend(leader: Pid, inbox: &mpsc::Receiver<Event>) -> i32 {
-    let (mut exit_code, mut is_stopping, mut is_killing) = (None, false, false);
+    let mut exit_code = None;
+    let mut is_stopping = false;
+    let mut is_killing = false;
     loop {
         match inbox.recv_timeout(if is_killing { Duration::from_millis(5) } else { Duration::MAX })
         {
             Ok(Event::NoneLeft) => return exit_code.unwrap_or(1),
             // Once stopping, a shell that has died must not cut short the grace of its children.
             Ok(Event::Exited(code)) => {
-                (exit_code, is_killing) = (Some(code), is_killing || !is_stopping)
+                exit_code = Some(code);
+                is_killing |= !is_stopping;
             }
             Ok(Event::Told(Instruction::Notice(signal))) if exit_code.is_none() => {
                 let _ = kill_process(leader, number(signal));
@@ -112,7 +115,9 @@ fn attend(leader: Pid, inbox: &mpsc::Receiver<Event>) -> i32 {
             }
             Ok(Event::Kill) => {
                 is_killing = true;
-                let _ = exit_code.is_none() && kill_process_group(leader, Os::KILL).is_ok();
+                if exit_code.is_none() {
+                    let _ = kill_process_group(leader, Os::KILL);
+                }
             }
             Err(_) => signal_descendants(Os::KILL),
         }
@@ -136,7 +141,9 @@ fn start(
     child.args(&command[1..]).env_clear().envs(env).stdin(Stdio::null());
     let enter = move || {
         rustix::process::setsid()?;
-        doors.iter().try_for_each(|door| fs::write(door, "0"))?;
+        for door in &doors {
+            fs::write(door, "0")?;
+        }
         if goes_first {
             let _ = fs::write("/proc/self/oom_score_adj", "1000");
         }

@@ -22,7 +22,7 @@ use super::{
     cgroup::{Cgroups, Pool},
     keeper::{Instruction, Job},
     output::Log,
-    processes::{self, MARK},
+    processes::{self, MARK, PATH},
     scratch::{self, Scratch},
 };
 use crate::{
@@ -37,7 +37,6 @@ use crate::{
 const CANNOT_START: i32 = 126;
 /// How long an exit waits for the container's output. Its room may be owed to another.
 const LAST_OUTPUT: Duration = Duration::from_millis(200);
-pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// What has become of a container.
 pub enum News {
@@ -77,10 +76,10 @@ impl Launched {
 
     /// With no order, it must go.
     pub fn follow(&mut self, order: Option<&Order>) {
-        if let Some(end) = order
-            .and_then(|order| order.ends_at)
-            .filter(|end| self.ends_at.replace(*end) != Some(*end))
+        if let Some(end) = order.and_then(|order| order.ends_at)
+            && self.ends_at != Some(end)
         {
+            self.ends_at = Some(end);
             let draft = self.end_file.with_extension("new");
             let written = fs::write(&draft, format!("{end}\n"));
             let _ = written
@@ -91,19 +90,26 @@ impl Launched {
     }
 
     pub fn enter(&mut self, phase: Phase) {
-        let instruction = match phase {
-            _ if phase == self.phase
-                || self.phase.max(Phase::Notice) > phase.max(Phase::Notice) =>
-            {
-                return;
-            }
-            Phase::Run => None,
-            Phase::Notice => self.notice_signal.map(Instruction::Notice),
-            Phase::Stop => Some(Instruction::Stop),
-            Phase::Kill => self.keeper.take().and(None),
-        };
+        // A notice is taken back when a reservation is extended, but a stop never is.
+        let is_going_back = self.phase >= Phase::Stop && phase < self.phase;
+        if phase == self.phase || is_going_back {
+            return;
+        }
         self.phase = phase;
-        if let Some((keeper, instruction)) = self.keeper.as_ref().zip(instruction) {
+        match phase {
+            Phase::Run => {}
+            Phase::Notice => {
+                if let Some(signal) = self.notice_signal {
+                    self.tell(Instruction::Notice(signal));
+                }
+            }
+            Phase::Stop => self.tell(Instruction::Stop),
+            Phase::Kill => self.keeper = None,
+        }
+    }
+
+    fn tell(&self, instruction: Instruction) {
+        if let Some(keeper) = &self.keeper {
             let _ = keeper.send(instruction);
         }
     }
@@ -112,36 +118,31 @@ impl Launched {
 impl Launcher {
     pub fn free_devices(&self, ask: &Ask, taken: &[u16]) -> Option<Vec<u16>> {
         let mut devices = Vec::new();
-        for (resource, count) in ask
-            .resources
-            .iter()
-            .filter(|(resource, _)| self.spec.devices.values().any(|kind| kind == *resource))
-        {
-            let free = self
-                .spec
-                .devices
-                .iter()
-                .filter(|(index, kind)| *kind == resource && !taken.contains(index));
-            devices
-                .extend(free.map(|(index, _)| *index).collect::<Vec<_>>().get(..count as usize)?);
+        for (resource, count) in ask.resources.iter() {
+            let of_kind = self.spec.devices.iter().filter(|(_, kind)| *kind == resource);
+            let mut indices: Vec<_> = of_kind.map(|(index, _)| *index).collect();
+            if !indices.is_empty() {
+                indices.retain(|index| !taken.contains(index));
+                devices.extend(indices.get(..count as usize)?);
+            }
         }
         Some(devices)
     }
 
     pub fn launch(&mut self, order: &Order, ask: &Ask, devices: Vec<u16>) -> Launched {
-        let (id, folder) = (order.id, self.scratch.path().join(order.id.to_string()));
+        let id = order.id;
+        let folder = self.scratch.path().join(order.id.to_string());
         let (keeper, mut instructions) = mpsc::unbounded_channel();
         let end_file = folder.with_extension("end");
         let mut launched = Launched {
             devices,
-            phase: Phase::Run,
+            // A notice sent now would come before the program can have set up its handler.
+            phase: order.phase,
             notice_signal: ask.notice_signal,
             ends_at: None,
             end_file: end_file.clone(),
             keeper: Some(keeper),
         };
-        // A notice sent now would come before the program can have set up its handler.
-        launched.phase = order.phase;
         launched.follow(Some(order));
         let prepared =
             (!ask.command.is_empty()).then(|| self.prepare(order, ask, &launched, &folder));
@@ -198,21 +199,39 @@ impl Launcher {
             .mode(0o700)
             .create(folder)
             .context("cannot make the container's folder")?;
-        identity
-            .iter()
-            .try_for_each(|identity| chown(folder, Some(identity.uid), Some(identity.gid)))?;
+        if let Some(identity) = &identity {
+            chown(folder, Some(identity.uid), Some(identity.gid))?;
+        }
         let pool = if order.reservation.is_some() { Pool::Booked } else { Pool::Borrowed };
         let cgroups = self
             .cgroups
             .as_ref()
             .map(|all| all.child(&order.id.to_string(), &ask.resources, pool))
             .transpose()?;
+        let job = Job {
+            command: ask.command.clone(),
+            env: self.environment(order, ask, launched, folder, identity.as_ref()),
+            directory: ask.directory.clone(),
+            folder: folder.into(),
+            identity,
+            doors: cgroups.as_ref().map(Cgroups::doors).unwrap_or_default(),
+            goes_first: order.reservation.is_none(),
+        };
+        Ok((job, cgroups))
+    }
+
+    /// The ask's own variables replace the defaults, but not those that are fixed.
+    fn environment(
+        &self,
+        order: &Order,
+        ask: &Ask,
+        launched: &Launched,
+        folder: &Path,
+        identity: Option<&Identity>,
+    ) -> BTreeMap<String, String> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let home = identity
-            .as_ref()
-            .map_or_else(std::env::home_dir, |identity| Some(identity.home.clone()));
+        let home = identity.map_or_else(std::env::home_dir, |identity| Some(identity.home.clone()));
         let user = identity
-            .as_ref()
             .map_or_else(|| std::env::var("USER").ok(), |identity| Some(identity.name.clone()));
         let defaults = [
             ("PATH", Some(PATH.into())),
@@ -250,25 +269,10 @@ impl Launcher {
             ("EARMARK_TOKEN", order.token.clone()),
         ];
         let set = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
-        let env: BTreeMap<_, _> = defaults
-            .into_iter()
-            .filter_map(set)
-            .chain(ask.env.clone())
-            .chain(fixed.into_iter().filter_map(set))
-            .collect();
-        let doors = cgroups.as_ref().map(Cgroups::doors).unwrap_or_default();
-        Ok((
-            Job {
-                command: ask.command.clone(),
-                env,
-                directory: ask.directory.clone(),
-                folder: folder.into(),
-                identity,
-                doors,
-                goes_first: order.reservation.is_none(),
-            },
-            cgroups,
-        ))
+        let mut env: BTreeMap<_, _> = defaults.into_iter().filter_map(set).collect();
+        env.extend(ask.env.clone());
+        env.extend(fixed.into_iter().filter_map(set));
+        env
     }
 }
 
@@ -290,11 +294,9 @@ async fn supervise(
     command.arg0("earmark").arg("keep").env_clear().current_dir("/").process_group(0);
     let mut keeper =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (Some(mut stdin), Some(stdout), Some(stderr)) =
-        (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take())
-    else {
-        unreachable!("all three are pipes")
-    };
+    let mut stdin = keeper.stdin.take().expect("it is a pipe");
+    let stdout = keeper.stdout.take().expect("it is a pipe");
+    let stderr = keeper.stderr.take().expect("it is a pipe");
     let mut line = serde_json::to_string(job)?;
     tokio::spawn(async move {
         while stdin.write_all(format!("{line}\n").as_bytes()).await.is_ok()

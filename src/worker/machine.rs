@@ -79,8 +79,12 @@ impl Machine {
             }
             None => count_by_model(&mut spec, &nvidia_gpus())?,
         }
-        spec.devices.values().for_each(|resource| spec.capacity.add(resource, 1));
-        self.resource.iter().for_each(|more| spec.capacity.add_times(more, 1));
+        for resource in spec.devices.values() {
+            spec.capacity.add(resource, 1);
+        }
+        for more in &self.resource {
+            spec.capacity += more;
+        }
         spec.labels.extend(self.label.iter().cloned());
         spec.check()?;
         Ok(spec)
@@ -114,10 +118,9 @@ fn nvidia_gpus() -> BTreeMap<u16, String> {
         let is_named = |entry: &str| {
             entry == index.to_string() || (entry.starts_with("GPU-") && uuid.starts_with(entry))
         };
-        visible
-            .as_ref()
-            .is_none_or(|list| list.split(',').map(str::trim).any(is_named))
-            .then_some(())?;
+        if visible.as_ref().is_some_and(|list| !list.split(',').map(str::trim).any(is_named)) {
+            return None;
+        }
         Some((index as u16, device.name().ok()?))
     };
     (0..nvml.device_count().unwrap_or(0)).filter_map(describe).collect()

@@ -13,7 +13,7 @@ mod sharing;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -84,8 +84,8 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         Err(why) => tracing::warn!("containers are not held to their CPU and memory here: {why:#}"),
     }
     spec.enforces_limits = cgroups.is_ok();
-    (spec.session, spec.single_account) =
-        (scratch.id().parse().ok(), !rustix::process::geteuid().is_root());
+    spec.session = scratch.id().parse().ok();
+    spec.single_account = !rustix::process::geteuid().is_root();
     let (news, mut inbox) = mpsc::unbounded_channel();
     let launcher = Launcher {
         // The worker repeats its calls itself, with what it knows by then.
@@ -131,31 +131,20 @@ impl Worker {
         &mut self,
         inbox: &mut mpsc::UnboundedReceiver<News>,
         parent: Option<u32>,
-        data_dir: &std::path::Path,
+        data_dir: &Path,
     ) -> Result<()> {
-        let (name, spec) = (self.launcher.name.clone(), self.launcher.spec.clone());
+        let name = self.launcher.name.clone();
+        let spec = self.launcher.spec.clone();
         let mut away_since = None::<Instant>;
         loop {
-            let is_orphan =
-                parent.is_some_and(|parent| parent != std::os::unix::process::parent_id());
-            let is_idle = self.is_done() && self.exits.is_empty();
-            if is_orphan
-                && (is_idle
-                    || !self.launcher.scratch.is_wanted()
-                    || away_since.is_some_and(|since| since.elapsed() > ORPHAN_PATIENCE))
-            {
-                return Ok(());
+            if parent.is_some_and(|parent| parent != std::os::unix::process::parent_id()) {
+                if !self.is_worth_outliving_its_server(away_since) {
+                    return Ok(());
+                }
+                self.find_next_server(data_dir)?;
             }
-            if is_orphan
-                && let Ok(url) = std::fs::read_to_string(data_dir.join("url"))
-                && url.trim() != self.launcher.url
-            {
-                // The next server listens elsewhere.
-                self.launcher.url = url.trim().into();
-                let moved = self.launcher.client.borrow().at(url.trim())?;
-                self.launcher.client.send_replace(moved);
-            }
-            let (client, report) = (self.launcher.client.borrow().clone(), self.report());
+            let client = self.launcher.client.borrow().clone();
+            let report = self.report();
             let has_joined = self.has_joined;
             let call = async {
                 if !has_joined {
@@ -204,6 +193,24 @@ impl Worker {
         }
     }
 
+    fn is_worth_outliving_its_server(&self, away_since: Option<Instant>) -> bool {
+        let is_idle = self.is_done() && self.exits.is_empty();
+        let has_waited_enough = away_since.is_some_and(|since| since.elapsed() > ORPHAN_PATIENCE);
+        !is_idle && !has_waited_enough && self.launcher.scratch.is_wanted()
+    }
+
+    /// The next server in the data folder may listen elsewhere.
+    fn find_next_server(&mut self, data_dir: &Path) -> Result<()> {
+        if let Ok(url) = std::fs::read_to_string(data_dir.join("url"))
+            && url.trim() != self.launcher.url
+        {
+            self.launcher.url = url.trim().into();
+            let moved = self.launcher.client.borrow().at(url.trim())?;
+            self.launcher.client.send_replace(moved);
+        }
+        Ok(())
+    }
+
     fn report(&self) -> Report {
         Report {
             session: self.launcher.spec.session.clone(),
@@ -236,7 +243,9 @@ impl Worker {
             News::Exited { id, exit_code, is_sending } => {
                 self.containers.remove(&id);
                 self.exits.insert(id, Some(exit_code));
-                self.sending.extend(is_sending.then_some(id));
+                if is_sending {
+                    self.sending.insert(id);
+                }
             }
             News::Sent(id) => drop(self.sending.remove(&id)),
         }
@@ -260,9 +269,13 @@ impl Worker {
                 self.yielded.insert(id, 0);
             }
             let may_start = order.phase < Phase::Stop && !self.yielded.contains_key(&id);
-            let (true, Some(ask)) = (may_start, &order.ask) else {
-                self.has_news |= self.exits.insert(id, None).is_none();
-                continue;
+            let ask = match &order.ask {
+                Some(ask) if may_start => ask,
+                _ => {
+                    self.exits.insert(id, None);
+                    self.has_news = true;
+                    continue;
+                }
             };
             let taken = self
                 .containers
@@ -281,7 +294,9 @@ impl Worker {
 
     async fn stop_all(&mut self, inbox: &mut mpsc::UnboundedReceiver<News>) {
         for phase in [Phase::Stop, Phase::Kill] {
-            self.containers.values_mut().for_each(|container| container.enter(phase));
+            for container in self.containers.values_mut() {
+                container.enter(phase);
+            }
             let deadline = tokio::time::Instant::now() + LAST_GRACE;
             while !self.is_done()
                 && let Ok(Some(news)) = tokio::time::timeout_at(deadline, inbox.recv()).await

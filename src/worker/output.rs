@@ -23,6 +23,7 @@ const CHUNK: usize = 64 << 10;
 const CHUNKS_PER_CALL: usize = 16;
 /// Gathers the lines of a chatty program into fewer rows.
 const BETWEEN_CALLS: Duration = Duration::from_millis(20);
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 /// How long a pipe is read after the container's end, in case it was handed to another process.
 const LAST_READ: Duration = Duration::from_millis(500);
 
@@ -91,7 +92,10 @@ impl Log {
         tokio::pin!(copying, ending);
         tokio::select! {
             _ = &mut copying => ending.await,
-            outcome = &mut ending => (timeout(LAST_READ, copying).await, outcome).1,
+            outcome = &mut ending => {
+                let _ = timeout(LAST_READ, copying).await;
+                outcome
+            }
         }
     }
 
@@ -133,7 +137,7 @@ async fn send(
         }
         let current = || client.borrow().clone();
         while current().send_output(&node, &chunks).await.is_err_and(|error| error.is_passing()) {
-            sleep(super::RETRY).await;
+            sleep(BETWEEN_TRIES).await;
         }
         let is_urgent =
             |backlog: &Backlog| backlog.is_complete || backlog.pieces.len() > CHUNKS_PER_CALL;

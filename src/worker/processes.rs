@@ -6,6 +6,7 @@ use rustix::process::{Pid, Signal, getpid, kill_process};
 
 /// Every container has this variable, with the path of its own folder.
 pub const MARK: &str = "EARMARK_FOLDER";
+pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 fn all() -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

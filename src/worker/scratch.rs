@@ -11,7 +11,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{cgroup, launch::PATH, processes};
+use super::{
+    cgroup,
+    processes::{self, PATH},
+};
 use crate::model::NodeName;
 
 /// Only the worker writes in it, so no job can plant a link there.

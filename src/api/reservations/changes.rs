@@ -75,8 +75,8 @@ async fn list_occurrences(
     id: Named,
     Query(OccurrenceQuery { from, to, limit }): Query<OccurrenceQuery>,
 ) -> Reply<Json<Items<Occurrence>>> {
-    let (reservation, limit) =
-        (engine.reservation(&caller, id.existing()?).await?, page_size(limit)?);
+    let reservation = engine.reservation(&caller, id.existing()?).await?;
+    let limit = page_size(limit)?;
     let interval =
         Interval::new(from.unwrap_or_else(|| engine.now()), to.unwrap_or(Timestamp::LAST));
     let mut items = Vec::new();
@@ -125,7 +125,8 @@ async fn move_occurrence(
     body: Body,
 ) -> Reply {
     let MoveRequest { occurrence, earliest_start, deadline } = body.parse()?;
-    let (id, window) = (id.existing()?, (earliest_start, deadline));
+    let id = id.existing()?;
+    let window = (earliest_start, deadline);
     let reservation = engine.move_occurrence(caller, id, occurrence, window, conditions).await?;
     Ok(render(StatusCode::OK, &reservation, &engine))
 }

@@ -71,7 +71,7 @@ impl Body {
     }
 
     pub fn context(&self, root: &str) -> Result<Fields<'_>, Invalid> {
-        let inner = self.0.get(root).filter(|_| self.has_root_name());
+        let inner = if self.has_root_name() { self.0.get(root) } else { None };
         let values = inner.unwrap_or(&self.0).as_object();
         let values = values.ok_or_else(|| Invalid::new(root, "must have fields"))?;
         Ok(Fields { path: String::new(), values })

@@ -28,7 +28,10 @@ pub fn read(context: &Fields, now: Timestamp) -> Result<Request, Invalid> {
         let detail = "must be 0 (any), 1 (all), 2 (in order) or 3 (in order, with no gap)";
         requests.wrong("reservation-request-interpreter", detail)
     })?;
-    let name = definition.optional::<String>("reservation-name")?.filter(|name| !name.is_empty());
+    let name = match definition.optional::<String>("reservation-name")?.as_deref() {
+        None | Some("") => None,
+        Some(_) => definition.optional("reservation-name")?,
+    };
     let every = duration(&definition, "recurrence-expression")?;
     let arrival = instant(definition.number("arrival")?.unwrap_or(0));
     if every > Duration::ZERO && every < deadline - arrival {
@@ -36,7 +39,7 @@ pub fn read(context: &Fields, now: Timestamp) -> Result<Request, Invalid> {
         return Err(definition.wrong("recurrence-expression", detail));
     }
     Ok(Request {
-        name: name.map_or(Ok(None), |_| definition.optional("reservation-name"))?,
+        name,
         earliest_start: Some(arrival),
         deadline: Some(deadline),
         stages: requests

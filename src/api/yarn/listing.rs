@@ -171,9 +171,11 @@ impl<'a> Definition<'a> {
 impl Size {
     /// In whole mebibytes and cores, rounded up.
     fn of(resources: &Resources) -> Self {
-        let (memory, cpu) = (ResourceName::MEMORY, ResourceName::CPU);
+        let memory = ResourceName::MEMORY;
+        let cpu = ResourceName::CPU;
         let whole = |resource, unit| resources.get(resource).unsigned_abs().div_ceil(unit);
-        let (mebibytes, cores) = (whole(&memory, 1 << 20), whole(&cpu, 1000));
+        let mebibytes = whole(&memory, 1 << 20);
+        let cores = whole(&cpu, 1000);
         let amount = |name, units, value| Amount {
             maximum_allocation: i64::MAX,
             minimum_allocation: 0,
@@ -200,7 +202,9 @@ fn amounts(Reservation { terms, allocation, .. }: &Reservation, with_allocations
     let mut named = Resources::default();
     named.add(&ResourceName::MEMORY, 0);
     named.add(&ResourceName::CPU, 0);
-    terms.stages.iter().for_each(|stage| named.add_times(&stage.resources, 0));
+    for stage in &terms.stages {
+        named.add_times(&stage.resources, 0);
+    }
     let steps = if with_allocations { (2 * allocation.len()).saturating_sub(1) } else { 0 };
     (terms.stages.len() + steps) * named.iter().len()
 }
@@ -208,9 +212,13 @@ fn amounts(Reservation { terms, allocation, .. }: &Reservation, with_allocations
 /// The sum of all gangs over time. With a fixed period, times count from the period's start.
 fn steps(reservation: &Reservation) -> Vec<Step> {
     let Reservation { terms, allocation, series, status, .. } = reservation;
+    if series.is_none() && status.is_at_risk() {
+        return Vec::new();
+    }
     let mut changes = BTreeMap::<Timestamp, Resources>::new();
-    for placement in allocation.iter().filter(|_| series.is_some() || !status.is_at_risk()) {
-        let (size, count) = (placement.size(terms), i64::from(placement.containers));
+    for placement in allocation {
+        let size = placement.size(terms);
+        let count = i64::from(placement.containers);
         changes.entry(placement.start).or_default().add_times(size, count);
         changes.entry(placement.end).or_default().add_times(size, -count);
     }
@@ -220,7 +228,7 @@ fn steps(reservation: &Reservation) -> Vec<Step> {
     let time = |at: &Timestamp| at.millis() - origin.map_or(0, Timestamp::millis);
     let mut held = Resources::default();
     let steps = changes.iter().zip(changes.keys().skip(1)).filter_map(|((start, change), end)| {
-        held.add_times(change, 1);
+        held += change;
         let step =
             || Step { resource: Size::of(&held), start_time: time(start), end_time: time(end) };
         (!held.is_zero()).then(step)

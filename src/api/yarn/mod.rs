@@ -84,7 +84,8 @@ async fn probe(State(engine): State<Engine>, claimed: Claimed) -> Reply<impl Int
 }
 
 async fn info(State(engine): State<Engine>, _: User, format: Format) -> Reply {
-    let (stamp, build) = (stamp(&engine)?, concat!("earmark ", env!("CARGO_PKG_VERSION")));
+    let stamp = stamp(&engine)?;
+    let build = concat!("earmark ", env!("CARGO_PKG_VERSION"));
     let info = json!({
         "id": stamp, "startedOn": stamp, "state": "STARTED", "haState": "ACTIVE",
         "rmStateStoreName": "PostgreSQL", "haZooKeeperConnectionState": "Not used",
@@ -108,7 +109,8 @@ async fn new_id(State(engine): State<Engine>, _: User, format: Format) -> Reply 
 
 async fn submit(State(engine): State<Engine>, User(user): User, body: Body) -> Reply<StatusCode> {
     let context = body.context("reservation-submission-context")?;
-    let (id, queue) = (context.required("reservation-id")?, context.required("queue")?);
+    let id = context.required("reservation-id")?;
+    let queue = context.required("queue")?;
     engine.yarn_submit(user, queue, id, definition::read(&context, engine.now())?).await?;
     Ok(StatusCode::ACCEPTED)
 }
@@ -143,7 +145,8 @@ async fn list(
     query: super::Reply<Query<Selection>>,
 ) -> Reply {
     let Query(selection) = query?;
-    let (interval, with_allocations) = (selection.interval()?, selection.with_allocations());
+    let interval = selection.interval()?;
+    let with_allocations = selection.with_allocations();
     let queue = selection.queue.unwrap_or_else(|| "default".into());
     let found = engine.yarn_list(user, queue, selection.reservation_id, interval).await?;
     Ok(format.bare("reservationListInfo", &Listing::of(&found, with_allocations)?))

@@ -9,8 +9,7 @@ use anyhow::Result;
 
 use crate::{
     cli::{
-        Output,
-        output::{cell, facts, joined, table},
+        output::{Output, cell, facts, joined, table},
         when,
     },
     client::{self, Client},
@@ -100,11 +99,12 @@ impl Jobs {
 }
 
 fn why(application: &Application) -> String {
-    let reason = application
-        .reason
-        .clone()
-        .filter(|_| application.state.is_over() && application.exit_code != Some(0));
-    when::localise(&cell(&application.waiting.as_ref().map(ToString::to_string).or(reason)))
+    let has_failed = application.state.is_over() && application.exit_code != Some(0);
+    match &application.waiting {
+        Some(waiting) => when::localise(&waiting.to_string()),
+        None if has_failed => when::localise(&cell(&application.reason)),
+        None => String::new(),
+    }
 }
 
 fn details(one: &Application, containers: &[Container]) -> String {
@@ -124,8 +124,8 @@ fn details(one: &Application, containers: &[Container]) -> String {
         ("Failed attempts", joined(one.attempts.iter().map(|attempt| &attempt.reason), "\n")),
     ]);
     let rows = containers.iter().map(|one| {
-        let (started, ends) =
-            (cell(&one.started_at.map(when::show)), cell(&one.ends_at.map(when::show)));
+        let started = cell(&one.started_at.map(when::show));
+        let ends = cell(&one.ends_at.map(when::show));
         [
             one.id.to_string(),
             one.node.to_string(),

@@ -9,8 +9,7 @@ mod worker;
 use anyhow::Result;
 
 pub use self::run::{Launch, run_job};
-use super::{Globals, exit::ExitWith};
-pub use crate::worker::label;
+use super::{error::ExitWith, globals::Globals};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::{
     cli::{
-        Globals, Output,
-        output::{cell, joined},
+        globals::Globals,
+        output::{Output, cell, joined},
     },
     client::Client,
     model::{AccountName, NodeName, Role, TokenRequest, UserName, cluster::NodeState},
@@ -39,8 +39,9 @@ fn state(node: &Node) -> String {
 }
 
 impl Nodes {
-    pub(in crate::cli) async fn run(self, globals: &Globals) -> Result<()> {
-        let (client, output) = (globals.client()?, globals.output());
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let client = globals.client()?;
+        let output = globals.output();
         match self.command {
             None => output.list(
                 client.nodes().await?,

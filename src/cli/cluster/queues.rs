@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    cli::{Output, output::cell},
+    cli::output::{Output, cell},
     client::Client,
     model::{Policy, QueuePath, QueueSettings, QueueState, Share},
 };

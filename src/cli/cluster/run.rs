@@ -6,9 +6,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::jobs::{patiently, print_output};
 use crate::{
     cli::{
-        Output,
-        exit::{ExitWith, Usage},
-        request::Size,
+        error::{ExitWith, Usage},
+        output::Output,
+        size::Size,
         when,
     },
     client::Client,
@@ -40,7 +40,7 @@ pub struct Run {
     #[arg(long, value_name = "NAME")]
     node: Vec<NodeName>,
     /// Only on nodes with this label; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = super::label)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::worker::label)]
     label: Vec<(LabelName, Label)>,
     /// Within its queue, the larger goes first
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
@@ -76,15 +76,18 @@ pub struct Launch {
 impl Run {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let given = self.size.resources();
-        let mut ask = match self.reservation.filter(|_| given.is_empty()) {
-            Some(id) => Ask::from(&client.reservation(id).await?),
-            None => Ask::new(given, 1),
+        let mut ask = match self.reservation {
+            Some(id) if given.is_empty() => Ask::from(&client.reservation(id).await?),
+            _ => Ask::new(given, 1),
         };
         if self.reservation.is_none() && ask.resources.named(&ResourceName::CPU).is_none() {
             ask.resources.add(&ResourceName::CPU, 1000);
         }
-        ask.gang = self.gang.or(ask.gang.filter(|_| self.containers.is_none()));
-        ask.containers = self.containers.unwrap_or(ask.containers);
+        if let Some(containers) = self.containers {
+            ask.containers = containers;
+            ask.gang = None;
+        }
+        ask.gang = self.gang.or(ask.gang);
         let ask = Ask {
             strict: !self.node.is_empty(),
             hosts: self.node,
@@ -112,41 +115,46 @@ impl From<&Reservation> for Ask {
     }
 }
 
+impl Launch {
+    /// The request, with the ask as its job.
+    fn complete(self, request: ApplicationRequest, mut ask: Ask) -> Result<ApplicationRequest> {
+        for entry in self.env {
+            if let Some((name, value)) = entry.split_once('=') {
+                ask.env.insert(name.into(), value.into());
+            } else if let Ok(value) = std::env::var(&entry) {
+                ask.env.insert(entry, value);
+            } else {
+                let why = format!("--env {entry}: you have no such variable to pass on");
+                return Err(Usage(why).into());
+            }
+        }
+        let folder = std::env::current_dir().ok();
+        ask.directory = folder.and_then(|folder| folder.into_os_string().into_string().ok());
+        ask.notice_signal = self.notice_signal;
+        // Others see the name, and arguments may be secret.
+        let program = || ask.command.first()?.rsplit('/').next()?.parse().ok();
+        Ok(ApplicationRequest {
+            name: request.name.or_else(program),
+            retries: Some(self.retries),
+            job: Some(ask.into()),
+            ..request
+        })
+    }
+}
+
 pub async fn run_job(
     client: &Client,
     output: Output,
     request: ApplicationRequest,
-    mut ask: Ask,
+    ask: Ask,
     launch: Launch,
 ) -> Result<()> {
-    for entry in launch.env {
-        let (name, value) = match entry.split_once('=') {
-            Some((name, value)) => (name.into(), value.into()),
-            None => (
-                entry.clone(),
-                std::env::var(&entry).map_err(|_| {
-                    Usage(format!("--env {entry}: you have no such variable to pass on"))
-                })?,
-            ),
-        };
-        ask.env.insert(name, value);
-    }
-    ask.directory =
-        std::env::current_dir().ok().and_then(|folder| folder.into_os_string().into_string().ok());
-    ask.notice_signal = launch.notice_signal;
-    // Others see the name, and arguments may be secret.
-    let name =
-        request.name.clone().or_else(|| ask.command.first()?.rsplit('/').next()?.parse().ok());
-    let request = ApplicationRequest {
-        name,
-        retries: Some(launch.retries),
-        job: Some(ask.into()),
-        ..request
-    };
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let is_detached = launch.detach;
+    let request = launch.complete(request, ask)?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let application = client.submit(&request).await?;
-    if launch.detach {
+    if is_detached {
         return output.show(&application, |submitted| submitted.id.to_string());
     }
     let id = application.id;
@@ -185,12 +193,15 @@ pub async fn run_job(
 
 /// Says why it waits, and when it has had to start again.
 async fn narrate(client: &Client, id: ApplicationId) -> Result<std::convert::Infallible> {
-    let (mut told, mut attempt, mut pause) = (None, 1, std::time::Duration::from_millis(300));
+    let mut told = None;
+    let mut attempt = 1;
+    let mut pause = std::time::Duration::from_millis(300);
     loop {
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(std::time::Duration::from_secs(5));
         let application = patiently(async || client.application(id).await).await?;
-        if std::mem::replace(&mut attempt, application.attempt) != attempt {
+        if application.attempt != attempt {
+            attempt = application.attempt;
             eprintln!("earmark: {}; it will run again", application.reason.unwrap_or_default());
         }
         if let Some(why) = application.waiting.as_ref().filter(|why| told.as_ref() != Some(*why)) {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    cli::{Globals, exit::Usage},
+    cli::{error::Usage, globals::Globals},
     server::stop_signal,
     worker::{self, Machine, Options},
 };

@@ -30,7 +30,8 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<()> {
-        let (stop, mut hang_up) = (stop_signal()?, signal(SignalKind::hangup())?);
+        let stop = stop_signal()?;
+        let mut hang_up = signal(SignalKind::hangup())?;
         print("1. Starting a server and its database in a temporary folder.")?;
         let mut server = Throwaway::start(&self.listen)?;
         let outcome = tokio::select! {

@@ -50,7 +50,8 @@ fn hour(hours: i64) -> Timestamp {
 }
 
 pub async fn add_cluster(client: &Client) -> Result<()> {
-    let (plan, labels) = (PLAN.parse()?, json!({"simulated": "yes"}));
+    let plan = PLAN.parse()?;
+    let labels = json!({"simulated": "yes"});
     let mut settings = json!({
         "follow": labels, "target": {"kind": "builtin"},
         "container_defaults": {"cpu": 8, "memory": "64Gi"},

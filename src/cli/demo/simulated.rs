@@ -31,7 +31,8 @@ async fn step(client: &Client, name: &NodeName, report: &mut Report) -> Result<(
         let is_new = !was_running.contains(&order.id);
         if is_new {
             let text = format!("{name} is a simulated node, so no command really ran.\n");
-            let (container, data) = (order.id, Data::Text(text));
+            let container = order.id;
+            let data = Data::Text(text);
             output.push(Chunk { container, position: 0, stream: Stream::Stderr, data });
         }
         let lasts = !is_new || order.ask.is_some_and(|ask| ask.command == [LASTING]);

@@ -4,7 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::{
-    cli::{Output, apply::read_text, exit::Usage, output::facts, when::Clock},
+    cli::{
+        error::Usage,
+        files::read_text,
+        output::{Output, facts},
+        when::Clock,
+    },
     model::Duration,
     server::{DataDir, Database, DatabaseOptions},
 };

@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use crate::{
     cli::{
-        Output,
-        output::{cell, joined, print},
+        output::{Output, cell, joined, print},
         when,
     },
     client::Client,

@@ -7,7 +7,10 @@ mod report;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Globals, Output, output};
+use super::{
+    globals::Globals,
+    output::{self, Output},
+};
 use crate::model::Table;
 
 #[derive(clap::Subcommand)]

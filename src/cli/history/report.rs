@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     cli::{
-        Output,
+        output::Output,
         when::{self, Bounds, Clock, When},
     },
     client::Client,

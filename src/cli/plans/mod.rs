@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use self::target::TargetFlags;
 use super::{
-    Output, chart,
-    output::{cell, facts, joined},
-    request::Size,
+    chart,
+    output::{Output, cell, facts, joined},
+    size::Size,
     when::{self, Clock, When},
 };
 use crate::{
@@ -57,7 +57,7 @@ pub struct Set {
     #[command(flatten)]
     capacity: Size,
     /// Take the nodes with these labels, such as pool=gpu, in place of a capacity
-    #[arg(long, value_name = "NAME=VALUE", num_args = 0.., value_parser = super::cluster::label)]
+    #[arg(long, value_name = "NAME=VALUE", num_args = 0.., value_parser = crate::worker::label)]
     follow: Option<Vec<(LabelName, Label)>>,
     /// What becomes of work when its reservation ends: move or stop [default: move]
     #[arg(long, value_name = "WHAT")]
@@ -190,7 +190,8 @@ impl Set {
             self.capacity.apply(settings.capacity.get_or_insert_default());
         }
         if let Some(labels) = self.follow {
-            (settings.follow, settings.capacity) = (Some(labels.into_iter().collect()), None);
+            settings.follow = Some(labels.into_iter().collect());
+            settings.capacity = None;
         }
         settings.idle = self.idle.or(settings.idle);
         settings.at_end = self.at_end.unwrap_or(settings.at_end);

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     cli::{
-        exit::Usage,
+        error::Usage,
         output::{cell, joined},
         when,
     },

@@ -1,8 +1,6 @@
 //! The days that a typed time may name.
 
-use chrono::{Datelike, Months, NaiveDate, TimeDelta, Weekday};
-
-use super::add_months;
+use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Weekday};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Days {
@@ -92,4 +90,10 @@ impl Unit {
             Self::Year => by_months(date.ordinal0(), 12),
         }
     }
+}
+
+/// Every distance is within a hundred years, so this stays in range.
+pub fn add_months(local: NaiveDateTime, months: i32) -> NaiveDateTime {
+    let count = Months::new(months.unsigned_abs());
+    if months < 0 { local - count } else { local + count }
 }

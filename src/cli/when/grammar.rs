@@ -6,7 +6,10 @@ use chrono::{Month, NaiveDate, NaiveTime, TimeDelta, Weekday};
 use jiff::Span;
 use regex_lite::Regex;
 
-use super::{Days, Distance, Part, When, days::Unit};
+use super::{
+    Distance, Part, When,
+    days::{Days, Unit},
+};
 use crate::model::{Duration, Zone};
 
 type Result<T> = std::result::Result<T, String>;

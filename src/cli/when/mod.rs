@@ -13,14 +13,14 @@ mod show;
 mod tests;
 mod zone;
 
-use chrono::{Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 pub use self::show::{localise, show, show_in, show_last, show_span, shown_zone};
 use self::{
-    days::Days,
+    days::{Days, add_months},
     zone::{name_like_users_zone, users_zone},
 };
-use super::exit::Usage;
+use super::error::Usage;
 use crate::model::{Duration, Interval, Label, Timestamp, Zone};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -249,12 +249,6 @@ impl Clock {
 pub struct Bounds {
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
-}
-
-/// Every distance is within a hundred years, so this stays in range.
-fn add_months(local: NaiveDateTime, months: i32) -> NaiveDateTime {
-    let count = Months::new(months.unsigned_abs());
-    if months < 0 { local - count } else { local + count }
 }
 
 fn check_shown_once(zone: &Zone, local: NaiveDateTime) -> Result<()> {

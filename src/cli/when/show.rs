@@ -2,7 +2,7 @@
 
 use chrono::{NaiveTime, Timelike};
 
-use super::users_zone;
+use super::zone::users_zone;
 use crate::model::{Duration, Timestamp, Zone};
 
 pub fn show(instant: Timestamp) -> String {

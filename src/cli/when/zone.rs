@@ -5,7 +5,7 @@ use jiff::{
     tz::{self, Offset, TimeZone},
 };
 
-use crate::{cli::exit::Usage, model::Zone};
+use crate::{cli::error::Usage, model::Zone};
 
 const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 

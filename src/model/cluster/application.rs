@@ -72,12 +72,8 @@ impl ApplicationRequest {
 
     /// Fills in the defaults.
     pub fn settle(mut self) -> Result<Self, Invalid> {
-        if [self.job.is_some(), self.driver.is_some(), self.outside_driver]
-            .iter()
-            .filter(|given| **given)
-            .count()
-            != 1
-        {
+        let kinds = [self.job.is_some(), self.driver.is_some(), self.outside_driver];
+        if kinds.into_iter().filter(|is_given| *is_given).count() != 1 {
             return Err(Invalid::new("job", "give one of `job`, `driver` and `outside_driver`"));
         }
         if self.queue.is_some() && self.reservation.is_some() {

@@ -69,9 +69,10 @@ fn parts(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn within_length(text: &str) -> Result<&str, ParseError> {
-    Some(text)
-        .filter(|text| text.len() <= MAX_LENGTH)
-        .ok_or_else(|| ParseError::new(text, "is over 4096 bytes long"))
+    if text.len() > MAX_LENGTH {
+        return Err(ParseError::new(text, "is over 4096 bytes long"));
+    }
+    Ok(text)
 }
 
 impl Constraint {
@@ -93,8 +94,8 @@ impl Constraint {
                 _ => Err(wrong("has a bracket that follows neither AND nor OR")),
             };
         }
-        if let Some((name, value)) =
-            text.split_once('=').filter(|_| !text.contains([',', ':', ')']))
+        if !text.contains([',', ':', ')'])
+            && let Some((name, value)) = text.split_once('=')
         {
             let (name, is_equal) =
                 name.strip_suffix('!').map_or((name, true), |name| (name, false));
@@ -180,15 +181,15 @@ impl fmt::Display for Constraint {
                     _ => ("CARDINALITY", format!(",{least},{most}")),
                 };
                 write!(f, "{word},{}", if *scope == Scope::Node { "NODE" } else { "RACK" })?;
-                selectors.iter().try_for_each(
-                    |TagSelector { namespace, tag }| match namespace {
+                for TagSelector { namespace, tag } in selectors {
+                    match namespace {
                         Namespace::Own => write!(f, ",{tag}"),
                         Namespace::Others => write!(f, ",not-self/{tag}"),
                         Namespace::All => write!(f, ",all/{tag}"),
                         Namespace::Application(id) => write!(f, ",app-id/{id}/{tag}"),
                         Namespace::Tagged(label) => write!(f, ",app-tag/{label}/{tag}"),
-                    },
-                )?;
+                    }?;
+                }
                 f.write_str(&bounds)
             }
         }
@@ -241,10 +242,13 @@ impl FromStr for Spec {
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, (tag, count, constraint))| {
+        for (index, (tag, count, constraint)) in self.0.iter().enumerate() {
             write!(f, "{}{tag}={count}", if index == 0 { "" } else { ":" })?;
-            constraint.iter().try_for_each(|constraint| write!(f, ",{constraint}"))
-        })
+            if let Some(constraint) = constraint {
+                write!(f, ",{constraint}")?;
+            }
+        }
+        Ok(())
     }
 }
 
