@@ -9,7 +9,7 @@ use earmark::{
         Duration, Groups, PlanSettings, PlanVersion, Rejection, Request, Reservation,
         ReservationId, ResourceName, Timestamp, UserName,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Plan},
 };
 use serde_json::{Value, json};
 
@@ -74,7 +74,7 @@ impl Bench {
             drop(bench.admit(&request));
         }
         if movable {
-            bench.plan = bench.plan.reshaped(settings, &Groups::new(), &[], NOW).0;
+            bench.plan = bench.plan.reshape(settings, &Groups::new(), &[], NOW).finish().0;
         }
         bench
     }
@@ -100,7 +100,8 @@ impl Bench {
     fn admit(&mut self, request: &Request) -> Result<Arc<Reservation>, Rejection> {
         let terms = request.settle(self.plan.settings(), &UserName::SERVER, NOW)?;
         self.last_id += 1;
-        self.plan.admit(ReservationId(self.last_id), terms, NOW)
+        let ask = Ask::book(ReservationId(self.last_id), terms);
+        Ok(self.plan.decide(ask, Moment::at(NOW))?.reservation)
     }
 
     /// Microseconds for one admission. They are cancelled off the clock, so that the load stays.
@@ -110,7 +111,10 @@ impl Bench {
             let requests: Vec<_> = (0..20).map(|_| self.request()).collect();
             let mut booked = Vec::with_capacity(requests.len());
             seconds += timed(|| booked.extend(requests.iter().flat_map(|r| self.admit(r)))).0;
-            booked.iter().for_each(|reservation| drop(self.plan.cancel(reservation, LONG_AGO)));
+            for reservation in booked {
+                let cancel = Ask::Cancel { id: reservation.id, reason: None };
+                self.plan.decide(cancel, Moment::at(LONG_AGO)).unwrap();
+            }
             self.plan.advance(NOW);
         }
         seconds * 1e6 / 1000.0
@@ -177,7 +181,7 @@ fn worst(what: &str, bench: &mut Bench, requests: Vec<Request>) {
         let answer = || {
             if let Err(Rejection::Refused(refusal)) = bench.admit(request) {
                 unproved += usize::from(!refusal.is_proved);
-                bench.plan.alternatives(&refusal.terms, NOW);
+                bench.plan.alternatives(&refusal.terms, Moment::at(NOW));
             }
         };
         slowest = slowest.max(timed(answer).0);
@@ -231,7 +235,7 @@ fn loss() {
             left.get_mut("nodes").and_then(Value::as_array_mut).map(|nodes| nodes.drain(..100));
             let left = version(left);
             let (seconds, (_, repairs)) =
-                timed(|| bench.plan.reshaped(left, &Groups::new(), &[], NOW));
+                timed(|| bench.plan.reshape(left, &Groups::new(), &[], NOW).finish());
             let at_risk =
                 repairs.iter().filter(|repair| repair.reservation.status.is_at_risk()).count();
             let what = format!("losing a tenth under 30,000, {percent}% load, of {pool}");

@@ -14,7 +14,7 @@ use earmark::{
             Account, ApplicationRequest, Ask, Container, Ending, Exit, NodeSpec, Phase, Report,
         },
     },
-    plan::Plan,
+    plan::{self, Moment, Plan},
     scheduler::Scheduler,
 };
 use serde_json::json;
@@ -80,7 +80,7 @@ impl Cluster {
             .plans
             .remove(&version.name)
             .unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
-        let (plan, repairs) = old.reshaped(version, &Groups::new(), &[], self.now);
+        let (plan, repairs) = old.reshape(version, &Groups::new(), &[], self.now).finish();
         self.plans.insert(PlanName::default(), plan);
         repairs.into_iter().for_each(|repair| self.note(repair.reservation));
         self.snapshot.configure(Settings::default());
@@ -109,8 +109,9 @@ impl Cluster {
     /// Does all that is due now, and returns when more will be. Every container ignores SIGTERM.
     fn settle(&mut self) -> Timestamp {
         self.scheduler.advance(self.now);
-        let due = self.snapshot.follow(&mut self.plans, self.now);
-        self.plan().take_repairs().into_iter().for_each(|repair| self.note(repair.reservation));
+        let now = self.now;
+        self.plan().advance(now).into_iter().for_each(|repair| self.note(repair.reservation));
+        let due = self.snapshot.follow(&self.plans, self.now);
         self.scheduler.follow(
             &self.snapshot,
             self.followed.as_ref(),
@@ -241,15 +242,11 @@ fn play(has_failures: bool) -> (f64, usize) {
             ..Request::new(size(row, "num_gpu"), 1, length)
         };
         let plan = cluster.plan();
-        plan.hold_back(created + plan.settings().grace);
-        let booked = plan.admit(
-            id,
-            request.settle(plan.settings(), &UserName::ADMIN, created).unwrap(),
-            created,
-        );
-        plan.hold_back(Timestamp::MIN);
-        if let Ok(booked) = booked {
-            cluster.note(booked);
+        let terms = request.settle(plan.settings(), &UserName::ADMIN, created).unwrap();
+        let moment = Moment { now: created, not_before: created + plan.settings().grace };
+        if let Ok(outcome) = plan.decide(plan::Ask::book(id, terms), moment) {
+            outcome.repairs.into_iter().for_each(|repair| cluster.note(repair.reservation));
+            cluster.note(outcome.reservation);
             cluster.submit(size(row, "num_gpu"), 1, Some(id));
         }
     }

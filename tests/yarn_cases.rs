@@ -9,7 +9,7 @@ use earmark::{
     model::{
         Duration, Groups, PlanSettings, PlanVersion, Request, Reservation, ReservationId, Timestamp,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Plan},
 };
 use serde_json::{Value, json};
 
@@ -44,7 +44,8 @@ fn version(settings: Value) -> PlanVersion {
 fn admit(plan: &mut Plan, id: usize, request: Value) -> Option<Arc<Reservation>> {
     let request: Request = serde_json::from_value(request).unwrap();
     let terms = request.settle(plan.settings(), request.owner.as_ref().unwrap(), NOW).ok()?;
-    plan.admit(ReservationId(id as i64), terms, NOW).ok()
+    let outcome = plan.decide(Ask::book(ReservationId(id as i64), terms), Moment::at(NOW));
+    Some(outcome.ok()?.reservation)
 }
 
 /// Whether the request is accepted. What is accepted must pass the audit.
@@ -68,8 +69,7 @@ fn decide(case: &Value) -> bool {
     let settings = version(
         json!({"capacity": capacity, "granularity": length(&given["step_ms"]), "quota": quota}),
     );
-    let mut plan = Plan::new(settings.clone(), &groups);
-    booked.iter().for_each(|standing| plan.load(standing.clone(), NOW));
+    let mut plan = Plan::loaded(settings.clone(), &groups, booked.clone(), NOW);
 
     let stages = items(&asked["stages"]).map(|stage| {
         json!({"resources": resources(stage), "containers": stage["containers"], "gang": stage["gang"], "duration": length(&stage["duration_ms"])})

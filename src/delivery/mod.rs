@@ -80,6 +80,7 @@ pub struct Owed {
     /// The reservations that are active or start within the grace period, oldest first.
     pub near: Vec<Arc<Reservation>>,
     capacity_until: Timestamp,
+    near_revision: u64,
 }
 
 impl Snapshot {
@@ -87,18 +88,17 @@ impl Snapshot {
         (self.version, self.settings) = (self.version + 1, settings.into());
     }
 
-    /// Lets time pass in the plans, and takes in what that or anything else has changed.
+    /// Takes in what has changed in the plans, in which time must have passed until now.
     /// Returns when the next pass is due.
-    pub fn follow(&mut self, plans: &mut BTreeMap<PlanName, Plan>, now: Timestamp) -> Timestamp {
+    pub fn follow(&mut self, plans: &BTreeMap<PlanName, Plan>, now: Timestamp) -> Timestamp {
         let before = self.plans.len();
         let is_followed = |plan: &Plan| plan.settings().target.kind() == self.target;
         self.plans.retain(|name, _| plans.get(name).is_some_and(is_followed));
         let mut changed = self.plans.len() != before;
         let mut due = Timestamp::MAX;
         for (name, plan) in plans {
-            plan.advance(now);
-            let resized = self.plans.get(name).is_some_and(|owed| owed.capacity_until <= now);
-            if is_followed(plan) && (plan.take_stirred() || resized) {
+            let is_current = self.plans.get(name).is_some_and(|owed| owed.is_current(plan, now));
+            if is_followed(plan) && !is_current {
                 self.plans.insert(name.clone(), Owed::by(plan, now).into());
                 changed = true;
             }
@@ -121,7 +121,14 @@ impl Owed {
             capacity,
             near: plan.near().cloned().collect(),
             capacity_until,
+            near_revision: plan.near_revision(),
         }
+    }
+
+    fn is_current(&self, plan: &Plan, now: Timestamp) -> bool {
+        now < self.capacity_until
+            && self.near_revision == plan.near_revision()
+            && Arc::ptr_eq(&self.settings, &plan.version().settings)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
         Caller, Configuration, Duration, Event, Interval, NodeSettings, Placement, PlanName,
         ReservationEvent, ReservationId, Resources, TargetKind, Terms, Timestamp, UserName,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Plan},
     targets::{Observed, SharedUse, Target},
 };
 
@@ -123,19 +123,18 @@ impl Following {
     }
 
     /// Where borrowers would have to leave, the earliest start is now plus their grace period.
-    pub fn respect_grace(&self, plan: &mut Plan, terms: &Terms, now: Timestamp) {
-        plan.hold_back(Timestamp::MIN);
+    pub fn respect_grace(&self, plan: &Plan, terms: &Terms, now: Timestamp) -> Moment {
         let soon = Interval::starting(now, plan.settings().grace);
         let mut followed = [&self.builtin, &self.kubernetes].into_iter();
         let Some(Followed { nodes: Some(nodes), node_use, .. }) =
             followed.find(|one| one.snapshot.target == plan.settings().target.kind())
         else {
-            return;
+            return Moment::at(now);
         };
         if terms.earliest_start >= soon.end || node_use.lock().borrowed.is_empty() {
-            return;
+            return Moment::at(now);
         }
-        let Some(allocation) = plan.preview(terms, now) else { return };
+        let Some(allocation) = plan.preview(terms, now) else { return Moment::at(now) };
         let early = || allocation.iter().filter(|placement| placement.start < soon.end);
         // By node: what is left once everyone has theirs.
         let mut left = BTreeMap::<_, Resources>::new();
@@ -162,8 +161,9 @@ impl Following {
                 .iter()
                 .any(|(resource, _)| left[&placement.node].get(resource) < 0)
         }) {
-            plan.hold_back(soon.end);
+            return Moment { now, not_before: soon.end };
         }
+        Moment::at(now)
     }
 }
 
@@ -205,18 +205,19 @@ impl Planning {
     fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) -> Option<()> {
         let (old, plan) = as_of_now(&mut self.plans, id, turn)?;
         let reason = format!("nothing ran on it for {}", plan.settings().idle?);
-        let released =
-            plan.release(old.is_live(turn.now).then_some(&old)?, Some(&reason), turn.now)?;
+        let outcome = plan
+            .decide(Ask::Release { id, reason: Some(reason.into()) }, Moment::at(turn.now))
+            .ok()?;
         turn.record(
             &UserName::SERVER,
             Event::Reservation {
                 what: ReservationEvent::Released,
                 before: Some(old),
-                after: released,
+                after: outcome.reservation,
                 key: None,
             },
         );
-        record_repairs(&plan.restore(turn.now), &UserName::SERVER, turn);
+        record_repairs(&outcome.repairs, &UserName::SERVER, turn);
         Some(())
     }
 
@@ -228,6 +229,7 @@ impl Planning {
         } else if self.following.next_look <= turn.now {
             self.look_at_work(turn);
         }
+        self.plans.values_mut().for_each(|plan| pass_time(plan, turn));
         let Following { targets, builtin, kubernetes, awaited, reminders, reminded_until, .. } =
             &mut self.following;
         targets.builtin.relay.newly_awaited().drain(..).for_each(|id| awaited.add(id));
@@ -250,15 +252,14 @@ impl Planning {
                 .snapshot
                 .configure(Settings { queues: self.queues.clone(), groups: self.groups.clone() });
         }
-        self.plans.values_mut().for_each(|plan| plan.hold_back(Timestamp::MIN));
-        let mut due = builtin.snapshot.follow(&mut self.plans, turn.now);
+        let mut due = builtin.snapshot.follow(&self.plans, turn.now);
         let over = awaited.take_over(&self.plans, turn.now);
         if builtin.snapshot.version != before || !over.is_empty() {
             let (targets, owed) = (targets.clone(), builtin.snapshot.clone());
             turn.after_commit(move || targets.builtin.deliver(owed, over));
         }
         let before = kubernetes.snapshot.version;
-        due = due.min(kubernetes.snapshot.follow(&mut self.plans, turn.now));
+        due = due.min(kubernetes.snapshot.follow(&self.plans, turn.now));
         if kubernetes.snapshot.version != before {
             let (targets, owed) = (targets.clone(), kubernetes.snapshot.clone());
             turn.after_commit(move || targets.kubernetes.deliver(owed, Vec::new()));

@@ -56,15 +56,10 @@ impl Planning {
     ) -> Self {
         let in_plans = reservations.iter().flatten();
         let yarn_ids = YarnIds::of(in_plans.chain(&repeatable.ended_with_yarn_ids), now);
-        let plans =
-            loaded.plans.into_iter().zip(reservations).map(|(version, mut reservations)| {
-                // Neighbours in time share what the cache holds of the timelines.
-                reservations.sort_by_cached_key(|reservation| reservation.span.start);
-                let mut plan = Plan::new(version, &loaded.groups);
-                reservations.into_iter().for_each(|reservation| plan.load(reservation, now));
-                plan.advance(now);
-                (plan.version().name.clone(), plan)
-            });
+        let plans = loaded.plans.into_iter().zip(reservations).map(|(version, reservations)| {
+            let plan = Plan::loaded(version, &loaded.groups, reservations, now);
+            (plan.version().name.clone(), plan)
+        });
         Self {
             plans: plans.collect(),
             removed_plans: loaded.removed_plans,

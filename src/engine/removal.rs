@@ -1,15 +1,11 @@
 //! Removing plans, queues and groups. Their history stays in the store.
 
-use std::sync::Arc;
-
 use super::{
     Conflict, Engine, Error, Manner, Result,
     booking::pass_time,
     settings::{check_groups, keep_promises},
 };
-use crate::model::{
-    Caller, Event, GroupName, PlanName, PlanVersion, QueuePath, Reservation, ReservationEvent,
-};
+use crate::model::{Caller, Event, GroupName, PlanName, PlanVersion, QueuePath};
 
 fn may_remove(caller: &Caller, kind: &str) -> Result<()> {
     Error::unless(caller.is_admin(), || format!("only an administrator may remove a {kind}"))
@@ -30,24 +26,12 @@ impl Engine {
             pass_time(plan, turn);
             let version = plan.version().clone();
             Error::unless_current(manner.version, version.version)?;
-            let mut live: Vec<_> =
-                plan.reservations().filter(|booked| booked.is_live(turn.now)).cloned().collect();
-            keep_promises(live.iter().filter(|_| !manner.force), "would be cancelled")?;
-            live.sort_by_key(|reservation| reservation.id);
-            for old in live {
-                let cancelled = Arc::unwrap_or_clone(plan.cancel(&old, turn.now));
-                let cancelled =
-                    Reservation { reason: Some("its plan was removed".into()), ..cancelled };
-                turn.record(
-                    &caller.user,
-                    Event::Reservation {
-                        what: ReservationEvent::Cancelled,
-                        before: Some(old),
-                        after: cancelled.into(),
-                        key: None,
-                    },
-                );
-            }
+            let cancelled = plan.cancel_all("its plan was removed", turn.now);
+            keep_promises(
+                cancelled.iter().map(|one| &one.before).filter(|_| !manner.force),
+                "would be cancelled",
+            )?;
+            super::booking::record_repairs(&cancelled, &caller.user, turn);
             planning.removed_plans.insert(name.clone(), version.version);
             turn.record(&caller.user, Event::PlanRemoved(name.clone()));
             // It goes only after the deal, in which its nodes take their maintenance along.

@@ -222,7 +222,7 @@ impl Planning {
         };
         let past: Vec<_> =
             past.iter().filter(|old| old.terms.plan == version.name).cloned().collect();
-        let (plan, made) = plan.reshaped(version, groups, &past, now);
+        let (plan, made) = plan.reshape(version, groups, &past, now).finish();
         repairs.extend(made);
         Some(plan)
     }

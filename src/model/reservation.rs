@@ -112,6 +112,10 @@ impl Placement {
         Interval::new(self.start, self.end)
     }
 
+    pub fn is_running(&self, now: Timestamp) -> bool {
+        self.start < now && now < self.end
+    }
+
     /// The size of one container.
     pub fn size<'a>(&'a self, terms: &'a Terms) -> &'a Resources {
         self.resources.as_deref().unwrap_or(&terms.stages[usize::from(self.stage)].resources)

@@ -109,7 +109,7 @@ impl Reservation {
     }
 
     /// The only occurrence of a one-off.
-    fn whole(&self) -> Occurrence {
+    pub fn whole(&self) -> Occurrence {
         let allocation = self.allocation.clone();
         Occurrence { key: self.terms.earliest_start, allocation, at_risk: self.status.is_at_risk() }
     }
@@ -288,6 +288,12 @@ impl Reservation {
     /// How many placements it holds in memory and in the tables.
     pub fn placements(&self) -> usize {
         self.allocation.len() + self.apart().map(|one| one.allocation.len()).sum::<usize>()
+    }
+
+    /// Whether some gang has begun and not ended.
+    pub fn is_running(&self, now: Timestamp) -> bool {
+        let current = self.occurrences(Interval::starting(now, Duration::TICK));
+        current.flat_map(|one| one.allocation).any(|placement| placement.is_running(now))
     }
 
     /// Whether an occurrence that is not over has lost its room.

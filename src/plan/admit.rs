@@ -1,80 +1,133 @@
-//! Booking a new reservation.
-
-use std::sync::Arc;
+//! The one way in. Whatever gives a reservation terms or room passes through [`Decision::admit`],
+//! so that no rule can be got round by another door.
 
 use super::{
-    Plan,
+    Plan, Rehearsal,
+    carry::has_like_gangs,
+    decision::Decision,
     demand::times,
     direction::Direction,
     room::Guest,
     search::{Effort, Search},
-    series::Kept,
+    series::{Kept, goes_further, keeps_keys, revised_schedule},
     trial::Trial,
+    update::grows,
 };
 use crate::model::{
-    IfFull, Interval, Placement, Prefer, Rejection, Reservation, ReservationId, Stage, Status,
-    Terms, Timestamp,
+    IfFull, Interval, Invalid, Placement, Prefer, Rejection, Reservation, ReservationId, Stage,
+    Status, Terms, Timestamp,
 };
 
-impl Plan {
-    /// Others may be moved for it: see [`Self::take_repairs`].
-    #[inline]
-    pub fn admit(
-        &mut self,
+/// Why terms are to be admitted.
+#[derive(Clone, Copy)]
+pub(super) enum Cause<'a> {
+    Booking {
         id: ReservationId,
-        terms: Terms,
-        now: Timestamp,
-    ) -> Result<Arc<Reservation>, Rejection> {
-        self.admit_within(id, terms, Interval::ALWAYS, now)
+        within: Interval,
+    },
+    Update {
+        old: &'a Reservation,
+        within: Interval,
+    },
+    Resize {
+        old: &'a Reservation,
+    },
+    /// Its turn on the waitlist has come.
+    Waitlist {
+        old: &'a Reservation,
+        effort: Effort,
+    },
+    /// Room for a booking or a change has been found on a snapshot.
+    Rehearsed {
+        id: ReservationId,
+        rehearsal: &'a Rehearsal,
+    },
+}
+
+impl<'a> Cause<'a> {
+    /// The version whose allocation the terms replace, if it has one.
+    #[inline]
+    fn granted(self) -> Option<&'a Reservation> {
+        let old = match self {
+            Self::Booking { .. } => return None,
+            Self::Update { old, .. } | Self::Resize { old } | Self::Waitlist { old, .. } => old,
+            Self::Rehearsed { rehearsal, .. } => rehearsal.before()?,
+        };
+        old.status.was_placed().then_some(old)
+    }
+}
+
+impl Decision<'_> {
+    /// Checks the terms against the plan's limits and their cost, and then takes room within the
+    /// quotas. The version that it returns is counted, but not yet kept.
+    #[inline]
+    pub(super) fn admit(&mut self, terms: Terms, cause: Cause) -> Result<Reservation, Rejection> {
+        self.check_terms(&terms, cause.granted(), self.now)?;
+        let now = self.now;
+        let still_unplaced = |old: &Reservation, terms: Terms| Reservation {
+            span: terms.window(),
+            terms,
+            ..old.next_version(now)
+        };
+        let (mut draft, within) = match cause {
+            Cause::Booking { id, within } => {
+                let within = self.unless_met_anyway(within, &terms);
+                (Reservation::asked(id, terms, now), within)
+            }
+            Cause::Update { old, within } if !old.status.was_placed() => {
+                (still_unplaced(old, terms), within)
+            }
+            Cause::Resize { old } if !old.status.was_placed() => {
+                (still_unplaced(old, terms), Interval::ALWAYS)
+            }
+            Cause::Waitlist { old, effort } => {
+                let mut draft = still_unplaced(old, terms);
+                return self.place(&mut draft, Interval::ALWAYS, effort).map(|()| draft);
+            }
+            Cause::Update { old, within } => return self.update(old, terms, within),
+            Cause::Resize { old } => return self.resize(old, terms),
+            Cause::Rehearsed { id, rehearsal } => return self.perform(id, rehearsal),
+        };
+        match draft.terms.if_full {
+            IfFull::Refuse => self.place(&mut draft, within, Effort::Full)?,
+            IfFull::Wait => self.place_or_wait(&mut draft)?,
+        }
+        Ok(draft)
     }
 
-    /// The same, and it must lie `within` a time that was offered.
+    /// A search within what was offered may lay the gangs out in another way than the offer
+    /// showed. So it is narrowed only if it would otherwise go elsewhere.
     #[inline]
-    pub fn admit_within(
-        &mut self,
-        id: ReservationId,
-        terms: Terms,
-        mut within: Interval,
-        now: Timestamp,
-    ) -> Result<Arc<Reservation>, Rejection> {
-        self.catch_up(now);
-        // A narrower search may lay the gangs out in another way than the offer showed.
-        if within != Interval::ALWAYS && self.would_lie_within(&terms, within, now) {
-            within = Interval::ALWAYS;
+    fn unless_met_anyway(&mut self, within: Interval, terms: &Terms) -> Interval {
+        if within == Interval::ALWAYS {
+            return within;
         }
-        let mut reservation = Arc::new(Reservation::asked(id, terms, now));
-        let draft = Arc::get_mut(&mut reservation).expect("it has just been made");
-        match draft.terms.if_full {
-            IfFull::Refuse => self.allocate(draft, within, Effort::Full, now)?,
-            IfFull::Wait => self.allocate_or_wait(draft, now)?,
-        }
-        self.agenda.insert(reservation.clone(), now);
-        self.seal(now);
-        Ok(reservation)
+        let span = self.try_out(terms, Effort::Full).and_then(|found| Placement::span(&found));
+        if span.is_some_and(|span| within.covers(span)) { Interval::ALWAYS } else { within }
     }
 
     /// Takes room for a reservation that has no allocation, and gives it one.
     #[inline]
-    pub(super) fn allocate(
+    pub(super) fn place(
         &mut self,
         draft: &mut Reservation,
         within: Interval,
         effort: Effort,
-        now: Timestamp,
     ) -> Result<(), Rejection> {
         if draft.terms.recurrence.is_some() {
-            return self.allocate_series(draft, within, effort, now);
+            return self.place_series(draft, Kept::default(), within, effort);
         }
         let terms = &draft.terms;
-        let window = self.narrowed(self.window(terms, None, now)?, within, terms)?;
-        self.check_cost(terms, None, now)?;
+        let window = self.narrowed(self.window(terms, None)?, within, terms)?;
         self.free.total.warm(window.until(window.start + terms.stages[0].duration));
-        if let Some(placement) = self.take_first_fit(terms, window) {
+        if !self.has_given_up()
+            && let Some(placement) = self.plan.take_first_fit(terms, window)
+        {
             draft.allocation.push(placement);
         } else {
             let search = Search { effort, ..self.search(terms, window)? };
-            let holds = self.hold_or_make_room(Guest { id: draft.id, terms, search: &search }, now);
-            let holds = holds.map_err(|failure| self.explain(&search, terms, failure, now))?;
+            let holds = self.hold_or_make_room(Guest { id: draft.id, terms, search: &search });
+            let holds = holds.map_err(|failure| self.explain(&search, terms, failure))?;
             draft.allocation = self.allocation(&holds);
         }
         draft.span = Placement::span(&draft.allocation).expect("a request has at least one gang");
@@ -82,20 +135,42 @@ impl Plan {
         Ok(())
     }
 
-    fn allocate_series(
+    pub(super) fn place_series(
         &mut self,
         draft: &mut Reservation,
+        kept: Kept,
         within: Interval,
         effort: Effort,
-        now: Timestamp,
     ) -> Result<(), Rejection> {
         let mut placed = draft.clone();
-        let mut trial = Trial::new(self, draft.id, &draft.terms, effort, now);
-        let outcome = trial.place_series(&mut placed, Kept::default(), within);
+        let mut trial = Trial::new(self, draft.id, &draft.terms, effort);
+        let outcome = trial.place_series(&mut placed, kept, within);
         trial.end(outcome)?;
-        self.roll_to_horizon(&placed, now);
+        self.plan.roll_to_horizon(&placed, self.now);
         *draft = placed;
         Ok(())
+    }
+}
+
+impl Plan {
+    /// The rules that need no search. What was `granted` stays allowed, so that none of them stands
+    /// in the way of giving something back.
+    #[inline]
+    pub(super) fn check_terms(
+        &self,
+        terms: &Terms,
+        granted: Option<&Reservation>,
+        now: Timestamp,
+    ) -> Result<(), Invalid> {
+        self.check_length(terms, granted)?;
+        match granted {
+            Some(old) if !may_cost_more(old, terms)? => Ok(()),
+            _ if terms.recurrence.is_none() => self.check_cost(terms, None, now),
+            Some(old) if keeps_keys(&old.terms, terms) => {
+                self.check_cost(terms, Some(&*revised_schedule(old, terms)?), now)
+            }
+            _ => self.check_cost(terms, terms.schedule()?.as_ref(), now),
+        }
     }
 
     /// Where nothing but the total binds one gang, setting up the agent would cost more than the
@@ -121,4 +196,18 @@ impl Plan {
         let Interval { start, end } = slot;
         Some(Placement { stage: 0, start, end, containers: *gang, node: None, resources: None })
     }
+}
+
+/// Whether new terms may need more placements than the old version has.
+fn may_cost_more(old: &Reservation, terms: &Terms) -> Result<bool, Invalid> {
+    let was = &old.terms;
+    let has_same_shape = was.combine == terms.combine
+        && was.stages.len() == terms.stages.len()
+        && was.stages.iter().zip(&terms.stages).all(|(was, is)| has_like_gangs(was, is));
+    let recurs_more = if keeps_keys(was, terms) {
+        goes_further(old, &revised_schedule(old, terms)?)
+    } else {
+        terms.recurrence.is_some()
+    };
+    Ok(!has_same_shape || grows(was, terms) || recurs_more)
 }

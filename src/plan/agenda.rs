@@ -1,76 +1,124 @@
-//! A plan's reservations, and when each next needs attention.
+//! A plan's reservations, the lists that they are on, and when each next needs attention.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, BinaryHeap},
-    sync::Arc,
-};
+use std::{cmp::Reverse, sync::Arc};
 
+use itertools::EitherOrBoth;
+
+use super::shared_map::{SharedMap, SharedSet};
 use crate::model::{
-    Duration, IdMap, Interval, PlanVersion, Reservation, ReservationId, Status, Timestamp,
+    Duration, Interval, PlanSettings, Reservation, ReservationId, Status, Timestamp,
 };
+
+/// Smaller for whoever gets room first: by priority, and then by age.
+pub type Rank = (Reverse<i32>, ReservationId);
+
+pub const FIRST_RANK: Rank = (Reverse(i32::MAX), ReservationId(i64::MIN));
+
+pub fn rank(reservation: &Reservation) -> Rank {
+    (Reverse(reservation.terms.priority), reservation.id)
+}
+
+/// The next rank that there could be.
+pub fn rank_after(reservation: &Reservation) -> Rank {
+    (Reverse(reservation.terms.priority), ReservationId(reservation.id.0 + 1))
+}
 
 #[derive(Debug, Clone)]
 pub struct Agenda {
-    reservations: IdMap<ReservationId, Arc<Reservation>>,
-    /// An entry for an older version stays until it is due, and is then ignored.
-    due: BinaryHeap<Reverse<(Timestamp, ReservationId, u32)>>,
+    entries: SharedMap<ReservationId, Entry>,
+    due: SharedSet<(Timestamp, ReservationId)>,
     retention: Duration,
-    /// For a plan that a target follows: its grace period, and what runs or starts within that.
-    near: Option<(Duration, BTreeSet<ReservationId>)>,
-    stirred: bool,
-    at_risk: BTreeSet<ReservationId>,
-    /// In the order in which they are served.
-    waiting: BTreeSet<(Reverse<i32>, ReservationId)>,
+    /// Only where a target follows the plan.
+    grace: Option<Duration>,
+    /// What runs, or starts within the grace period.
+    near: SharedSet<ReservationId>,
+    near_revision: u64,
+    at_risk: SharedSet<Rank>,
+    waiting: SharedSet<Rank>,
     /// The end of each one-off that holds room and could change its time or its nodes, by start.
-    flexible: BTreeMap<(Timestamp, ReservationId), Timestamp>,
+    flexible: SharedMap<(Timestamp, ReservationId), Timestamp>,
     longest_flexible: Duration,
     /// How many of those are movable.
     movable: usize,
     has_nodes: bool,
 }
 
+#[derive(Debug, Clone)]
+struct Entry {
+    reservation: Arc<Reservation>,
+    due: Timestamp,
+}
+
 impl Agenda {
-    pub fn new(PlanVersion { settings, .. }: &PlanVersion) -> Self {
-        let grace = settings.target.delivers().then_some(settings.grace);
+    pub fn new(settings: &PlanSettings) -> Self {
         Self {
-            reservations: IdMap::default(),
-            due: BinaryHeap::new(),
+            entries: SharedMap::default(),
+            due: SharedSet::default(),
             retention: settings.retention(),
-            near: grace.map(|grace| (grace, BTreeSet::new())),
-            stirred: grace.is_some(),
-            at_risk: BTreeSet::new(),
-            waiting: BTreeSet::new(),
-            flexible: BTreeMap::new(),
+            grace: settings.target.delivers().then_some(settings.grace),
+            near: SharedSet::default(),
+            near_revision: 0,
+            at_risk: SharedSet::default(),
+            waiting: SharedSet::default(),
+            flexible: SharedMap::default(),
             longest_flexible: Duration::ZERO,
             movable: 0,
             has_nodes: !settings.nodes.is_empty(),
         }
     }
 
-    /// For a plan with new settings, of which its target must hear.
-    pub fn stirred_copy(&self) -> Self {
-        Self { stirred: self.near.is_some(), ..self.clone() }
+    /// Whether both would keep the same reservations, on the same lists.
+    pub fn is_kept_like(&self, other: &Self) -> bool {
+        self.retention == other.retention
+            && self.grace == other.grace
+            && self.has_nodes == other.has_nodes
     }
 
     pub fn get(&self, id: ReservationId) -> Option<&Arc<Reservation>> {
-        self.reservations.get(&id)
+        self.entries.get(&id).map(|entry| &entry.reservation)
     }
 
+    /// For an id from one of the lists.
+    pub fn listed(&self, id: ReservationId) -> &Arc<Reservation> {
+        self.get(id).expect("what is listed is on the agenda")
+    }
+
+    /// For a change that bears neither on its lists nor on when it is due, or else is followed by
+    /// [`Self::insert`].
+    pub fn get_mut(&mut self, id: ReservationId) -> Option<&mut Arc<Reservation>> {
+        self.entries.get_mut(&id).map(|entry| &mut entry.reservation)
+    }
+
+    /// By id.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Reservation>> {
-        self.reservations.values()
+        self.entries.iter().map(|(_, entry)| &entry.reservation)
     }
 
     pub fn near(&self) -> impl Iterator<Item = &Arc<Reservation>> {
-        self.near.iter().flat_map(|(_, ids)| ids).map(|id| &self.reservations[id])
+        self.near.iter().map(|(id, ())| self.listed(*id))
     }
 
-    pub fn at_risk(&self) -> impl Iterator<Item = &Arc<Reservation>> {
-        self.at_risk.iter().map(|id| &self.reservations[id])
+    pub fn near_revision(&self) -> u64 {
+        self.near_revision
     }
 
-    pub fn waiting(&self) -> impl ExactSizeIterator<Item = &Arc<Reservation>> {
-        self.waiting.iter().map(|(_, id)| &self.reservations[id])
+    /// Gives it a revision that the other has never had.
+    pub fn supersede(&mut self, other: &Self) {
+        self.near_revision = self.near_revision.max(other.near_revision) + 1;
+    }
+
+    /// By rank, from that one on.
+    pub fn at_risk(&self, first: Rank) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.at_risk.iter_from(first).map(|((_, id), ())| self.listed(*id))
+    }
+
+    /// By rank, from that one on.
+    pub fn waiting(&self, first: Rank) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.waiting.iter_from(first).map(|((_, id), ())| self.listed(*id))
+    }
+
+    pub fn count_waiting(&self) -> usize {
+        self.waiting.len()
     }
 
     pub fn has_movable(&self) -> bool {
@@ -84,128 +132,144 @@ impl Agenda {
         since: Timestamp,
     ) -> impl Iterator<Item = &Arc<Reservation>> {
         let first = (since.max(interval.start - self.longest_flexible), ReservationId(i64::MIN));
-        let starting =
-            self.flexible.range(first..).take_while(move |((start, _), _)| *start < interval.end);
-        starting
-            .filter(move |(_, end)| interval.start < **end)
-            .map(|((_, id), _)| &self.reservations[id])
+        self.flexible
+            .iter_from(first)
+            .take_while(move |((start, _), _)| *start < interval.end)
+            .filter(move |(_, end)| interval.start < *end)
+            .map(|((_, id), _)| self.listed(*id))
     }
 
-    /// A series, to be changed in place and then inserted again.
-    pub fn draft(&mut self, id: ReservationId) -> &mut Reservation {
-        Arc::make_mut(self.reservations.get_mut(&id).expect("it is on the agenda"))
+    /// The versions in an earlier copy and in this one, where they differ. The cost follows the
+    /// difference.
+    pub fn changes_since<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = EitherOrBoth<&'a Arc<Reservation>>> {
+        let pairs = earlier.entries.unshared(&self.entries);
+        pairs
+            .map(|pair| pair.map_any(|was| &was.reservation, |is| &is.reservation))
+            .filter(|pair| !matches!(pair, EitherOrBoth::Both(was, is) if Arc::ptr_eq(was, is)))
     }
 
-    pub fn next_due(&self) -> Timestamp {
-        self.due.peek().map_or(Timestamp::MAX, |Reverse((due, ..))| *due)
-    }
-
-    pub fn take_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.stirred)
-    }
-
-    /// Adds a reservation, or replaces its last version.
     #[inline]
-    pub fn insert(&mut self, reservation: Arc<Reservation>, now: Timestamp) {
+    pub fn next_due(&self) -> Timestamp {
+        self.due.first_key().map_or(Timestamp::MAX, |(due, _)| due)
+    }
+
+    /// Adds a reservation, or replaces its last version. Returns whether it was worth keeping.
+    #[inline]
+    pub fn insert(&mut self, reservation: Arc<Reservation>, now: Timestamp) -> bool {
         let id = reservation.id;
-        if reservation.version > 1
-            && let Some(old) = self.reservations.remove(&id)
-        {
-            self.unlist(&old);
+        self.remove(id);
+        let (due, is_near) = self.attention(&reservation, now);
+        if due <= now {
+            return false;
         }
-        if !self.schedule(&reservation, now) {
-            return;
+        if is_near {
+            self.near.insert(id, ());
+            self.near_revision += 1;
         }
+        self.due.insert((due, id), ());
         self.list(&reservation);
-        self.reservations.insert(id, reservation);
-        if self.due.len() > 2 * self.reservations.len() + 64 {
-            let reservations = &self.reservations;
-            self.due.retain(|Reverse((_, id, version))| {
-                reservations.get(id).is_some_and(|current| current.version == *version)
-            });
+        self.entries.insert(id, Entry { reservation, due });
+        true
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: ReservationId) -> Option<Arc<Reservation>> {
+        let Entry { reservation, due } = self.entries.remove(&id)?;
+        if self.grace.is_some() && self.near.remove(&id).is_some() {
+            self.near_revision += 1;
         }
+        self.due.remove(&(due, id));
+        self.unlist(&reservation);
+        Some(reservation)
+    }
+
+    /// Attends to the next reservation that is due, until one is no longer worth keeping.
+    #[inline]
+    pub fn retire_next(&mut self, now: Timestamp) -> Option<Arc<Reservation>> {
+        while let Some((due, id)) = self.due.first_key()
+            && due <= now
+        {
+            let reservation = self.remove(id).expect("what is due is on the agenda");
+            if self.attention(&reservation, now).0 <= now {
+                return Some(reservation);
+            }
+            self.insert(reservation, now);
+        }
+        None
     }
 
     #[inline]
     fn is_flexible(&self, reservation: &Reservation) -> bool {
-        let Reservation { terms, status, series, .. } = reservation;
-        (terms.movable || self.has_nodes) && *status == Status::Granted && series.is_none()
+        reservation.series.is_none() && (reservation.terms.movable || self.has_nodes)
     }
 
     #[inline]
     fn list(&mut self, reservation: &Reservation) {
         let Reservation { id, span, .. } = *reservation;
-        if reservation.status.is_at_risk() {
-            self.at_risk.insert(id);
-        } else if reservation.status == Status::Waiting {
-            self.waiting.insert((Reverse(reservation.terms.priority), id));
-        } else if self.is_flexible(reservation) {
-            self.flexible.insert((span.start, id), span.end);
-            self.movable += usize::from(reservation.terms.movable);
-            self.longest_flexible = self.longest_flexible.max(span.length());
+        match reservation.status {
+            Status::AtRisk => {
+                self.at_risk.insert(rank(reservation), ());
+            }
+            Status::Waiting => {
+                self.waiting.insert(rank(reservation), ());
+            }
+            Status::Granted if self.is_flexible(reservation) => {
+                self.flexible.insert((span.start, id), span.end);
+                self.movable += usize::from(reservation.terms.movable);
+                self.longest_flexible = self.longest_flexible.max(span.length());
+            }
+            _ => {}
         }
     }
 
     #[inline]
     fn unlist(&mut self, reservation: &Reservation) {
         let Reservation { id, span, .. } = *reservation;
-        if reservation.status.is_at_risk() {
-            self.at_risk.remove(&id);
-        } else if reservation.status == Status::Waiting {
-            self.waiting.remove(&(Reverse(reservation.terms.priority), id));
-        } else if self.is_flexible(reservation) {
-            self.flexible.remove(&(span.start, id));
-            self.movable -= usize::from(reservation.terms.movable);
+        match reservation.status {
+            Status::AtRisk => {
+                self.at_risk.remove(&rank(reservation));
+            }
+            Status::Waiting => {
+                self.waiting.remove(&rank(reservation));
+            }
+            Status::Granted if self.is_flexible(reservation) => {
+                self.flexible.remove(&(span.start, id));
+                self.movable -= usize::from(reservation.terms.movable);
+            }
+            _ => {}
         }
     }
 
-    /// Returns how many reservations it let go, and names those that were series.
+    /// When no rule looks back on it any more.
     #[inline]
-    pub fn advance(&mut self, now: Timestamp, mut let_go: impl FnMut(ReservationId)) -> usize {
-        let before = self.reservations.len();
-        while self.next_due() <= now {
-            let Some(Reverse((_, id, version))) = self.due.pop() else { break };
-            let Some(reservation) = self.reservations.remove(&id) else { continue };
-            if reservation.version != version || self.schedule(&reservation, now) {
-                self.reservations.insert(id, reservation);
-            } else {
-                self.unlist(&reservation);
-                reservation.series.iter().for_each(|_| let_go(id));
-            }
+    pub fn retires_at(&self, reservation: &Reservation) -> Timestamp {
+        match reservation.status {
+            Status::Waiting => Timestamp::MAX,
+            Status::Granted | Status::AtRisk => reservation.span.end + self.retention,
+            // It has held nothing.
+            _ if reservation.allocation.is_empty() => Timestamp::MIN,
+            _ => reservation.updated_at + self.retention,
         }
-        before - self.reservations.len()
     }
 
-    /// Notes whether it is near and when to look again. Returns whether it is worth keeping.
+    /// When to look at it again, and whether it is near.
     #[inline]
-    fn schedule(&mut self, reservation: &Reservation, now: Timestamp) -> bool {
-        if reservation.status == Status::Waiting {
-            return true;
+    fn attention(&self, reservation: &Reservation, now: Timestamp) -> (Timestamp, bool) {
+        let retires_at = self.retires_at(reservation);
+        let Some(grace) = self.grace else { return (retires_at, false) };
+        let soon = Interval::starting(now, grace + Duration::TICK);
+        let mut close = Vec::new();
+        if reservation.span.overlaps(soon) {
+            close.extend(reservation.occurrences(soon));
         }
-        let mut due = match reservation {
-            Reservation { status, span, .. } if !status.is_cancelled() => span.end + self.retention,
-            // It held nothing, so no rule looks back on it.
-            Reservation { allocation, series: None, .. } if allocation.is_empty() => now,
-            Reservation { updated_at, .. } => *updated_at + self.retention,
-        };
-        if let Some((grace, near)) = &mut self.near {
-            let soon = Interval::starting(now, *grace + Duration::TICK);
-            let close: Vec<_> = reservation.occurrences(soon).collect();
-            if reservation.is_live(now) && !close.is_empty() {
-                near.insert(reservation.id);
-                self.stirred = true;
-            } else {
-                self.stirred |= near.remove(&reservation.id);
-            }
-            let edges = close.iter().flat_map(|one| &one.allocation).flat_map(|piece| {
-                [piece.start - *grace, piece.start, piece.end - *grace, piece.end]
-            });
-            let edges = edges.chain(reservation.next_start(soon.end).map(|start| start - *grace));
-            due = edges.filter(|edge| *edge > now).min().unwrap_or(due);
-        }
-        if due > now {
-            self.due.push(Reverse((due, reservation.id, reservation.version)));
-        }
-        due > now
+        let placements = close.iter().flat_map(|one| &one.allocation);
+        let edges =
+            placements.flat_map(|one| [one.start - grace, one.start, one.end - grace, one.end]);
+        let nears_at = reservation.next_start(soon.end).map(|start| start - grace);
+        let due = edges.chain(nears_at).filter(|edge| *edge > now).min();
+        (due.unwrap_or(retires_at), reservation.is_live(now) && !close.is_empty())
     }
 }

@@ -33,7 +33,7 @@ impl Plan {
     pub fn most_promised_on(&self, node: &NodeName, now: Timestamp) -> Resources {
         let Some(node) = self.free.position(node) else { return Resources::default() };
         let mut taken = self.free.nodes[node].clone();
-        taken.add_all(&self.capacity.nodes[node], -1);
+        taken.subtract_all(&self.capacity.nodes[node]);
         let most = |column| -taken.least(Interval::ALWAYS.since(now), column);
         self.columns.resources(&(0..self.columns.count()).map(most).collect::<Vec<_>>())
     }
@@ -62,11 +62,12 @@ pub fn past_availability(
     let mut free = capacity.clone();
     for reservation in reservations {
         for one in reservation.occurrences(interval) {
+            // A series has later versions for other reasons, so its last does not say since when.
+            if one.at_risk && reservation.series.is_some() {
+                continue;
+            }
             let held_until = if one.at_risk { reservation.updated_at } else { Timestamp::MAX };
-            // A series has later versions for other reasons, so its last says nothing of this.
-            for placement in
-                one.allocation.iter().filter(|_| !one.at_risk || reservation.series.is_none())
-            {
+            for placement in &one.allocation {
                 let size = columns.known(placement.size(&reservation.terms));
                 let held = placement.interval().until(held_until);
                 free.add(held, &size, -i64::from(placement.containers));

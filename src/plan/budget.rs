@@ -5,6 +5,9 @@
 pub struct Budget {
     spent: usize,
     most: usize,
+    /// What the whole decision has left. Nothing raises it, so a search that stays below it has
+    /// run just as it would have without it.
+    ceiling: usize,
 }
 
 impl Default for Budget {
@@ -16,7 +19,25 @@ impl Default for Budget {
 
 impl Budget {
     pub fn of(most: usize) -> Self {
-        Self { spent: 0, most }
+        Self { spent: 0, most, ceiling: usize::MAX }
+    }
+
+    pub fn allow(&mut self, most: usize) {
+        self.most = most;
+    }
+
+    pub fn set_ceiling(&mut self, ceiling: usize) {
+        self.ceiling = ceiling;
+    }
+
+    /// For work that the decision pays for, but the search does not.
+    #[inline]
+    pub fn lower_ceiling(&mut self, work: usize) {
+        self.ceiling = self.ceiling.saturating_sub(work);
+    }
+
+    pub fn left_below_ceiling(&self) -> usize {
+        self.ceiling.saturating_sub(self.spent)
     }
 
     /// Returns whether the search may go on.
@@ -31,7 +52,7 @@ impl Budget {
     }
 
     pub fn is_spent(&self) -> bool {
-        self.spent >= self.most
+        self.spent >= self.most.min(self.ceiling)
     }
 
     pub fn grant(&mut self, work: usize) {

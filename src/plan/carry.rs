@@ -5,9 +5,9 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
     Plan,
+    counting::tidy,
     search::Search,
     task::{Pin, Task},
-    tidy,
 };
 use crate::model::{
     Allocation, Combine, Duration, Interval, Invalid, Placement, Rejection, Stage, Terms, Timestamp,

@@ -30,6 +30,10 @@ impl Columns {
         self.0.len()
     }
 
+    pub fn includes(&self, other: &Self) -> bool {
+        other.0.iter().all(|resource| self.0.contains(resource))
+    }
+
     pub fn name(&self, column: usize) -> &ResourceName {
         &self.0[column]
     }

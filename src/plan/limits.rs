@@ -1,6 +1,6 @@
 //! The limits on when and how long: the clock, notice, the horizon, the grid and the longest length.
 
-use super::Plan;
+use super::{Plan, decision::Decision};
 use crate::model::{Combine, Duration, Interval, Invalid, Reservation, Terms, Timestamp};
 
 impl Plan {
@@ -22,14 +22,6 @@ impl Plan {
     #[inline]
     pub(super) fn rounded(&self, duration: Duration) -> Duration {
         self.settings().granularity.map_or(duration, |step| duration.round_up(step))
-    }
-
-    /// Where a booking made now may lie.
-    #[inline]
-    pub(super) fn bookable(&self, now: Timestamp) -> Interval {
-        let settings = self.settings();
-        Interval::new(now + settings.notice.unwrap_or_default(), now + settings.horizon)
-            .since(self.floor)
     }
 
     /// The soonest start of what the plan places by itself, when nobody has asked whether
@@ -55,28 +47,6 @@ impl Plan {
         let stage = terms.stages.iter().position(|stage| self.rounded(stage.duration) > most);
         let field = stage.map_or("stages".into(), |index| format!("stages[{index}].duration"));
         Err(Invalid::new(field, format!("{longest} is over this plan's limit of {most}")))
-    }
-
-    /// The part of the terms' window that may be booked. The time of the `old` version stays allowed.
-    #[inline]
-    pub(super) fn window(
-        &self,
-        terms: &Terms,
-        old: Option<&Reservation>,
-        now: Timestamp,
-    ) -> Result<Interval, Invalid> {
-        self.check_length(terms, old)?;
-        let (needed, _) = self.lengths(terms);
-        let bookable = old.map_or(self.bookable(now), |old| self.bookable(now).hull(old.span));
-        let window = terms.window().within(bookable);
-        if needed > window.length() {
-            return Err(self.too_short(terms, bookable, needed, now));
-        }
-        let has_begun = old.is_some_and(|old| old.span.start < now);
-        if !has_begun && self.grid.align(window, needed).length() < needed {
-            return Err(self.off_grid(window));
-        }
-        Ok(window.since(now))
     }
 
     /// The part of a window that lies `within` a time that was offered.
@@ -112,19 +82,47 @@ impl Plan {
         );
         Invalid::new("earliest_start", detail)
     }
+}
 
-    #[cold]
-    fn too_short(
+impl Decision<'_> {
+    /// Where a booking made now may lie.
+    #[inline]
+    pub(super) fn bookable(&self) -> Interval {
+        let settings = self.settings();
+        Interval::new(self.now + settings.notice.unwrap_or_default(), self.now + settings.horizon)
+            .since(self.not_before)
+    }
+
+    /// The part of the terms' window that may be booked. The time of the `old` version stays allowed.
+    #[inline]
+    pub(super) fn window(
         &self,
         terms: &Terms,
-        bookable: Interval,
-        needed: Duration,
-        now: Timestamp,
-    ) -> Invalid {
+        old: Option<&Reservation>,
+    ) -> Result<Interval, Invalid> {
+        let now = self.now;
+        let (needed, _) = self.lengths(terms);
+        let bookable = old.map_or(self.bookable(), |old| self.bookable().hull(old.span));
+        let window = terms.window().within(bookable);
+        if needed > window.length() {
+            return Err(self.too_short(terms, bookable, needed));
+        }
+        let has_begun = old.is_some_and(|old| old.span.start < now);
+        if !has_begun && self.grid.align(window, needed).length() < needed {
+            return Err(self.off_grid(window));
+        }
+        Ok(window.since(now))
+    }
+
+    #[cold]
+    fn too_short(&self, terms: &Terms, bookable: Interval, needed: Duration) -> Invalid {
+        let now = self.now;
         let asked = terms.window();
-        let needed = match self.settings().granularity.filter(|_| needed > terms.least_time()) {
-            Some(step) => format!("{needed}, rounded up to this plan's granularity of {step}"),
-            None => needed.to_string(),
+        let needed = match self.settings().granularity {
+            Some(step) if needed > terms.least_time() => {
+                format!("{needed}, rounded up to this plan's granularity of {step}")
+            }
+            _ => needed.to_string(),
         };
         let horizon = self.settings().horizon;
         let last = format!("the plan's horizon of {horizon}, which ends at {}", bookable.end);
@@ -139,7 +137,7 @@ impl Plan {
         } else {
             let why = match self.settings().notice {
                 _ if asked.start >= bookable.start => String::new(),
-                _ if bookable.start == self.floor => {
+                _ if bookable.start == self.not_before => {
                     " once borrowers have had their grace period".into()
                 }
                 Some(notice) => format!(" after this plan's notice of {notice}"),

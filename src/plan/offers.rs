@@ -2,6 +2,7 @@
 
 use super::{
     Plan,
+    decision::{Decision, Moment},
     search::Effort,
     series::Kept,
     trial::{Stop, Trial},
@@ -12,6 +13,8 @@ use crate::model::{
     Timestamp,
 };
 
+/// The id of what is only tried out.
+const NOBODY: ReservationId = ReservationId(-1);
 /// For how long an offer that starts at once stays good: the time for a person to answer.
 const TIME_TO_ANSWER: Duration = Duration::MINUTE.times(5);
 /// The work after which the search for the largest smaller request settles for what it has.
@@ -39,58 +42,60 @@ pub struct Offers {
 }
 
 impl Plan {
-    pub fn offers(&mut self, terms: &Terms, now: Timestamp) -> Result<Offers, Invalid> {
-        self.catch_up(now);
-        let mut trial = Trial::rehearsal(self, terms, Effort::Full, now);
+    pub fn offers(&self, terms: &Terms, moment: Moment) -> Result<Offers, Invalid> {
+        let mut plan = self.scratch(moment.now);
+        let mut decision = Decision::new(&mut plan, moment);
+        let mut trial = Trial::new(&mut decision, NOBODY, terms, Effort::Full);
         let found = trial.first_occurrence(terms);
         match trial.end(found) {
             Ok(allocation) => {
-                let offer = self.as_offer(OfferKind::AsAsked, terms.clone(), allocation, now);
+                let offer = decision.as_offer(OfferKind::AsAsked, terms.clone(), allocation);
                 Ok(Offers { offers: Vec::from_iter(offer), refusal: None })
             }
             Err(Rejection::Invalid(invalid)) => Err(invalid),
             Err(Rejection::Refused(refusal)) => {
-                Ok(Offers { offers: self.alternatives(terms, now), refusal: Some(refusal) })
+                Ok(Offers { offers: decision.alternatives(terms), refusal: Some(refusal) })
             }
         }
     }
 
     /// The nearest later window and earlier one, the most containers and the longest time that
     /// the window has room for, and smaller containers if no node is large enough.
-    pub fn alternatives(&mut self, terms: &Terms, now: Timestamp) -> Vec<Offer> {
-        let kinds = [Self::later, Self::earlier, Self::fewer, Self::shorter, Self::split];
-        kinds.into_iter().filter_map(|kind| kind(self, terms, now)).collect()
+    pub fn alternatives(&self, terms: &Terms, moment: Moment) -> Vec<Offer> {
+        Decision::new(&mut self.scratch(moment.now), moment).alternatives(terms)
     }
 
     /// Where the terms would go, of a series its first occurrence. Others may be moved for them.
-    pub fn preview(&mut self, terms: &Terms, now: Timestamp) -> Option<Allocation> {
-        self.rehearse(terms, Effort::Full, now)
+    pub fn preview(&self, terms: &Terms, now: Timestamp) -> Option<Allocation> {
+        Decision::new(&mut self.scratch(now), Moment::at(now)).try_out(terms, Effort::Full)
     }
 
-    #[cold]
-    pub(super) fn would_lie_within(
-        &mut self,
-        terms: &Terms,
-        within: Interval,
-        now: Timestamp,
-    ) -> bool {
-        let span = self.preview(terms, now).and_then(|allocation| Placement::span(&allocation));
-        span.is_some_and(|span| within.covers(span))
+    /// The same, if it takes no more work than [`Self::decide_quickly`] does.
+    pub fn preview_quickly(&self, terms: &Terms, now: Timestamp) -> Option<Allocation> {
+        Decision::quick(&mut self.scratch(now), Moment::at(now)).try_out(terms, Effort::Full)
     }
+}
 
-    fn rehearse(&mut self, terms: &Terms, effort: Effort, now: Timestamp) -> Option<Allocation> {
-        let mut trial = Trial::rehearsal(self, terms, effort, now);
+impl Decision<'_> {
+    /// Where the terms would go. It leaves the plan as it was.
+    pub(super) fn try_out(&mut self, terms: &Terms, effort: Effort) -> Option<Allocation> {
+        let mut trial = Trial::new(self, NOBODY, terms, effort);
         let found = trial.first_occurrence(terms).ok();
         trial.undo();
         found
     }
 
-    fn later(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
-        let end = self.bookable(now).end;
+    fn alternatives(&mut self, terms: &Terms) -> Vec<Offer> {
+        let kinds = [Self::later, Self::earlier, Self::fewer, Self::shorter, Self::split];
+        kinds.into_iter().filter_map(|kind| kind(self, terms)).collect()
+    }
+
+    fn later(&mut self, terms: &Terms) -> Option<Offer> {
+        let end = self.bookable().end;
         let schedule = terms.schedule().ok()?;
         let deadline = schedule.as_ref().map_or(end, |schedule| last_deadline(terms, schedule));
         let wide = Terms { deadline, prefer: Prefer::Earliest, ..terms.clone() };
-        let span = self.offer(OfferKind::Later, wide, now)?.span;
+        let span = self.offer(OfferKind::Later, wide)?.span;
         let window = match &schedule {
             // A later start would be another series, with other keys.
             Some(schedule) => {
@@ -101,10 +106,10 @@ impl Plan {
             // Keeping the window's length keeps the slack that the user gave.
             None => Interval::starting(span.start, terms.window().length()).hull(span).until(end),
         };
-        self.offer(OfferKind::Later, terms.within(window), now)
+        self.offer(OfferKind::Later, terms.within(window))
     }
 
-    fn earlier(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
+    fn earlier(&mut self, terms: &Terms) -> Option<Offer> {
         let schedule = terms.schedule().ok()?;
         let key_of = |terms: &Terms| match terms.schedule().ok()? {
             Some(schedule) => first_key(terms, &schedule),
@@ -112,60 +117,58 @@ impl Plan {
         };
         // A rule may put the first occurrence well after `earliest_start`.
         let lead = key_of(terms)? - terms.earliest_start;
-        let mut soonest = self.bookable(now).start + TIME_TO_ANSWER - lead;
+        let mut soonest = self.bookable().start + TIME_TO_ANSWER - lead;
         if let Some(schedule) = &schedule {
             soonest = soonest.max(first_start(terms, schedule));
         }
         let wide = Terms { earliest_start: soonest, prefer: Prefer::Latest, ..terms.clone() };
-        let span = self.offer(OfferKind::Earlier, wide, now)?.span.shifted(Duration::ZERO - lead);
+        let span = self.offer(OfferKind::Earlier, wide)?.span.shifted(Duration::ZERO - lead);
         let window = Interval::ending(span.end, terms.window().length()).hull(span).since(soonest);
         let earlier = terms.within(window);
         if span.start >= terms.earliest_start || key_of(&earlier)? - window.start != lead {
             return None;
         }
-        self.offer(OfferKind::Earlier, earlier, now)
+        self.offer(OfferKind::Earlier, earlier)
     }
 
     /// A single gang gets smaller, and several get fewer.
-    fn fewer(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
+    fn fewer(&mut self, terms: &Terms) -> Option<Offer> {
         let unit = |stage: &Stage| if stage.is_one_gang() { 1 } else { stage.gang };
         let most = terms.stages.iter().map(|stage| stage.containers / unit(stage)).max()?;
-        self.largest(OfferKind::Fewer, terms, most.into(), now, |stage, part| {
+        self.largest(OfferKind::Fewer, terms, most.into(), |stage, part| {
             let units = i64::from(stage.containers / unit(stage)) * part / i64::from(most);
             stage.containers = units.max(1) as u32 * unit(stage);
             stage.gang = stage.gang.min(stage.containers);
         })
     }
 
-    fn shorter(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
+    fn shorter(&mut self, terms: &Terms) -> Option<Offer> {
         let longest = terms.stages.iter().map(|stage| stage.duration).max()?;
         let round =
             if longest > Duration::MINUTE.times(10) { Duration::MINUTE } else { Duration::SECOND };
         let step = self.settings().granularity.unwrap_or(round);
         let steps =
             |duration: Duration| i128::from(duration.round_up(step).millis() / step.millis());
-        let longest_that_fits = |plan: &mut Self| {
-            plan.largest(OfferKind::Shorter, terms, steps(longest) as i64, now, |stage, part| {
+        let longest_that_fits = |decision: &mut Self| {
+            decision.largest(OfferKind::Shorter, terms, steps(longest) as i64, |stage, part| {
                 let scaled = steps(stage.duration) * i128::from(part) / steps(longest);
                 stage.duration = stage.duration.min(step.times(scaled.max(1) as i64));
             })
         };
         let tight = longest_that_fits(self)?;
-        let answered = self.bookable(now).start + TIME_TO_ANSWER;
+        let answered = self.bookable().start + TIME_TO_ANSWER;
         if tight.span.start >= answered {
             return Some(tight);
         }
         // It fills all the time that is left, so it would be gone within a moment.
-        let floor = std::mem::replace(&mut self.floor, answered);
+        let not_before = std::mem::replace(&mut self.not_before, answered);
         let lasting = longest_that_fits(self);
-        self.floor = floor;
-        lasting
-            .and_then(|lasting| self.offer(OfferKind::Shorter, lasting.terms, now))
-            .or(Some(tight))
+        self.not_before = not_before;
+        lasting.and_then(|lasting| self.offer(OfferKind::Shorter, lasting.terms)).or(Some(tight))
     }
 
     /// The same in as few equal parts as the largest node can hold.
-    fn split(&mut self, terms: &Terms, now: Timestamp) -> Option<Offer> {
+    fn split(&mut self, terms: &Terms) -> Option<Offer> {
         let nodes = &self.settings().nodes;
         let fits = |stage: &Stage| nodes.iter().any(|node| node.suits(stage));
         let mut smaller = terms.clone();
@@ -175,7 +178,7 @@ impl Plan {
         if smaller == *terms {
             return None;
         }
-        self.offer(OfferKind::Split, smaller, now)
+        self.offer(OfferKind::Split, smaller)
     }
 
     /// Bisects for the largest part, of `whole`, to which the stages can be scaled and fit.
@@ -184,7 +187,6 @@ impl Plan {
         kind: OfferKind,
         terms: &Terms,
         whole: i64,
-        now: Timestamp,
         scale: impl Fn(&mut Stage, i64),
     ) -> Option<Offer> {
         let (mut best, mut fits, mut too_large) = (None, 0, whole);
@@ -193,7 +195,7 @@ impl Plan {
             let part = i64::midpoint(fits, too_large);
             let mut smaller = terms.clone();
             smaller.stages.iter_mut().for_each(|stage| scale(stage, part));
-            match self.offer(kind, smaller, now) {
+            match self.offer(kind, smaller) {
                 Some(offer) => (best, fits) = (Some(offer), part),
                 None => too_large = part,
             }
@@ -202,9 +204,9 @@ impl Plan {
     }
 
     /// An alternative does not count on others being moved.
-    fn offer(&mut self, kind: OfferKind, terms: Terms, now: Timestamp) -> Option<Offer> {
-        let allocation = self.rehearse(&terms, Effort::Quick, now)?;
-        self.as_offer(kind, terms, allocation, now)
+    fn offer(&mut self, kind: OfferKind, terms: Terms) -> Option<Offer> {
+        let allocation = self.try_out(&terms, Effort::Quick)?;
+        self.as_offer(kind, terms, allocation)
     }
 
     /// Leaves the terms no choice but what is shown.
@@ -213,7 +215,6 @@ impl Plan {
         kind: OfferKind,
         mut terms: Terms,
         mut allocation: Allocation,
-        now: Timestamp,
     ) -> Option<Offer> {
         terms.if_full = IfFull::Refuse;
         if terms.combine == Combine::Any {
@@ -222,22 +223,22 @@ impl Plan {
             allocation.iter_mut().for_each(|placement| placement.stage = 0);
         }
         let span = Placement::span(&allocation)?;
-        let answered = self.bookable(now).start + TIME_TO_ANSWER;
+        let answered = self.bookable().start + TIME_TO_ANSWER;
         let within = span.hull(Interval::starting(answered.max(span.start), span.length()));
         Some(Offer { kind, terms, within, allocation, span })
     }
 }
 
-impl Trial<'_> {
+impl Trial<'_, '_> {
     /// Takes room for a new request. Of a series, it returns the first occurrence that is not moved.
     fn first_occurrence(&mut self, terms: &Terms) -> Result<Allocation, Stop> {
-        let now = self.now;
+        let now = self.decision.now;
+        self.decision.check_terms(terms, None, now)?;
         if terms.recurrence.is_none() {
-            self.plan.check_cost(terms, None, now)?;
-            let search = self.plan.search(terms, self.plan.window(terms, None, now)?)?;
-            return self.take(&search, true, |trial, holds| trial.plan.allocation(&*holds));
+            let search = self.decision.search(terms, self.decision.window(terms, None)?)?;
+            return self.take(&search, |trial, holds| trial.decision.allocation(holds));
         }
-        let mut draft = Reservation::asked(ReservationId(-1), terms.clone(), now);
+        let mut draft = Reservation::asked(NOBODY, terms.clone(), now);
         self.place_series(&mut draft, Kept::default(), Interval::ALWAYS)?;
         let mut all = draft.occurrences_in_order(Interval::ALWAYS);
         let first = all.find(|one| terms.is_regular(one.key));

@@ -40,7 +40,7 @@ impl Pool {
             Some(given) => over_time(given, None),
             None => Timeline::new(columns.count()),
         };
-        nodes.iter().for_each(|node| total.add_all(node, 1));
+        nodes.iter().for_each(|node| total.add_all(node));
         let positions = settings.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
         let anywhere = [(0..nodes.len()).collect()].into();
         Self { total, nodes, anywhere, vacancy: Vacancy::default(), positions: Arc::new(positions) }
@@ -50,8 +50,8 @@ impl Pool {
     pub fn copy_bookings(&mut self, capacity: &Self, free: &Self, before: &Self) {
         let carried = |capacity, free: &Timeline, before| {
             let mut carried = free.clone();
-            carried.add_all(before, -1);
-            carried.add_all(capacity, 1);
+            carried.subtract_all(before);
+            carried.add_all(capacity);
             carried
         };
         self.total = carried(&capacity.total, &free.total, &before.total);
@@ -60,6 +60,15 @@ impl Pool {
                 self.nodes[*new] =
                     carried(&capacity.nodes[*new], &free.nodes[old], &before.nodes[old]);
             }
+        }
+    }
+
+    /// Takes what is booked, given negated for the total and for each node, from an unused pool.
+    pub fn take_booked(&mut self, total: Timeline, nodes: impl Iterator<Item = Timeline>) {
+        let rooms = [&mut self.total].into_iter().chain(&mut self.nodes);
+        for (room, mut booked) in rooms.zip([total].into_iter().chain(nodes)) {
+            booked.add_all(room);
+            *room = booked;
         }
     }
 

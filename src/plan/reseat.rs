@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Plan, tenant::Tenant, tidy};
+use super::{Plan, counting::tidy, resident::Resident};
 use crate::model::{
     Allocation, Duration, Interval, NodeName, Placement, Reservation, ReservationId, Timestamp,
 };
@@ -18,7 +18,7 @@ impl Plan {
         let tied_before = self.ties_at_risk(now);
         self.running = running;
         if self.ties_at_risk(now) < tied_before {
-            self.retry_by(now, now);
+            self.retries.no_later_than(now, now);
         }
     }
 
@@ -37,29 +37,29 @@ impl Plan {
         running.get(node).is_some_and(|there| there.contains(&id))
     }
 
-    /// The tenant as if what has begun, but has no work, began now. That frees it from its nodes.
-    pub(super) fn untied(&self, tenant: &Tenant, now: Timestamp) -> Tenant {
-        let is_under_way = |one: &Placement| one.start < now && now < one.end;
-        if !tenant.allocation.iter().any(is_under_way) {
-            return tenant.clone();
+    /// The resident as if what has begun, but has no work, began now. That frees it from its nodes.
+    pub(super) fn untied(&self, resident: &Resident, now: Timestamp) -> Resident {
+        let is_under_way = |one: &Placement| one.is_running(now);
+        if !resident.allocation.iter().any(is_under_way) {
+            return resident.clone();
         }
-        let has_work = |one: &Placement| is_under_way(one) && self.may_have_work(tenant.id, one);
+        let has_work = |one: &Placement| is_under_way(one) && self.may_have_work(resident.id, one);
         let is_tied_to_rack = |stage: u16| {
-            tenant.terms.stages[usize::from(stage)].same_rack
-                && tenant.allocation.iter().any(|one| one.stage == stage && has_work(one))
+            resident.terms.stages[usize::from(stage)].same_rack
+                && resident.allocation.iter().any(|one| one.stage == stage && has_work(one))
         };
-        let mut view = Reservation::clone(tenant);
+        let mut view = Reservation::clone(resident);
         for placement in &mut view.allocation {
             if is_under_way(placement) && !has_work(placement) && !is_tied_to_rack(placement.stage)
             {
                 placement.start = now;
             }
         }
-        Tenant { view: view.into(), occurrence: tenant.occurrence }
+        Resident { view: view.into(), occurrence: resident.occurrence }
     }
 }
 
-impl Tenant {
+impl Resident {
     /// Its allocation so far, and `new` from now on. What has been delivered stays where it was.
     pub fn continued_as(&self, new: Allocation, now: Timestamp) -> Allocation {
         let rest = |allocation: &Allocation| {

@@ -1,138 +1,120 @@
-//! Carrying promises over to new settings.
+//! Carrying the books over to new settings, and finding who cannot stay where they are.
+//!
+//! Everyone is first counted as they stand, even where that overdraws a node. Only those who are
+//! there at such a time are then unseated, so the search for room follows the size of the change.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Plan, Repair, repair::Cause, tenant::Tenant};
+use super::{Plan, Reshaping, agenda::FIRST_RANK, census::Census, resident::Resident};
 use crate::model::{Groups, Interval, NodeName, Placement, PlanVersion, Reservation, Timestamp};
 
+/// By node, or under `None` for a total: when what is placed there may not be able to stay.
+type Trouble<'a> = HashMap<Option<&'a NodeName>, Interval>;
+
 impl Plan {
-    /// This plan under other settings. `past` has ended reservations that the new rules look
-    /// back on. The plan itself is untouched, so the caller may still turn the change down.
-    pub fn reshaped(
+    /// Prepares this plan under other settings, and leaves it untouched. `past` has ended
+    /// reservations that the new rules look back on.
+    pub fn reshape(
         &self,
         version: PlanVersion,
         groups: &Groups,
         past: &[Arc<Reservation>],
         now: Timestamp,
-    ) -> (Self, Vec<Repair>) {
-        let mut plan = Self::new(version, groups);
-        if plan.settings().target.kind() == self.settings().target.kind() {
-            plan.running = self.running.clone();
+    ) -> Reshaping {
+        let mut next = Self::new(version, groups);
+        if next.counts_like(self, now) {
+            next.copy_books(self);
+        } else {
+            next.count_anew(self, past, now);
         }
-        let unseated = match plan.counts_like(self, now) {
-            true => plan.copy_books(self, now),
-            false => plan.count_anew(self, past, now),
-        };
-        let repairs = plan.seat_in_turn(unseated, now);
-        (plan, self.repairs.iter().cloned().chain(repairs).collect())
+        let unseated = next.unseat_the_troubled(self, now);
+        Reshaping::new(self, next, unseated, now)
     }
 
-    pub(super) fn seat_in_turn(&mut self, tenants: Vec<Tenant>, now: Timestamp) -> Vec<Repair> {
-        let unseated = self.seat_where_they_were(tenants, now);
-        self.repair(unseated, Cause::Capacity, now);
-        self.serve_waitlist(now);
-        self.take_repairs()
+    fn counts_like(&self, old: &Self, now: Timestamp) -> bool {
+        self.columns == old.columns
+            && self.agenda.is_kept_like(&old.agenda)
+            && self.quotas.has_accounts_of(&old.quotas)
+            && self.settings().horizon == old.settings().horizon
+            && old.has_counted_until(now + self.settings().horizon)
     }
 
-    /// By seniority. Returns the live ones that are left without room.
-    fn seat_where_they_were(&mut self, mut tenants: Vec<Tenant>, now: Timestamp) -> Vec<Tenant> {
-        tenants.sort_by_cached_key(Tenant::seniority);
-        tenants.retain(|tenant| {
-            tenant.is_live(now)
-                && (tenant.status.is_at_risk() || self.seat(tenant, false, now).is_none())
-        });
-        tenants
+    fn has_counted_until(&self, instant: Timestamp) -> bool {
+        self.rolling.next_key().is_none_or(|key| key >= instant)
     }
 
-    /// Charges every tenant, and returns those that cannot stay where they were.
-    pub(super) fn count_anew(
-        &mut self,
-        old: &Self,
-        past: &[Arc<Reservation>],
-        now: Timestamp,
-    ) -> Vec<Tenant> {
-        let remembered = Interval::ALWAYS.since(now - self.settings().lookback());
+    fn copy_books(&mut self, old: &Self) {
+        self.agenda = old.agenda.clone();
+        self.rolling = old.rolling.clone();
+        self.quotas.copy_accounts(&old.quotas);
+        self.free.copy_bookings(&self.capacity, &old.free, &old.capacity);
+    }
+
+    fn count_anew(&mut self, old: &Self, past: &[Arc<Reservation>], now: Timestamp) {
         let forgotten = past.iter().filter(|ended| old.reservation(ended.id).is_none());
-        let mut all: Vec<_> = old.reservations().chain(forgotten).collect();
-        // Neighbours in time share what the cache holds of the timelines.
-        all.sort_by_cached_key(|reservation| reservation.span.start);
-        for reservation in &all {
-            self.agenda.insert(Arc::clone(reservation), now);
-            if self.agenda.get(reservation.id).is_some() {
+        let remembered = self.remembered(now);
+        let mut census = Census::default();
+        for reservation in old.reservations().chain(forgotten) {
+            if self.agenda.insert(reservation.clone(), now) {
                 self.roll_to_horizon(reservation, now);
             }
-            for tenant in self.tenants_of(reservation, remembered) {
-                self.charge(&tenant.terms, &tenant.allocation, Timestamp::MIN, 1);
+            for one in self.counted(reservation, remembered) {
+                census.add(self, &reservation.terms, &one.allocation, one.at_risk);
             }
         }
-        // One reservation at a time, since the tenants of all series at once may be millions.
-        all.sort_by_key(|reservation| (Reverse(reservation.terms.priority), reservation.id));
-        let mut unseated = Vec::new();
-        for reservation in all {
-            let tenants = self.tenants_of(reservation, Interval::ALWAYS.since(now));
-            unseated.extend(self.seat_where_they_were(tenants, now));
+        census.enter_in(self);
+    }
+
+    /// Frees the room of all who may no longer fit. Returns them, and those who were at risk.
+    fn unseat_the_troubled(&mut self, old: &Self, now: Timestamp) -> Vec<Resident> {
+        let future = Interval::ALWAYS.since(now);
+        let trouble = self.trouble(old, future);
+        let is_all_troubled =
+            self.free.has_nodes() != old.free.has_nodes() || !self.columns.includes(&old.columns);
+        // Nobody has yet seen whether those fit that the horizon has just reached.
+        let has_new_occurrences = !old.has_counted_until(now + self.settings().horizon);
+        let is_hit = |placement: &Placement| {
+            let stretch = trouble.get(&placement.node.as_ref());
+            stretch.is_some_and(|stretch| stretch.overlaps(placement.interval()))
+        };
+        let is_troubled = |one: &Reservation| {
+            is_all_troubled || one.status.is_at_risk() || one.allocation.iter().any(is_hit)
+        };
+        let is_new = |one: &Resident| {
+            one.occurrence.is_some_and(|key| !old.rolling.keys(one.id).contains(key))
+        };
+
+        let suspects: Vec<_> = if trouble.is_empty() && !is_all_troubled && !has_new_occurrences {
+            self.agenda.at_risk(FIRST_RANK).collect()
+        } else {
+            self.reservations().filter(|one| one.series.is_some() || is_troubled(one)).collect()
+        };
+        let residents = suspects.into_iter().flat_map(|one| self.residents_of(one, future));
+        let unseated: Vec<_> = residents.filter(|one| is_troubled(one) || is_new(one)).collect();
+        for resident in unseated.iter().filter(|one| !one.status.is_at_risk()) {
+            self.free_room(&resident.terms, &resident.allocation, now);
         }
         unseated
     }
 
-    fn counts_like(&self, old: &Self, now: Timestamp) -> bool {
-        let (new, was) = (self.settings(), old.settings());
-        (new.target.delivers(), new.grace, new.horizon)
-            == (was.target.delivers(), was.grace, was.horizon)
-            && (&self.columns, self.free.has_nodes()) == (&old.columns, old.free.has_nodes())
-            && self.quotas.has_accounts_of(&old.quotas)
-            && old.rolling.next_key() >= now + was.horizon
-    }
-
-    /// Comes to what counting anew would, but unseats only those who may no longer fit. In a large
-    /// plan, one node more or less then holds up bookings for far less time.
-    fn copy_books(&mut self, old: &Self, now: Timestamp) -> Vec<Tenant> {
-        (self.agenda, self.rolling) = (old.agenda.stirred_copy(), old.rolling.clone());
-        self.quotas.copy_accounts(&old.quotas);
-        self.free.copy_bookings(&self.capacity, &old.free, &old.capacity);
-        let future = Interval::ALWAYS.since(now);
-        let troubled = self.troubled(old, future);
-        let is_hit = |placement: &Placement| {
-            let stretch = troubled.get(&placement.node.as_ref());
-            stretch.is_some_and(|stretch| stretch.overlaps(placement.interval()))
-        };
-        let may_be_hit = |one: &&Arc<Reservation>| {
-            one.series.is_some() || one.status.is_at_risk() || one.allocation.iter().any(is_hit)
-        };
-        let suspects: Vec<_> = match troubled.is_empty() {
-            true => old.agenda.at_risk().collect(),
-            false => old.reservations().filter(may_be_hit).collect(),
-        };
-        let tenants = suspects.into_iter().flat_map(|one| self.tenants_of(one, future));
-        let tenants: Vec<_> = tenants
-            .filter(|one| one.status.is_at_risk() || one.allocation.iter().any(is_hit))
-            .collect();
-        for tenant in tenants.iter().filter(|one| !one.status.is_at_risk()) {
-            self.occupy(&tenant.terms, &tenant.allocation, now, -1);
-        }
-        tenants
-    }
-
-    /// By node, or under `None` for a total: when what is placed there may not be able to stay.
-    fn troubled<'a>(
-        &self,
-        old: &'a Self,
-        future: Interval,
-    ) -> HashMap<Option<&'a NodeName>, Interval> {
-        let on_nodes = old.settings().nodes.iter().filter_map(|was| {
+    fn trouble<'a>(&self, old: &'a Self, future: Interval) -> Trouble<'a> {
+        let mut trouble = Trouble::default();
+        for was in &old.settings().nodes {
             let is_alike = |position: &usize| {
                 let node = &self.settings().nodes[*position];
-                (&node.rack, &node.labels) == (&was.rack, &was.labels)
+                node.rack == was.rack && node.labels == was.labels
             };
             let stretch = match self.free.position(&was.name).filter(is_alike) {
-                Some(position) => self.free.nodes[position].overdrawn(future)?,
-                None => future,
+                Some(position) => self.free.nodes[position].overdrawn(future),
+                None => Some(future),
             };
-            Some((Some(&was.name), stretch))
-        });
-        let on_total = self.free.total.overdrawn(future).filter(|_| !self.free.has_nodes());
-        on_nodes.chain(on_total.map(|stretch| (None, stretch))).collect()
+            trouble.extend(stretch.map(|stretch| (Some(&was.name), stretch)));
+        }
+        if !self.free.has_nodes() {
+            trouble.extend(self.free.total.overdrawn(future).map(|stretch| (None, stretch)));
+        }
+        trouble
     }
 }

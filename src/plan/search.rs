@@ -4,10 +4,14 @@ use super::{
     Plan,
     agent::{Agent, Hold, Holds, Shifts},
     budget::Budget,
+    counting::tidy,
+    decision::Decision,
+    quota::Accounts,
     task::{Pin, Task, Tasks},
-    tidy,
 };
-use crate::model::{Allocation, Combine, Interval, Rejection, Terms, Timestamp, UserName};
+use crate::model::{
+    Allocation, Combine, Interval, Placement, Rejection, Terms, Timestamp, UserName,
+};
 
 /// What each further occurrence of a series adds to the budget, and so does each placement found.
 const WORK_PER_PLACEMENT: usize = 64;
@@ -84,7 +88,8 @@ impl Search {
     pub fn run(&self, agent: &mut Agent<'_>, terms: &Terms) -> bool {
         (agent.obeys_policy, agent.begun) = (self.obeys_policy, self.begun);
         let (work, backtracking) = self.effort.limits();
-        (agent.budget, agent.effort) = (Budget::of(work), backtracking);
+        agent.budget.allow(work);
+        agent.effort = backtracking;
         if self.effort == Effort::Full {
             agent.work_per_hold = WORK_PER_PLACEMENT;
         }
@@ -180,12 +185,19 @@ impl Plan {
 
     #[inline]
     pub(super) fn agent(&mut self, owner: &UserName, now: Timestamp) -> Agent<'_> {
+        let accounts = self.quotas.accounts(owner);
+        Agent { accounts, ..self.agent_without_accounts(now) }
+    }
+
+    /// It takes room, and charges nobody.
+    #[inline]
+    pub(super) fn agent_without_accounts(&mut self, now: Timestamp) -> Agent<'_> {
         Agent {
             most_holds: self.most_placements(),
             most_holds_so_far: 0,
             work_per_hold: 0,
             grid: &self.grid,
-            accounts: self.quotas.accounts(owner),
+            accounts: Accounts::new(),
             pool: &mut self.free,
             quotas: &mut self.quotas,
             obeys_policy: false,
@@ -200,43 +212,56 @@ impl Plan {
         }
     }
 
-    /// Finds room and takes it.
-    #[inline]
-    pub(super) fn hold(
-        &mut self,
-        search: &Search,
-        terms: &Terms,
-        now: Timestamp,
-    ) -> Result<Holds, Failure> {
-        let mut agent = self.agent(&terms.owner, now);
-        let found = search.run(&mut agent, terms);
-        let failure = Failure { lacks_room: agent.is_sure(), is_proved: agent.is_sure() };
-        let work = agent.budget.spent();
-        let holds = agent.holds;
-        self.work += work;
-        if found { Ok(holds) } else { Err(failure) }
-    }
-
-    /// Finds room, and leaves it free.
-    pub(super) fn probe(
-        &mut self,
-        search: &Search,
-        terms: &Terms,
-        now: Timestamp,
-    ) -> Result<Holds, Failure> {
-        let holds = self.hold(search, terms, now)?;
-        self.give_back(terms, holds.clone(), now);
-        Ok(holds)
-    }
-
     pub(super) fn give_back(&mut self, terms: &Terms, holds: Holds, now: Timestamp) {
         Agent { holds, ..self.agent(&terms.owner, now) }.give_back(0);
     }
 
     #[inline]
-    pub(super) fn allocation<'a>(&self, holds: impl IntoIterator<Item = &'a Hold>) -> Allocation {
-        let mut allocation = Allocation::new();
-        holds.into_iter().for_each(|hold| allocation.push(self.placement(hold)));
-        tidy(allocation)
+    pub(super) fn placement(&self, hold: &Hold) -> Placement {
+        Placement {
+            stage: hold.stage,
+            start: hold.interval.start,
+            end: hold.interval.end,
+            containers: hold.containers,
+            node: hold.node.map(|node| self.settings().nodes[node].name.clone()),
+            resources: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn allocation(&self, holds: &[Hold]) -> Allocation {
+        tidy(holds.iter().map(|hold| self.placement(hold)).collect())
+    }
+}
+
+impl Decision<'_> {
+    /// Finds room and takes it.
+    #[inline]
+    pub(super) fn hold(&mut self, search: &Search, terms: &Terms) -> Result<Holds, Failure> {
+        if self.has_given_up() {
+            return Err(Failure::UNPROVED);
+        }
+        let mut agent = self.plan.agent(&terms.owner, self.now);
+        agent.budget.set_ceiling(self.work_left.unwrap_or(usize::MAX));
+        let found = search.run(&mut agent, terms);
+        let failure = Failure { lacks_room: agent.is_sure(), is_proved: agent.is_sure() };
+        let Agent { budget, holds, .. } = agent;
+        self.work += budget.spent();
+        if let Some(left) = &mut self.work_left {
+            *left = budget.left_below_ceiling();
+        }
+        if self.has_given_up() {
+            // It was cut short, so the whole search might have found something better.
+            self.plan.give_back(terms, holds, self.now);
+            return Err(Failure::UNPROVED);
+        }
+        if found { Ok(holds) } else { Err(failure) }
+    }
+
+    /// Finds room, and leaves it free.
+    pub(super) fn probe(&mut self, search: &Search, terms: &Terms) -> Result<Holds, Failure> {
+        let holds = self.hold(search, terms)?;
+        self.plan.give_back(terms, holds.clone(), self.now);
+        Ok(holds)
     }
 }

@@ -14,19 +14,18 @@ use super::{
     demand::times,
     direction::Direction,
     pool::Pool,
-    scatter,
     task::Task,
     vacancy::{self, Nodes},
 };
-use crate::model::{Amount, Interval};
+use crate::model::{Amount, Interval, scatter};
 
 /// Containers by the position of their node, which is `None` in a plan that is only a total.
 pub type Seats = SmallVec<[(Option<usize>, u32); 1]>;
 
 /// How many nodes are compared on either side of the edge, and how many more are sampled.
 const COMPARED: usize = 12;
-/// Up to so many nodes are quicker to ask than to keep track of. Tests keep track of a few.
-const FEW: usize = if cfg!(test) { 2 } else { 3 * COMPARED };
+/// Up to so many nodes are quicker to ask than to keep track of.
+const FEW: usize = 3 * COMPARED;
 /// How many samples into a window a search is guided by them.
 const GUIDED_STEPS: i64 = 64;
 /// Room is compared in parts of a container, so that the tighter of two fits for one wins.
@@ -81,11 +80,11 @@ impl Pool {
         wanted: u32,
         budget: &mut Budget,
     ) -> Seats {
-        let (mut found, mut room) = (SmallVec::<[_; 3 * COMPARED]>::new(), 0);
+        let (mut found, mut room) = (SmallVec::<[_; FEW]>::new(), 0);
         let mut vacant = self.vacancy.known_during(self.nodes.len(), &task.size, slot);
         let edge = self.edge(site, task, slot, vacant.as_ref());
         for (looked, node) in likeliest_first(site, edge, slot).enumerate() {
-            if looked >= 3 * COMPARED && room >= Amount::from(wanted) {
+            if looked >= FEW && room >= Amount::from(wanted) {
                 break;
             }
             let is_sampled = looked >= FEW && site.len() > 2 * FEW;
@@ -116,7 +115,7 @@ impl Pool {
         let is_full = |node: &usize| {
             vacant.is_some_and(|vacant| !vacant[*node]) || self.parts(*node, task, slot) < PARTS
         };
-        if site.len() > 3 * COMPARED { site.partition_point(is_full) } else { 0 }
+        if site.len() > FEW { site.partition_point(is_full) } else { 0 }
     }
 
     /// The first slot in which the nodes have room for a gang, each container on one node
@@ -209,7 +208,7 @@ impl Pool {
         window: Interval,
         direction: Direction,
     ) -> impl Iterator<Item = (Interval, Nodes)> {
-        let step = vacancy::step(task.length).filter(|_| self.nodes.len() > 2 * FEW);
+        let step = if self.nodes.len() > 2 * FEW { vacancy::step(task.length) } else { None };
         (0..GUIDED_STEPS).map_while(move |passed| {
             let step = step?;
             let slot_after = |steps| {

@@ -3,11 +3,12 @@
 use super::{
     Plan,
     agent::Holds,
+    counting::tidy,
+    decision::{Amended, Decision},
     room::Guest,
     search::{Effort, Failure, Search},
-    tidy,
 };
-use crate::model::{Allocation, Occurrence, Placement, Rejection, ReservationId, Terms, Timestamp};
+use crate::model::{Allocation, Occurrence, Rejection, ReservationId, Terms, Timestamp};
 
 /// A trial makes room for at most so many occurrences, and with at most so much work.
 const MOST_CROWDED: usize = 1000;
@@ -34,38 +35,38 @@ impl<T: Into<Rejection>> From<T> for Stop {
     }
 }
 
-pub(super) struct Trial<'a> {
-    pub plan: &'a mut Plan,
-    pub now: Timestamp,
+pub(super) struct Trial<'a, 'plan> {
+    pub decision: &'a mut Decision<'plan>,
     id: ReservationId,
     terms: &'a Terms,
     effort: Effort,
-    /// Nothing will be kept, even if it succeeds.
-    is_rehearsal: bool,
     taken: Vec<Holds>,
     placed: Vec<Occurrence>,
     /// Those that need others to move.
     crowded: Vec<Candidate>,
-    /// Moves cannot be undone one by one. So if more may fail after the first, this is the plan
-    /// before it, and how much had been taken.
-    before_moves: Option<(Box<Plan>, usize)>,
+    before_moves: Option<Box<BeforeMoves>>,
 }
 
-impl<'a> Trial<'a> {
+/// Moves cannot be undone one by one, so a trial keeps a snapshot from before the first.
+struct BeforeMoves {
+    plan: Plan,
+    amended: Amended,
+    /// How many of the trial's holds that plan counts.
+    taken: usize,
+}
+
+impl<'a, 'plan> Trial<'a, 'plan> {
     pub fn new(
-        plan: &'a mut Plan,
+        decision: &'a mut Decision<'plan>,
         id: ReservationId,
         terms: &'a Terms,
         effort: Effort,
-        now: Timestamp,
     ) -> Self {
         Self {
-            plan,
-            now,
+            decision,
             id,
             terms,
             effort,
-            is_rehearsal: false,
             taken: Vec::new(),
             placed: Vec::new(),
             crowded: Vec::new(),
@@ -73,21 +74,17 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn rehearsal(plan: &'a mut Plan, terms: &'a Terms, effort: Effort, now: Timestamp) -> Self {
-        Self { is_rehearsal: true, ..Self::new(plan, ReservationId(-1), terms, effort, now) }
-    }
-
-    /// Takes room for a candidate if there is some. Otherwise that waits for [`Self::settle`].
+    /// Takes room for a candidate if there is some. Otherwise that waits for [`Self::place_crowded`].
     pub fn add(&mut self, mut candidate: Candidate) -> Result<(), Stop> {
         for search in &candidate.searches {
             let search = Search { effort: self.effort, ..search.clone() };
-            if let Ok(holds) = self.plan.hold(&search, self.terms, self.now) {
+            if let Ok(holds) = self.decision.hold(&search, self.terms) {
                 self.placed.push(self.occurrence(&candidate, &holds));
                 self.taken.push(holds);
                 return Ok(());
             }
         }
-        if self.crowded.len() == MOST_CROWDED {
+        if self.crowded.len() == MOST_CROWDED || self.decision.has_given_up() {
             let search = candidate.searches.pop().expect("a candidate has a search");
             return Err(Stop::NoWay(search.into(), Failure::UNPROVED));
         }
@@ -96,18 +93,14 @@ impl<'a> Trial<'a> {
     }
 
     /// Makes room for the candidates that lack it, and returns all that were added.
-    /// `is_last` says that nothing can fail after this.
-    pub fn settle(&mut self, is_last: bool) -> Result<Vec<Occurrence>, Stop> {
-        let stop_at = self.plan.work + MOST_WORK_ON_MOVES;
-        let crowded = std::mem::take(&mut self.crowded);
-        for (index, candidate) in crowded.iter().enumerate() {
+    pub fn place_crowded(&mut self) -> Result<Vec<Occurrence>, Stop> {
+        let stop_at = self.decision.work + MOST_WORK_ON_MOVES;
+        for candidate in std::mem::take(&mut self.crowded) {
             let search = candidate.searches.last().expect("a candidate has a search");
-            if self.plan.work > stop_at {
+            if self.decision.work > stop_at {
                 return Err(Stop::NoWay(search.clone().into(), Failure::UNPROVED));
             }
-            let is_last = is_last && index + 1 == crowded.len();
-            let one =
-                self.take(search, is_last, |trial, holds| trial.occurrence(candidate, holds))?;
+            let one = self.take(search, |trial, holds| trial.occurrence(&candidate, holds))?;
             self.placed.push(one);
         }
         Ok(std::mem::take(&mut self.placed))
@@ -117,60 +110,65 @@ impl<'a> Trial<'a> {
     pub fn take<T>(
         &mut self,
         search: &Search,
-        is_last: bool,
         read: impl FnOnce(&Self, &mut Holds) -> T,
     ) -> Result<T, Stop> {
-        let search = &Search { effort: self.effort, ..search.clone() };
-        let guest = Guest { id: self.id, terms: self.terms, search };
-        let no_way = |failure| Stop::NoWay(search.clone().into(), failure);
-        let mut holds = match self.plan.hold(search, self.terms, self.now) {
-            Ok(holds) => holds,
-            Err(failure) => {
-                if self.before_moves.is_none() && (self.is_rehearsal || !is_last) {
-                    let probed = self.plan.make_room(guest, failure, false, self.now);
-                    let mut holds = probed.map_err(no_way)?;
-                    if is_last {
-                        return Ok(read(self, &mut holds));
-                    }
-                    self.before_moves = Some((self.plan.clone().into(), self.taken.len()));
-                }
-                self.plan.make_room(guest, failure, true, self.now).map_err(no_way)?
-            }
-        };
+        let search = Search { effort: self.effort, ..search.clone() };
+        let holds = self
+            .decision
+            .hold(&search, self.terms)
+            .or_else(|failure| self.make_room(&search, failure));
+        let mut holds = holds.map_err(|failure| Stop::NoWay(search.into(), failure))?;
         let found = read(self, &mut holds);
         self.taken.push(holds);
         Ok(found)
     }
 
+    fn make_room(&mut self, search: &Search, failure: Failure) -> Result<Holds, Failure> {
+        if self.effort == Effort::Quick || self.decision.gives_up() {
+            return Err(failure);
+        }
+        let before = self.before_moves.is_none().then(|| BeforeMoves {
+            plan: self.decision.plan.clone(),
+            amended: self.decision.amended.clone(),
+            taken: self.taken.len(),
+        });
+        let guest = Guest { id: self.id, terms: self.terms, search };
+        let holds = self.decision.make_room(guest, failure)?;
+        if let Some(before) = before {
+            self.before_moves = Some(before.into());
+        }
+        Ok(holds)
+    }
+
     fn occurrence(&self, candidate: &Candidate, holds: &Holds) -> Occurrence {
-        let running = candidate.begun.iter().filter(|begun: &&Placement| begun.end > self.now);
-        let rest = holds[running.count()..].iter().map(|hold| self.plan.placement(hold));
+        let running = candidate.begun.iter().filter(|begun| begun.end > self.decision.now);
+        let rest = holds[running.count()..].iter().map(|hold| self.decision.placement(hold));
         let allocation = tidy(candidate.begun.iter().cloned().chain(rest).collect());
         Occurrence { key: candidate.key, allocation, at_risk: false }
     }
 
-    /// Keeps what succeeded, unless it was a rehearsal, and explains what did not.
+    /// Keeps what succeeded, and explains and undoes what did not.
     pub fn end<T>(self, outcome: Result<T, Stop>) -> Result<T, Rejection> {
-        let outcome = outcome.map_err(|stop| match stop {
-            Stop::Rejected(rejection) => rejection,
-            Stop::NoWay(search, failure) => {
-                self.plan.explain(&search, self.terms, failure, self.now)
+        let rejection = match outcome {
+            Ok(found) => return Ok(found),
+            Err(Stop::Rejected(rejection)) => rejection,
+            Err(Stop::NoWay(search, failure)) => {
+                self.decision.explain(&search, self.terms, failure)
             }
-        });
-        if outcome.is_err() || self.is_rehearsal {
-            self.undo();
-        }
-        outcome
+        };
+        self.undo();
+        Err(rejection)
     }
 
     /// Leaves the plan as it was.
     pub fn undo(mut self) {
-        if let Some((plan, taken)) = self.before_moves {
-            *self.plan = Plan { work: self.plan.work, ..*plan };
-            self.taken.truncate(taken);
+        if let Some(before) = self.before_moves {
+            *self.decision.plan = before.plan;
+            self.decision.amended = before.amended;
+            self.taken.truncate(before.taken);
         }
         for holds in self.taken {
-            self.plan.give_back(self.terms, holds, self.now);
+            self.decision.plan.give_back(self.terms, holds, self.decision.now);
         }
     }
 }

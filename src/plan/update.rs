@@ -1,56 +1,31 @@
 //! Giving a reservation new terms. It stays where it is if they allow that, and what has been
 //! delivered stays as it was.
 
-use std::sync::Arc;
-
 use super::{
-    Plan,
     carry::{Carried, Nodes, begun_by, has_begun, has_like_gangs},
+    decision::Decision,
     search::{Effort, Search},
     task::Task,
     timeline::Timeline,
     trial::{Candidate, Trial},
 };
-use crate::model::{
-    Allocation, Combine, IfFull, Interval, Prefer, Rejection, Reservation, Status, Terms, Timestamp,
-};
+use crate::model::{Allocation, Combine, Interval, Prefer, Rejection, Reservation, Status, Terms};
 
-impl Plan {
-    /// Gives a live reservation new terms. Its own room counts as free, and others may be moved
-    /// for it: see [`Self::take_repairs`].
-    pub fn update(
-        &mut self,
-        old: &Reservation,
-        terms: Terms,
-        now: Timestamp,
-    ) -> Result<Arc<Reservation>, Rejection> {
-        self.update_within(old, terms, Interval::ALWAYS, now)
-    }
-
-    /// The same, and it must then lie `within` a time that was offered.
-    pub fn update_within(
+impl Decision<'_> {
+    /// Gives a reservation that has an allocation new terms.
+    pub(super) fn update(
         &mut self,
         old: &Reservation,
         terms: Terms,
         within: Interval,
-        now: Timestamp,
-    ) -> Result<Arc<Reservation>, Rejection> {
-        self.catch_up(now);
-        let next = if old.status == Status::Waiting {
-            let mut next = Reservation { span: terms.window(), terms, ..old.next_version(now) };
-            match next.terms.if_full {
-                IfFull::Refuse => self.allocate(&mut next, within, Effort::Full, now)?,
-                IfFull::Wait => self.allocate_or_wait(&mut next, now)?,
-            }
-            next
-        } else if old.series.is_some() || terms.recurrence.is_some() {
-            self.update_series(old, terms, within, now)?
+    ) -> Result<Reservation, Rejection> {
+        if old.series.is_some() || terms.recurrence.is_some() {
+            self.update_series(old, terms, within)
         } else if terms.is_placed_like(&old.terms) && within.covers(old.span) {
-            Reservation { terms, ..old.next_version(now) }
+            Ok(Reservation { terms, ..old.next_version(self.now) })
         } else {
-            self.update_one_off(old, terms, within, now)?
-        };
-        Ok(self.keep_and_seal(next, now))
+            self.update_one_off(old, terms, within)
+        }
     }
 
     fn update_one_off(
@@ -58,23 +33,23 @@ impl Plan {
         old: &Reservation,
         terms: Terms,
         within: Interval,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
         let asked = terms.window().within(within);
         if !may_stay(old, &terms) || old.span.start < asked.start {
-            return self.replan(old, terms, None, within, now);
+            return self.replan(old, terms, None, within);
         }
-        let carried = self.carry(&old.allocation, &old.terms, &terms, now)?;
+        let carried = self.carry(&old.allocation, &old.terms, &terms, self.now)?;
         if grows(&old.terms, &terms) || carried.rest().any(|one| one.end > asked.end) {
-            return self.replan(old, terms, Some(&carried), within, now);
+            return self.replan(old, terms, Some(&carried), within);
         }
         // What is at risk has nothing to lose by another time.
-        if old.status.is_at_risk()
-            && let Ok(next) = self.replan(old, terms.clone(), Some(&carried), within, now)
-        {
-            return Ok(next);
+        if old.status.is_at_risk() {
+            let replanned = self.replan(old, terms.clone(), Some(&carried), within);
+            if replanned.is_ok() || self.has_given_up() {
+                return replanned;
+            }
         }
-        Ok(self.shrink(old, terms, carried.allocation(), now))
+        Ok(self.shrink(old, terms, carried.allocation()))
     }
 
     /// Finds room where it is, if it has been `carried` over, and else anywhere in its window.
@@ -84,24 +59,23 @@ impl Plan {
         terms: Terms,
         carried: Option<&Carried>,
         within: Interval,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
         let tasks = self.tasks(&terms);
         let mut staying = Vec::new();
         if let Some(carried) = carried {
-            let window = self.window(&terms, Some(old), now)?.within(within);
+            let window = self.window(&terms, Some(old))?.within(within);
             staying = self.searches_in_place(carried, &terms, &tasks, window, window.end)?;
         }
-        let mut candidate = self.anew(old, &terms, &tasks, within, now)?;
+        let mut candidate = self.anew(old, &terms, &tasks, within)?;
         let anew = candidate.searches.pop().expect("there is one way to plan anew");
 
-        self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, -1);
+        self.plan.count_out(&old.terms, &[old.whole()], self.now);
         candidate.searches = staying;
         candidate.searches.push(anew.clone());
-        if self.probe(&anew, &terms, now).is_err() {
-            candidate.searches.extend(self.taking_no_more(&anew, old, &terms, now));
+        if self.probe(&anew, &terms).is_err() {
+            candidate.searches.extend(self.taking_no_more(&anew, old, &terms));
         }
-        self.regrow(old, terms, candidate, now)
+        self.regrow(old, terms, candidate)
     }
 
     /// The way to place all that has not begun, wherever the window has room.
@@ -111,11 +85,9 @@ impl Plan {
         terms: &Terms,
         tasks: &[Option<Task>],
         within: Interval,
-        now: Timestamp,
     ) -> Result<Candidate, Rejection> {
-        let window = self.narrowed(self.window(terms, Some(old), now)?, within, terms)?;
-        self.check_cost(terms, None, now)?;
-        let is_begun = begun_by(&old.allocation, now);
+        let window = self.narrowed(self.window(terms, Some(old))?, within, terms)?;
+        let is_begun = begun_by(&old.allocation, self.now);
         let begun: Allocation =
             old.allocation.iter().filter(|one| is_begun(one)).cloned().collect();
         let too_late = |field: &str, rule: &str| Err(has_begun(&begun, field, rule).into());
@@ -130,7 +102,7 @@ impl Plan {
                 );
             }
         }
-        let carried = self.carry(&begun, &old.terms, terms, now)?;
+        let carried = self.carry(&begun, &old.terms, terms, self.now)?;
         if let Some(end) = carried.rest().map(|one| one.end).max().filter(|end| *end > window.end) {
             return too_late("deadline", &format!("it would run until {end}"));
         }
@@ -147,11 +119,11 @@ impl Plan {
         old: &Reservation,
         terms: Terms,
         allocation: Allocation,
-        now: Timestamp,
     ) -> Reservation {
-        self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, -1);
-        self.count(&terms, &allocation, old.status.is_at_risk(), now, 1);
-        Reservation { terms, ..old.next_version(now) }.with_allocation(allocation)
+        self.plan.count_out(&old.terms, &[old.whole()], self.now);
+        let next = Reservation { terms, ..old.next_version(self.now) }.with_allocation(allocation);
+        self.plan.count_in(&next.terms, &[next.whole()], self.now);
+        next
     }
 
     /// The next version of a one-off whose room has been counted out. If it is refused, that room
@@ -161,14 +133,13 @@ impl Plan {
         old: &Reservation,
         terms: Terms,
         candidate: Candidate,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        let mut trial = Trial::new(self, old.id, &terms, Effort::Full, now);
-        let placed = trial.add(candidate).and_then(|()| trial.settle(true));
+        let mut trial = Trial::new(self, old.id, &terms, Effort::Full);
+        let placed = trial.add(candidate).and_then(|()| trial.place_crowded());
         let mut placed = trial.end(placed).inspect_err(|_| {
-            self.count(&old.terms, &old.allocation, old.status.is_at_risk(), now, 1);
+            self.plan.count_in(&old.terms, &[old.whole()], self.now);
         })?;
-        let next = Reservation { terms, status: Status::Granted, ..old.next_version(now) };
+        let next = Reservation { terms, status: Status::Granted, ..old.next_version(self.now) };
         Ok(next.with_allocation(placed.remove(0).allocation))
     }
 
@@ -179,7 +150,6 @@ impl Plan {
         search: &Search,
         old: &Reservation,
         terms: &Terms,
-        now: Timestamp,
     ) -> Option<Search> {
         let search = Search { window: search.window.within(old.span), ..search.ignoring_policy() };
         let mut spare = Timeline::new(self.columns.count());
@@ -187,7 +157,7 @@ impl Plan {
             let size = self.columns.known(placement.size(&old.terms));
             spare.add(placement.interval(), &size, placement.containers.into());
         }
-        for hold in self.probe(&search, terms, now).ok()? {
+        for hold in self.probe(&search, terms).ok()? {
             spare.add(hold.interval, &hold.size, -i64::from(hold.containers));
         }
         spare.overdrawn(Interval::ALWAYS).is_none().then_some(search)

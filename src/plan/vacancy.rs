@@ -5,7 +5,9 @@
 //! them. A sample is made when a search first needs it, serves containers of every size, and is
 //! kept up to date from then on. It never changes what a search finds.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
 
 use super::{
     demand::Demand,
@@ -24,8 +26,15 @@ pub type Nodes = Vec<bool>;
 /// Column after column, the grade of what each node has free.
 type Sample = Box<[u8]>;
 
-#[derive(Debug, Clone, Default)]
-pub struct Vacancy(RefCell<BTreeMap<Timestamp, Sample>>);
+#[derive(Debug, Default)]
+pub struct Vacancy(Mutex<BTreeMap<Timestamp, Sample>>);
+
+/// A snapshot makes the few samples that it needs sooner than it could copy them all.
+impl Clone for Vacancy {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
 
 /// How far apart the samples for slots of that length lie, if they have any.
 pub fn step(length: Duration) -> Option<Duration> {
@@ -66,7 +75,7 @@ impl Vacancy {
         slot: Interval,
         step: Duration,
     ) -> Nodes {
-        let (mut samples, bytes) = (self.0.borrow_mut(), nodes.len() * nodes[0].columns());
+        let (mut samples, bytes) = (self.0.lock(), nodes.len() * nodes[0].columns());
         if samples.len() * bytes > MOST_BYTES {
             samples.clear();
         }
@@ -86,8 +95,11 @@ impl Vacancy {
 
     /// The same from the samples that there are already, if there are any.
     pub fn known_during(&self, nodes: usize, size: &Demand, slot: Interval) -> Option<Nodes> {
-        let (samples, mut found) = (self.0.borrow(), None);
-        let step = step(slot.length()).filter(|_| !samples.is_empty())?;
+        let (samples, mut found) = (self.0.lock(), None);
+        if samples.is_empty() {
+            return None;
+        }
+        let step = step(slot.length())?;
         for sample in instants(slot, step).filter_map(|instant| samples.get(&instant)) {
             narrow(found.get_or_insert_with(|| vec![true; nodes]), sample, size);
         }

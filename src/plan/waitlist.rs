@@ -1,67 +1,55 @@
 //! Requests that wait for room, by priority and then age.
 //!
-//! One that does not fit lays claim, all through its window, to what it would take of an empty
+//! One that does not fit has a lien, all through its window, on what it would take of an empty
 //! plan. Those behind it get only what is left, so a stream of small ones cannot starve a large one.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Plan, Repair,
+    Plan,
+    admit::Cause,
+    agenda::{FIRST_RANK, Rank, rank, rank_after},
+    decision::{Decision, Moment},
     demand::Demand,
     search::{Effort, Search},
     timeline::Timeline,
 };
 use crate::model::{
     Duration, Interval, Invalid, PlanSettings, PlanVersion, RefusalCode, Rejection, Reservation,
-    ReservationEvent, Status, Timestamp,
+    ReservationEvent, Status, UserName,
 };
 
 /// Each of them is tried again whenever room appears.
-const MOST_WAITING: usize = 1000;
-/// After this much work, the rest of the list waits for the next round.
-const MOST_WORK: usize = 2_000_000;
+pub(super) const MOST_WAITING: usize = 1000;
+/// What a turn costs besides its searches, in looks at a timeline.
+const WORK_PER_TURN: usize = 100;
 
-/// Room that is kept from those who wait behind.
-pub(super) type Claim = Vec<(Interval, Demand, Option<usize>)>;
+/// Room that is kept from those who wait behind: when, how much, and on which node.
+pub(super) type Lien = Arc<[(Interval, Demand, Option<usize>)]>;
 
 impl Plan {
-    pub(super) fn allocate_or_wait(
-        &mut self,
-        draft: &mut Reservation,
-        now: Timestamp,
-    ) -> Result<(), Rejection> {
-        let rank = |one: &Reservation| (Reverse(one.terms.priority), one.id);
-        let seniors = self.agenda.waiting().take_while(|other| rank(other) < rank(draft));
-        let claims: Claim =
-            seniors.filter_map(|senior| self.claims.get(&senior.id)).flatten().cloned().collect();
-        self.set_aside(&claims, 1);
-        let effort = if claims.is_empty() { Effort::Full } else { Effort::Quick };
-        let outcome = self.allocate(draft, Interval::ALWAYS, effort, now);
-        self.set_aside(&claims, -1);
-        match outcome {
-            Err(Rejection::Refused(mut refusal))
-                if refusal.code != RefusalCode::ExceedsCapacity =>
-            {
-                self.check_could_be_admitted(draft, now)?;
-                if self.agenda.waiting().len() >= MOST_WAITING {
-                    refusal.detail += &format!("; the waitlist is full, at {MOST_WAITING}");
-                    return Err(Rejection::Refused(refusal));
-                }
-                self.keep_waiting(draft, refusal.code, now);
-                draft.reason = Some(refusal.detail.into());
-                Ok(())
-            }
-            outcome => outcome,
+    /// Those of all who wait ahead of that rank.
+    pub(super) fn liens_before(&self, own: Rank) -> Vec<Lien> {
+        let seniors = self.agenda.waiting(FIRST_RANK).take_while(|other| rank(other) < own);
+        let liens = seniors.filter_map(|senior| self.liens.get(&senior.id));
+        liens.filter(|lien| !lien.is_empty()).cloned().collect()
+    }
+
+    pub(super) fn impose(&mut self, liens: &[Lien]) {
+        for (window, peak, node) in liens.iter().flat_map(|lien| lien.iter()) {
+            self.free.add(*window, peak, -1, *node);
         }
     }
 
-    /// Waiting helps only what fits once others have left, maintenance is over and time has passed.
-    fn check_could_be_admitted(
-        &mut self,
-        draft: &Reservation,
-        now: Timestamp,
-    ) -> Result<(), Rejection> {
-        let owner = &draft.terms.owner;
+    pub(super) fn lift(&mut self, liens: &[Lien]) {
+        for (window, peak, node) in liens.iter().flat_map(|lien| lien.iter()) {
+            self.free.add(*window, peak, 1, *node);
+        }
+    }
+
+    /// The plan as it would be for an owner once others have left, maintenance is over and time has
+    /// passed.
+    fn at_its_best(&mut self, owner: &UserName) -> Self {
         let accounts = self.quotas.accounts(owner);
         let lasting = self.quotas.rules(&accounts).filter(|rule| rule.beyond.is_none());
         let mut settings = PlanSettings {
@@ -72,74 +60,118 @@ impl Plan {
         settings.capacity_changes.retain(|change| !change.add.is_empty());
         let groups = settings.rules.iter().filter_map(|rule| rule.group.clone());
         let groups = groups.map(|group| (group, [owner.clone()].into())).collect();
-        let version = PlanVersion { settings: settings.into(), ..self.version.clone() };
-        let mut empty = Self::new(version, &groups);
-        match empty.allocate(&mut draft.clone(), Interval::ALWAYS, Effort::Full, now) {
-            Err(Rejection::Refused(mut refusal)) => {
-                refusal.detail += "; that is so even in an empty plan, so waiting would not help";
-                Err(Rejection::Refused(refusal))
-            }
-            outcome => outcome,
+        Self::new(PlanVersion { settings: settings.into(), ..self.version.clone() }, &groups)
+    }
+}
+
+impl Decision<'_> {
+    pub(super) fn place_or_wait(&mut self, draft: &mut Reservation) -> Result<(), Rejection> {
+        let liens = self.liens_before(rank(draft));
+        let effort = if liens.is_empty() { Effort::Full } else { Effort::Quick };
+        self.plan.impose(&liens);
+        let outcome = self.place(draft, Interval::ALWAYS, effort);
+        self.plan.lift(&liens);
+
+        let Err(Rejection::Refused(mut refusal)) = outcome else { return outcome };
+        if refusal.code == RefusalCode::ExceedsCapacity || self.gives_up() {
+            return Err(Rejection::Refused(refusal));
         }
+        self.check_waiting_could_help(draft)?;
+        if self.agenda.count_waiting() >= MOST_WAITING {
+            refusal.detail += &format!("; the waitlist is full, at {MOST_WAITING}");
+            return Err(Rejection::Refused(refusal));
+        }
+        self.keep_waiting(draft, refusal.code);
+        draft.reason = Some(refusal.detail.into());
+        Ok(())
     }
 
-    /// Admits those for which there is room, and lets go of those whose time has passed.
-    pub(super) fn serve_waitlist(&mut self, now: Timestamp) {
-        let waiting: Vec<_> = self.agenda.waiting().cloned().collect();
-        let (floor, mut claims) = (self.floor, Claim::new());
-        let (stop_at, mut known) = (self.work + MOST_WORK, std::mem::take(&mut self.claims));
-        self.floor = self.soonest(now);
-        for (place, old) in waiting.iter().enumerate() {
-            if self.work > stop_at && now < old.span.end {
-                self.claims.extend(known.remove_entry(&old.id));
-                continue;
-            }
-            let mut next = old.next_version(now);
-            let effort = if place == 0 { Effort::Full } else { Effort::Quick };
-            let (event, reason) = match self.allocate(&mut next, Interval::ALWAYS, effort, now) {
-                Ok(()) => (ReservationEvent::Admitted, "room has appeared for it".into()),
-                Err(Rejection::Invalid(Invalid { field, detail })) => {
-                    next.status = Status::Withdrawn;
-                    (
-                        ReservationEvent::Expired,
-                        format!("it can wait no longer ({field}: {detail})"),
-                    )
-                }
-                Err(Rejection::Refused(refusal)) => {
-                    let claim = self.keep_waiting(old, refusal.code, now);
-                    self.set_aside(&claim, 1);
-                    claims.extend(claim);
-                    continue;
-                }
-            };
-            next.reason = Some(reason.into());
-            let reservation = self.keep(next, now);
-            self.repairs.push(Repair { event, before: old.clone(), reservation, is_hit: false });
-            self.seal(now);
+    fn check_waiting_could_help(&mut self, draft: &Reservation) -> Result<(), Rejection> {
+        let mut empty = self.plan.at_its_best(&draft.terms.owner);
+        let mut decision = Decision::new(&mut empty, Moment::at(self.now));
+        let mut outcome = decision.place(&mut draft.clone(), Interval::ALWAYS, Effort::Full);
+        if let Err(Rejection::Refused(refusal)) = &mut outcome {
+            refusal.detail += "; that is so even in an empty plan, so waiting would not help";
         }
-        self.set_aside(&claims, -1);
-        self.floor = floor;
+        outcome
     }
 
-    /// One that only its own quota holds back needs none of the others' room.
-    fn keep_waiting(&mut self, waiter: &Reservation, why: RefusalCode, now: Timestamp) -> Claim {
-        let first = self.first_search(&waiter.terms, now).ok();
-        let last_start = first.as_ref().map_or(now, |search| {
-            search.window.end - self.lengths(&waiter.terms).0 - (self.bookable(now).start - now)
+    /// Gives each a turn from that rank on, until the decision has done so much work. Returns the
+    /// rank that it did not get to.
+    pub(super) fn serve_waitlist(&mut self, first: Rank, most_work: usize) -> Option<Rank> {
+        let mut next = Some(self.agenda.waiting(first).next()?.clone());
+        self.not_before = self.soonest(self.now);
+        let mut effort = if first == FIRST_RANK { Effort::Full } else { Effort::Quick };
+        let mut liens = self.liens_before(first);
+        self.plan.impose(&liens);
+        while self.work < most_work
+            && let Some(waiter) = next
+        {
+            if let Some(lien) = self.take_turn(&waiter, effort) {
+                self.plan.impose(std::slice::from_ref(&lien));
+                liens.push(lien);
+            }
+            effort = Effort::Quick;
+            next = self.agenda.waiting(rank_after(&waiter)).next().cloned();
+        }
+        self.plan.lift(&liens);
+        let rest = next.as_deref().map(rank)?;
+        // The head of the list keeps its right to a full search.
+        Some(if effort == Effort::Full { FIRST_RANK } else { rest })
+    }
+
+    /// Admits it if there is room, or lets it go if its time has passed. If it waits on, this
+    /// returns its lien.
+    fn take_turn(&mut self, waiter: &Arc<Reservation>, effort: Effort) -> Option<Lien> {
+        self.work += WORK_PER_TURN;
+        let admitted = self.admit(waiter.terms.clone(), Cause::Waitlist { old: waiter, effort });
+        let (event, next, reason) = match admitted {
+            Ok(next) => (ReservationEvent::Admitted, next, "room has appeared for it".into()),
+            Err(Rejection::Invalid(Invalid { field, detail })) => {
+                let next =
+                    Reservation { status: Status::Withdrawn, ..waiter.next_version(self.now) };
+                (
+                    ReservationEvent::Expired,
+                    next,
+                    format!("it can wait no longer ({field}: {detail})"),
+                )
+            }
+            Err(Rejection::Refused(refusal)) => {
+                return Some(self.keep_waiting(waiter, refusal.code));
+            }
+        };
+        let next = Reservation { reason: Some(reason.into()), ..next };
+        self.keep_repaired(event, waiter.clone(), next, false);
+        self.seal();
+        None
+    }
+
+    /// Notes when its time runs out, and its lien.
+    fn keep_waiting(&mut self, waiter: &Reservation, why: RefusalCode) -> Lien {
+        let now = self.now;
+        let search = self.first_search(&waiter.terms).ok();
+        let last_start = search.as_ref().map_or(now, |search| {
+            search.window.end - self.lengths(&waiter.terms).0 - (self.bookable().start - now)
         });
-        self.retry_by((last_start + Duration::TICK).max(now + Duration::SECOND), now);
-        let claim = first.filter(|_| why != RefusalCode::QuotaExceeded);
-        let claim = claim.map(|search| self.claim(waiter, search, now)).unwrap_or_default();
-        self.claims.insert(waiter.id, claim.clone());
-        claim
+        let expires_at = (last_start + Duration::TICK).max(now + Duration::SECOND);
+        self.plan.retries.no_later_than(expires_at, now);
+        let lien = match search {
+            // One that only its own quota holds back needs none of the others' room.
+            Some(search) if why != RefusalCode::QuotaExceeded => self.lien(waiter, &search),
+            _ => Lien::default(),
+        };
+        self.plan.liens.insert(waiter.id, lien.clone());
+        lien
     }
 
-    fn claim(&mut self, waiter: &Reservation, search: Search, now: Timestamp) -> Claim {
+    fn lien(&mut self, waiter: &Reservation, search: &Search) -> Lien {
         let alone = Search { shifts: None, effort: Effort::Quick, ..search.ignoring_policy() };
-        std::mem::swap(&mut self.free, &mut self.capacity);
-        let holds = self.probe(&alone, &waiter.terms, now).unwrap_or_default();
-        std::mem::swap(&mut self.free, &mut self.capacity);
-        let (columns, mut taken) = (self.columns.count(), BTreeMap::new());
+        std::mem::swap(&mut self.plan.free, &mut self.plan.capacity);
+        let holds = self.probe(&alone, &waiter.terms).unwrap_or_default();
+        std::mem::swap(&mut self.plan.free, &mut self.plan.capacity);
+
+        let columns = self.columns.count();
+        let mut taken = BTreeMap::new();
         for hold in holds {
             let on_node = taken.entry(hold.node).or_insert_with(|| Timeline::new(columns));
             on_node.add(hold.interval, &hold.size, -i64::from(hold.containers));
@@ -148,9 +180,5 @@ impl Plan {
             (0..columns).map(|column| (column, -taken.least(Interval::ALWAYS, column))).collect()
         };
         taken.iter().map(|(node, taken)| (search.reach(), peak(taken), *node)).collect()
-    }
-
-    fn set_aside(&mut self, claim: &Claim, sign: i64) {
-        claim.iter().for_each(|(window, peak, node)| self.free.add(*window, peak, -sign, *node));
     }
 }

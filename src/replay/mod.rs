@@ -12,7 +12,7 @@ use crate::{
         Duration, Groups, Interval, Invalid, PlanName, PlanSettings, PlanVersion, Request,
         ReservationId, ResourceName, Resources, Timestamp, UserName,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Outcome, Plan},
 };
 
 /// How much later than asked a job may run.
@@ -148,12 +148,14 @@ pub fn in_process(
             now = now.max(origin + job.submitted);
             plan.advance(now);
             let terms = request.settle(settings, &UserName::SERVER, now).ok();
-            let booked = terms.and_then(|terms| {
-                plan.admit(ReservationId(tally.requests as i64), terms, now).ok()
-            });
-            tally.count(job, booked.map(|reservation| reservation.span));
-            if movable {
-                tally.moves.extend(Some(plan.take_repairs().len()).filter(|moves| *moves > 0));
+            let id = ReservationId(tally.requests as i64);
+            let outcome =
+                terms.and_then(|terms| plan.decide(Ask::book(id, terms), Moment::at(now)).ok());
+            tally.count(job, outcome.as_ref().map(|outcome| outcome.reservation.span));
+            if let Some(Outcome { repairs, .. }) = &outcome
+                && !repairs.is_empty()
+            {
+                tally.moves.push(repairs.len());
             }
         }
         time += began.elapsed();

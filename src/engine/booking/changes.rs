@@ -8,10 +8,10 @@ use super::{Conditions, Decided, as_of_now, may_ask, may_change, record_repairs}
 use crate::{
     engine::{Conflict, Engine, Error, Planning, Result, Turn, keys, tenancy::choose_namespace},
     model::{
-        Caller, Idempotency, Interval, Invalid, Replaced, Request, Reservation, ReservationEvent,
-        ReservationId, Resize, Status, Terms, Timestamp, UserName, Versions, Window,
+        Caller, Idempotency, Interval, Invalid, Replaced, Request, Reservation, ReservationId,
+        Resize, Status, Terms, Timestamp, UserName, Versions, Window,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Plan},
 };
 
 #[derive(Serialize)]
@@ -125,8 +125,6 @@ impl Planning {
         key: Option<Idempotency>,
         turn: &mut Turn,
     ) -> Result<Decided> {
-        use ReservationEvent::{Cancelled, Released, Updated};
-
         if let Some((id, version)) = self.keys.outcome(&caller.user, key.as_ref())? {
             return Ok(Decided::Before(id, version));
         }
@@ -141,26 +139,24 @@ impl Planning {
         }
         Error::unless_current(version, old.version)?;
         let max_priority = plan.settings().max_priority.max(old.terms.priority);
-        let allow = |plan: &mut Plan, terms: &Terms| {
-            self.following.respect_grace(plan, terms, now);
+        let allow = |plan: &Plan, terms: &Terms| {
             may_ask(caller, rights, terms, max_priority)
+                .map(|()| self.following.respect_grace(plan, terms, now))
         };
-        let (event, outcome) = match edit {
-            Edit::Cancel => (Cancelled, Ok(plan.cancel(&old, now))),
-            Edit::Release => {
-                (Released, Ok(plan.release(&old, None, now).ok_or_else(|| not_running(&old, now))?))
+        let within = Interval::ALWAYS;
+        let (moment, ask) = match edit {
+            Edit::Cancel => (Moment::at(now), Ask::Cancel { id, reason: None }),
+            Edit::Release if !old.is_running(now) => return Err(not_running(&old, now)),
+            Edit::Release => (Moment::at(now), Ask::Release { id, reason: None }),
+            Edit::Skip(key) => {
+                (Moment::at(now), Ask::Update { id, terms: except(&old, key, None)?, within })
             }
-            Edit::Skip(key) => (Updated, plan.update(&old, except(&old, key, None)?, now)),
-            Edit::Resize(resize) => {
-                allow(plan, &old.terms)?;
-                (Updated, plan.resize(&old, resize, now))
-            }
+            Edit::Resize(resize) => (allow(plan, &old.terms)?, Ask::Resize { id, resize }),
             Edit::Move(key, earliest_start, deadline) => {
                 let deadline = deadline.unwrap_or(earliest_start + old.terms.window().length());
                 let window = Window { earliest_start, deadline };
                 let terms = except(&old, key, Some(window))?;
-                allow(plan, &terms.once_within(window.into()))?;
-                (Updated, plan.update(&old, terms, now))
+                (allow(plan, &terms.once_within(window.into()))?, Ask::Update { id, terms, within })
             }
             Edit::Replace(request) => {
                 let within = request.within();
@@ -172,15 +168,15 @@ impl Planning {
                     &mut terms,
                     old.terms.namespace.as_ref(),
                 )?;
-                allow(plan, &terms)?;
-                (Updated, plan.update_within(&old, terms, within, now))
+                (allow(plan, &terms)?, Ask::Update { id, terms, within })
             }
         };
-        let new = match outcome {
+        let crate::plan::Outcome { event, reservation: new, repairs, .. } = match plan
+            .decide(ask, moment)
+        {
             Ok(new) => new,
-            Err(rejection) => return Err(self.reject(caller, rejection, Some(id), turn)),
+            Err(rejection) => return Err(self.reject(caller, rejection, Some(id), moment, turn)),
         };
-        let repairs = plan.restore(now);
         let decided = self.accept(caller, event, Some(old), new, key, turn);
         record_repairs(&repairs, &UserName::SERVER, turn);
         Ok(decided)

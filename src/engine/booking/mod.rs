@@ -16,7 +16,7 @@ use crate::{
         Rejection, Request, Reservation, ReservationEvent, ReservationId, Rights, Terms, Timestamp,
         UserName, Versions, YarnId,
     },
-    plan::{Offers, Plan, Repair},
+    plan::{Ask, Moment, Offers, Plan, Repair},
 };
 
 /// A client that retries in a loop must not fill the disk.
@@ -55,8 +55,8 @@ impl Engine {
 
     pub async fn offers(&self, caller: Caller, request: Request) -> Result<Offers> {
         self.plan_for(asker(&caller, &request), move |planning, turn| {
-            let (plan, terms) = planning.terms(&caller, &request, turn)?;
-            Ok(plan.offers(&terms, turn.now)?)
+            let (plan, terms, moment) = planning.terms(&caller, &request, turn)?;
+            Ok(plan.offers(&terms, moment)?)
         })
         .await
     }
@@ -98,14 +98,15 @@ impl Planning {
             return Ok(Decided::Before(id, version));
         }
         let id = ReservationId(self.last_reservation.0 + 1);
-        let (plan, terms) = self.terms(caller, request, turn)?;
-        match plan.admit_within(id, Terms { yarn_id, ..terms }, request.within(), turn.now) {
-            Ok(reservation) => {
-                record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
+        let (plan, terms, moment) = self.terms(caller, request, turn)?;
+        let ask = Ask::Book { id, terms: Terms { yarn_id, ..terms }, within: request.within() };
+        match plan.decide(ask, moment) {
+            Ok(crate::plan::Outcome { reservation, repairs, .. }) => {
+                record_repairs(&repairs, &UserName::SERVER, turn);
                 self.last_reservation = id;
                 Ok(self.accept(caller, ReservationEvent::Booked, None, reservation, key, turn))
             }
-            Err(rejection) => Err(self.reject(caller, rejection, None, turn)),
+            Err(rejection) => Err(self.reject(caller, rejection, None, moment, turn)),
         }
     }
 
@@ -115,7 +116,7 @@ impl Planning {
         caller: &Caller,
         request: &Request,
         turn: &mut Turn,
-    ) -> Result<(&mut Plan, Terms)> {
+    ) -> Result<(&mut Plan, Terms, Moment)> {
         let now = turn.now;
         let plan = named(&mut self.plans, &request.plan.clone().unwrap_or_default())?;
         let mut terms = request.settle(plan.settings(), &caller.user, now)?;
@@ -127,8 +128,8 @@ impl Planning {
         )?;
         choose_namespace(caller, &plan.settings().target, &self.groups, &mut terms, None)?;
         pass_time(plan, turn);
-        self.following.respect_grace(plan, &terms, now);
-        Ok((plan, terms))
+        let moment = self.following.respect_grace(plan, &terms, now);
+        Ok((plan, terms, moment))
     }
 
     fn accept(
@@ -155,6 +156,7 @@ impl Planning {
         caller: &Caller,
         rejection: Rejection,
         id: Option<ReservationId>,
+        moment: Moment,
         turn: &mut Turn,
     ) -> Error {
         let refusal: Arc<Refusal> = match rejection {
@@ -166,7 +168,7 @@ impl Planning {
             turn.record(&caller.user, Event::Refusal(refusal.clone(), id));
         }
         let plan = self.plans.get_mut(&refusal.terms.plan).expect("this plan has just refused");
-        let offers = plan.alternatives(&refusal.terms, turn.now);
+        let offers = plan.alternatives(&refusal.terms, moment);
         Error::Refused(refusal, offers)
     }
 }
@@ -178,8 +180,7 @@ fn asker(caller: &Caller, request: &Request) -> UserName {
 
 /// Time changes reservations too: series meet, and those who wait are admitted or give up.
 pub fn pass_time(plan: &mut Plan, turn: &mut Turn) {
-    plan.advance(turn.now);
-    record_repairs(&plan.take_repairs(), &UserName::SERVER, turn);
+    record_repairs(&plan.advance(turn.now), &UserName::SERVER, turn);
 }
 
 /// A reservation that is about to be changed, and its plan.

@@ -6,7 +6,7 @@ use super::{Agent, Hold, Task};
 use crate::{
     model::Interval,
     plan::{
-        demand::times,
+        demand::{Demand, times},
         direction::Direction,
         quota::Query,
         seating::{Seats, seated},
@@ -76,8 +76,8 @@ impl Agent<'_> {
         self.obeys_policy && !self.accounts.is_empty()
     }
 
-    pub(super) fn policy_allows(&mut self, task: &Task, containers: u32, slot: Interval) -> bool {
-        let need = times(&task.size, containers);
+    pub fn policy_allows(&mut self, size: &Demand, containers: u32, slot: Interval) -> bool {
+        let need = times(size, containers);
         !self.is_bound()
             || self
                 .quotas
@@ -97,7 +97,7 @@ impl Agent<'_> {
         let (mut gangs, mut too_many) = (1, seated(&seats) / task.gang + 1);
         while gangs + 1 < too_many {
             let middle = gangs.midpoint(too_many);
-            if self.policy_allows(task, middle * task.gang, slot) {
+            if self.policy_allows(&task.size, middle * task.gang, slot) {
                 gangs = middle;
             } else {
                 too_many = middle;
@@ -137,7 +137,7 @@ impl Agent<'_> {
             Some(_) => smallvec![(node, self.pool.room_on(node, slot, &task.size).min(containers))],
             None => self.pool.seats(task, slot, containers, &mut self.budget),
         };
-        let fits = seated(&seats) == containers && self.policy_allows(task, containers, slot);
+        let fits = seated(&seats) == containers && self.policy_allows(&task.size, containers, slot);
         if fits {
             self.take_seats(task, slot, &seats, containers, 0);
         } else {

@@ -25,6 +25,9 @@ use super::{
 };
 use crate::model::{Duration, Interval, Timestamp};
 
+/// Taking or giving back a hold costs as much as so many looks.
+const WORK_PER_CHANGE: usize = 2;
+
 /// For a series: how long after its first occurrence each of the others comes.
 pub type Shifts = Arc<[Duration]>;
 
@@ -73,7 +76,8 @@ pub struct Agent<'a> {
 impl Agent<'_> {
     #[inline]
     pub fn take(&mut self, hold: Hold) {
-        self.count(&hold, 1);
+        self.budget.lower_ceiling(WORK_PER_CHANGE);
+        self.count(&hold, i64::from(hold.containers));
         self.holds.push(hold);
         if self.holds.len() > self.most_holds_so_far {
             self.most_holds_so_far += 1;
@@ -85,14 +89,13 @@ impl Agent<'_> {
     pub fn give_back(&mut self, keep: usize) {
         while self.holds.len() > keep {
             let hold = self.holds.pop().expect("there are more than `keep`");
-            self.budget.spend(2);
-            self.count(&hold, -1);
+            self.budget.spend(WORK_PER_CHANGE);
+            self.count(&hold, -i64::from(hold.containers));
         }
     }
 
     #[inline]
-    fn count(&mut self, hold: &Hold, sign: i64) {
-        let containers = sign * i64::from(hold.containers);
+    fn count(&mut self, hold: &Hold, containers: i64) {
         self.pool.add(hold.interval, &hold.size, -containers, hold.node);
         self.quotas.charge(&self.accounts, hold.interval, &hold.size, containers);
     }

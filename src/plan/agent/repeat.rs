@@ -88,7 +88,7 @@ impl Agent<'_> {
         let seats = others.as_ref().unwrap_or(first);
         let fits = self.budget.spend(first.len())
             && seated(seats) == containers
-            && self.policy_allows(task, containers, slot);
+            && self.policy_allows(&task.size, containers, slot);
         if fits {
             self.take_seats(task, slot, seats, containers, repeat);
         }

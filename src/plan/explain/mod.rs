@@ -6,8 +6,9 @@ mod quota;
 use itertools::Itertools;
 
 use super::{
-    Plan,
+    agent::{Agent, Hold},
     budget::Budget,
+    decision::Decision,
     demand::{Columns, times},
     direction::Direction,
     pool::Pool,
@@ -17,7 +18,6 @@ use super::{
 };
 use crate::model::{
     Combine, Duration, Interval, Refusal, RefusalCode, Rejection, Shortfall, Stage, Terms,
-    Timestamp,
 };
 
 /// Enough to show what is in the way; the availability call has the rest.
@@ -47,26 +47,29 @@ fn describe(terms: &Terms, stage: usize) -> String {
     format!("{gang} container{plural} of {resources}{on}{rack} for {duration}{which}")
 }
 
-impl Plan {
+impl Decision<'_> {
+    /// A quick decision gives up instead, since explaining takes more searches.
     #[cold]
     pub(super) fn explain(
         &mut self,
         search: &Search,
         terms: &Terms,
         failure: Failure,
-        now: Timestamp,
     ) -> Rejection {
+        if self.gives_up() {
+            return refusal(terms, RefusalCode::SearchLimit, String::new(), Vec::new()).into();
+        }
         let pinned = search.pinned.iter().map(|pin| &pin.task);
         let tasks: Vec<&Task> = pinned.chain(&search.tasks).unique_by(|task| task.stage).collect();
         let too_large: Vec<_> =
-            tasks.iter().filter(|task| !self.could_ever_hold(task, now)).collect();
+            tasks.iter().filter(|task| !self.could_ever_hold(task, self.now)).collect();
         if let Some(task) = too_large.first()
             && (terms.combine != Combine::Any || too_large.len() == tasks.len())
         {
             return self.too_large(terms, task.stage.into(), search.reach());
         }
 
-        let mut refusal = self.no_room_or_over_quota(search, &tasks, terms, now);
+        let mut refusal = self.no_room_or_over_quota(search, &tasks, terms);
         refusal.is_proved = failure.is_proved;
         let is_unexplained = !failure.lacks_room && refusal.code == RefusalCode::NoRoom;
         if is_unexplained && let Some(short) = self.too_short_a_period(search, terms) {
@@ -105,24 +108,38 @@ impl Plan {
         search: &Search,
         tasks: &[&Task],
         terms: &Terms,
-        now: Timestamp,
     ) -> Refusal {
-        let columns = self.columns.clone();
-        let mut agent = self.agent(&terms.owner, now);
+        let mut agent = self.plan.agent(&terms.owner, self.now);
         // Where no rule binds, the search would only fail in the same way again.
         let effort = if agent.accounts.is_empty() { Effort::Quick } else { search.effort };
-        if (Search { effort, ..search.ignoring_policy() }).run(&mut agent, terms) {
-            let holds = agent.holds.clone();
-            agent.give_back(0);
-            return self.over_quota(terms, &holds, now).unwrap_or_else(|| {
-                let detail = format!("no room for it from {}", search.reach());
-                refusal(terms, RefusalCode::NoRoom, detail, Vec::new())
-            });
+        let has_room = Search { effort, ..search.ignoring_policy() }.run(&mut agent, terms);
+        let holds = agent.holds.clone();
+        agent.give_back(0);
+        let Agent { budget, stuck, .. } = agent;
+        self.work += budget.spent();
+        if !has_room {
+            let (stage, own_holds) = stuck.unwrap_or((tasks[0].stage, Vec::new()));
+            return self.no_room(search, tasks, terms, stage, own_holds);
         }
-        // The request's own earlier gangs are part of what stood in the way.
-        let (stage, holds) = agent.stuck.take().unwrap_or((tasks[0].stage, Vec::new()));
+        self.plan.over_quota(terms, &holds, self.now).unwrap_or_else(|| {
+            let detail = format!("no room for it from {}", search.reach());
+            refusal(terms, RefusalCode::NoRoom, detail, Vec::new())
+        })
+    }
+
+    /// For a search that got stuck at a stage. What it held by then is part of what was in the way.
+    fn no_room(
+        &mut self,
+        search: &Search,
+        tasks: &[&Task],
+        terms: &Terms,
+        stage: u16,
+        holds: Vec<Hold>,
+    ) -> Refusal {
         let own = holds.iter().filter(|hold| hold.stage == stage && hold.repeat == 0);
         let placed: u32 = own.map(|hold| hold.containers).sum();
+        let columns = self.columns.clone();
+        let mut agent = self.plan.agent(&terms.owner, self.now);
         holds.into_iter().for_each(|hold| agent.take(hold));
         let pool = &*agent.pool;
         let stuck = tasks.iter().filter(|task| task.stage == stage).chain(tasks);
@@ -133,6 +150,7 @@ impl Plan {
         let found = evidence.find(|(_, shortfall)| !shortfall.is_empty());
         let (window, shortfall) = found.unwrap_or((search.reach(), Vec::new()));
         agent.give_back(0);
+
         let each =
             if search.shifts.is_some() { " at the same time in each occurrence, as" } else { "" };
         let mut detail =
@@ -190,9 +208,10 @@ fn shortfall(pool: &Pool, columns: &Columns, task: &Task, window: Interval) -> V
                 (free < needed).then(|| short((column, needed), slot, free))
             }));
         }
-        let is_unexplained = found.is_empty() && seats < task.gang;
-        let usable = need.iter().zip(times(&task.size, seats)).filter(|_| is_unexplained);
-        found.extend(usable.map(|(need, (_, free))| short(*need, slot, free)));
+        if found.is_empty() && seats < task.gang {
+            let usable = need.iter().zip(times(&task.size, seats));
+            found.extend(usable.map(|(need, (_, free))| short(*need, slot, free)));
+        }
     }
     found
 }

@@ -2,6 +2,8 @@
 
 mod average;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -22,11 +24,11 @@ pub type Accounts = SmallVec<[usize; 2]>;
 #[derive(Debug, Clone)]
 pub struct Quotas {
     columns: usize,
-    limits: Vec<Limit>,
+    limits: Arc<[Limit]>,
     accounts: Vec<Account>,
     /// A user's own account is opened when they first book.
-    personal: HashMap<UserName, Option<usize>>,
-    shared: HashMap<UserName, Accounts>,
+    personal: Arc<HashMap<UserName, Option<usize>>>,
+    shared: Arc<HashMap<UserName, Accounts>>,
 }
 
 /// A user or a group.
@@ -34,7 +36,7 @@ pub struct Quotas {
 struct Account {
     /// What is booked, negated, so that "at most" is a search for enough room.
     ledger: Timeline,
-    limits: Vec<usize>,
+    limits: Arc<[usize]>,
 }
 
 /// A rule, in amounts.
@@ -78,13 +80,14 @@ impl Quotas {
             columns: columns.count(),
             limits: settings.all_rules().map(|rule| Limit::new(rule, columns, &nominal)).collect(),
             accounts: Vec::new(),
-            personal: HashMap::default(),
-            shared: HashMap::default(),
+            personal: Arc::default(),
+            shared: Arc::default(),
         };
         for (group, members) in groups {
             if let Some(account) = quotas.open(|rule| rule.group.as_ref() == Some(group)) {
                 for member in members {
-                    quotas.shared.entry(member.clone()).or_default().push(account);
+                    let shared = Arc::make_mut(&mut quotas.shared);
+                    shared.entry(member.clone()).or_default().push(account);
                 }
             }
         }
@@ -100,7 +103,7 @@ impl Quotas {
         };
         let mut accounts = self.accounts.iter().enumerate();
         (self.limits.len(), &self.shared) == (old.limits.len(), &old.shared)
-            && self.limits.iter().zip(&old.limits).all(binds_alike)
+            && self.limits.iter().zip(old.limits.iter()).all(binds_alike)
             && accounts.all(|(index, new)| {
                 old.accounts.get(index).is_some_and(|old| old.limits == new.limits)
             })
@@ -110,9 +113,20 @@ impl Quotas {
         (self.accounts, self.personal) = (old.accounts.clone(), old.personal.clone());
     }
 
+    pub fn count_accounts(&self) -> usize {
+        self.accounts.len()
+    }
+
+    /// One for each account: what is booked, negated.
+    pub fn set_ledgers(&mut self, ledgers: impl Iterator<Item = Timeline>) {
+        for (account, ledger) in self.accounts.iter_mut().zip(ledgers) {
+            account.ledger = ledger;
+        }
+    }
+
     /// Opens an account for the rules that `binds` picks, if there are any.
     fn open(&mut self, binds: impl Fn(&Rule) -> bool) -> Option<usize> {
-        let limits: Vec<_> =
+        let limits: Arc<[_]> =
             (0..self.limits.len()).filter(|i| binds(&self.limits[*i].rule)).collect();
         (!limits.is_empty()).then(|| {
             self.accounts.push(Account { ledger: Timeline::new(self.columns), limits });
@@ -129,7 +143,7 @@ impl Quotas {
             let own =
                 |rule: &Rule| rule.group.is_none() && rule.user.as_ref().is_none_or(|u| u == user);
             let account = self.open(own);
-            self.personal.insert(user.clone(), account);
+            Arc::make_mut(&mut self.personal).insert(user.clone(), account);
             account
         });
         personal.into_iter().chain(self.shared.get(user).into_iter().flatten().copied()).collect()
@@ -171,6 +185,20 @@ impl Quotas {
             let booked = average.most_booked(slot);
             (booked > most).then_some(Excess::Average { column, most, booked })
         })
+    }
+
+    /// The steps of each of a user's ledgers.
+    #[cfg(test)]
+    pub fn charged(
+        &mut self,
+        user: &UserName,
+        interval: Interval,
+    ) -> Vec<Vec<(Interval, super::timeline::Amounts)>> {
+        let accounts = self.accounts(user);
+        accounts
+            .iter()
+            .map(|account| self.accounts[*account].ledger.steps(interval, usize::MAX))
+            .collect()
     }
 
     pub fn has_average(&self, accounts: &Accounts) -> bool {

@@ -8,8 +8,8 @@
 use std::ops::Range;
 
 use crate::{
-    model::{Amount, Duration, Interval, Timestamp},
-    plan::{budget::Budget, demand::Demand, grid::Grid, scatter, timeline::Timeline},
+    model::{Amount, Duration, Interval, Timestamp, scatter},
+    plan::{budget::Budget, demand::Demand, grid::Grid, timeline::Timeline},
 };
 
 /// How many of the blocks over an instant are compared. Comparing all finds less in the same time.
@@ -64,7 +64,7 @@ pub fn untangle(
     let mut cells = Cells::new(total, blocks, grid)?;
     let mut pieces: Vec<_> = blocks.iter().map(|block| cells.piece(block)).collect();
     for piece in pieces.iter_mut().filter(|piece| piece.block.is_new) {
-        cells.add(piece, -1);
+        cells.put(piece);
         if let Some((_, to)) = cells.best_move(piece) {
             cells.relocate(piece, to);
         }
@@ -83,7 +83,7 @@ pub fn untangle(
             let piece = &pieces[index];
             work += 2 * piece.window.len();
             let (gain, to) = cells.best_move(piece)?;
-            Some((if piece.is_settled() { gain } else { gain * RELUCTANCE }, index, to))
+            Some((if piece.is_at_home() { gain } else { gain * RELUCTANCE }, index, to))
         });
         match moves.max_by_key(|(gain, ..)| *gain) {
             Some((_, index, to)) => cells.relocate(&mut pieces[index], to),
@@ -106,7 +106,7 @@ impl Piece<'_> {
     }
 
     /// Whether moving it would disturb one more owner.
-    fn is_settled(&self) -> bool {
+    fn is_at_home(&self) -> bool {
         !self.block.is_new && self.at == self.home
     }
 
@@ -147,16 +147,22 @@ impl Cells {
         Piece { block, window: cells(block.window), home: cells(block.slot), at: cells(block.slot) }
     }
 
-    fn add(&mut self, piece: &Piece, sign: i64) {
+    fn put(&mut self, piece: &Piece) {
         for &(column, need) in &piece.block.need {
-            self.free[column][piece.at.clone()].iter_mut().for_each(|free| *free += sign * need);
+            self.free[column][piece.at.clone()].iter_mut().for_each(|free| *free -= need);
+        }
+    }
+
+    fn lift(&mut self, piece: &Piece) {
+        for &(column, need) in &piece.block.need {
+            self.free[column][piece.at.clone()].iter_mut().for_each(|free| *free += need);
         }
     }
 
     fn relocate(&mut self, piece: &mut Piece, to: Range<usize>) {
-        self.add(piece, 1);
+        self.lift(piece);
         piece.at = to;
-        self.add(piece, -1);
+        self.put(piece);
     }
 
     fn overloaded(&self) -> Vec<usize> {
@@ -167,7 +173,7 @@ impl Cells {
     /// Where the piece would cause the least weighted overload, and how much less than now.
     fn best_move(&mut self, piece: &Piece) -> Option<(i64, Range<usize>)> {
         let Range { start: first, end: last } = piece.window;
-        self.add(piece, 1);
+        self.lift(piece);
         self.costs.clear();
         self.costs.resize(piece.window.len() + 1, 0);
         for &(column, need) in &piece.block.need {
@@ -179,7 +185,7 @@ impl Cells {
                 *cost += sum;
             }
         }
-        self.add(piece, -1);
+        self.put(piece);
         let cost =
             |cells: &Range<usize>| self.costs[cells.end - first] - self.costs[cells.start - first];
         let present = cost(&piece.at);
@@ -207,14 +213,14 @@ impl Cells {
     fn send_home(&mut self, pieces: &mut [Piece]) -> bool {
         let mut any = false;
         for piece in pieces.iter_mut().filter(|piece| piece.is_away()) {
-            self.add(piece, 1);
+            self.lift(piece);
             let has_room = |&(column, need): &(usize, Amount)| {
                 self.free[column][piece.home.clone()].iter().all(|free| *free >= need)
             };
             if piece.block.need.iter().all(has_room) {
                 (piece.at, any) = (piece.home.clone(), true);
             }
-            self.add(piece, -1);
+            self.put(piece);
         }
         any
     }

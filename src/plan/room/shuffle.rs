@@ -2,57 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::Guest;
+use super::{Guest, made_way_for};
 use crate::{
-    model::{Allocation, Combine, Interval, ReservationEvent, Timestamp},
+    model::{Allocation, Combine, Interval, ReservationEvent},
     plan::{
-        Plan,
         agent::Holds,
+        decision::{Amendment, Decision},
+        resident::{Resident, has_same_times},
         search::{Effort, Failure, Search},
         task::Pin,
-        tenant::{Amendment, Tenant},
     },
 };
 
-pub struct Shuffle<'a> {
-    pub plan: &'a mut Plan,
+pub struct Shuffle<'a, 'plan> {
+    pub decision: &'a mut Decision<'plan>,
     pub guest: Guest<'a>,
-    pub tenants: Vec<Tenant>,
-    pub now: Timestamp,
-    /// The tenants that are not at home, and where they are, if anywhere. One that is nowhere is
+    pub residents: Vec<Resident>,
+    /// The residents that are not at home, and where they are, if anywhere. One that is nowhere is
     /// still charged for its home, so that it can always go back as far as the policy goes.
     away: BTreeMap<usize, Option<Allocation>>,
     stop_at: usize,
 }
 
-impl<'a> Shuffle<'a> {
+impl<'a, 'plan> Shuffle<'a, 'plan> {
     pub fn new(
-        plan: &'a mut Plan,
+        decision: &'a mut Decision<'plan>,
         guest: Guest<'a>,
-        tenants: Vec<Tenant>,
+        residents: Vec<Resident>,
         work: usize,
-        now: Timestamp,
     ) -> Self {
-        Self { stop_at: plan.work + work, plan, guest, tenants, now, away: BTreeMap::new() }
+        Self { stop_at: decision.work + work, decision, guest, residents, away: BTreeMap::new() }
     }
 
     /// Widens the circle of those that may be moved.
     pub fn invite(&mut self, region: Interval) {
-        let known: BTreeSet<_> = self.tenants.iter().map(Tenant::name).collect();
-        let (found, _) = self.plan.neighbours(self.guest, region, self.now);
-        self.tenants.extend(found.into_iter().filter(|other| !known.contains(&other.name())));
+        let known: BTreeSet<_> = self.residents.iter().map(Resident::name).collect();
+        let (found, _) = self.decision.neighbours(self.guest, region);
+        self.residents.extend(found.into_iter().filter(|other| !known.contains(&other.name())));
     }
 
-    /// Where the guest would go if each tenant kept only what it must hold wherever it is put.
+    /// Where the guest would go if each resident kept only what it must hold wherever it is put.
     /// If that leaves no room, no moves do.
     pub fn best_case(&mut self) -> Result<Holds, Failure> {
         let mut cores = Vec::new();
-        for index in 0..self.tenants.len() {
-            let tenant = &self.tenants[index];
-            let leeway = self.plan.leeway(tenant, self.now);
-            let is_optional = tenant.terms.combine == Combine::Any && tenant.terms.stages.len() > 1;
+        for index in 0..self.residents.len() {
+            let resident = &self.residents[index];
+            let leeway = self.decision.leeway(resident);
+            let is_optional =
+                resident.terms.combine == Combine::Any && resident.terms.stages.len() > 1;
             for Pin { task, slot, containers, .. } in
-                self.plan.pins(tenant, self.now).unwrap_or_default()
+                self.decision.pins(resident, self.decision.now).unwrap_or_default()
             {
                 let core = leeway.map_or(slot, |window| {
                     Interval::new(window.end - task.length, window.start + task.length).within(slot)
@@ -62,24 +61,28 @@ impl<'a> Shuffle<'a> {
             }
             self.lift(index);
         }
-        cores.iter().for_each(|(core, size, count)| self.plan.free.total.add(*core, size, -count));
-        let shape = self.plan.probe(self.guest.search, self.guest.terms, self.now);
-        cores.iter().for_each(|(core, size, count)| self.plan.free.total.add(*core, size, *count));
+        cores
+            .iter()
+            .for_each(|(core, size, count)| self.decision.plan.free.total.add(*core, size, -count));
+        let shape = self.decision.probe(self.guest.search, self.guest.terms);
+        cores
+            .iter()
+            .for_each(|(core, size, count)| self.decision.plan.free.total.add(*core, size, *count));
         self.undo(None);
         shape
     }
 
-    /// Tries each tenant alone, the least important first.
+    /// Tries each resident alone, the least important first.
     pub fn with_one_move(&mut self) -> Option<Holds> {
-        let stop_at = self.plan.work.midpoint(self.stop_at);
+        let stop_at = self.decision.work.midpoint(self.stop_at);
         for index in self.least_important_first() {
             self.lift(index);
-            let holds = self.plan.hold(self.guest.search, self.guest.terms, self.now).ok();
+            let holds = self.decision.hold(self.guest.search, self.guest.terms).ok();
             if holds.is_some() && self.rehouse(index) {
                 return holds;
             }
             self.undo(holds);
-            if self.plan.work > stop_at {
+            if self.decision.work > stop_at {
                 break;
             }
         }
@@ -97,9 +100,9 @@ impl<'a> Shuffle<'a> {
         let mut homeless: VecDeque<_> =
             moved.into_iter().map(|(index, pins)| (index, Search::of(pins))).collect();
         let mut holds = None;
-        let (terms, now) = (self.guest.terms, self.now);
+        let terms = self.guest.terms;
         let mut all_housed = self.evicting(search, &mut homeless, |shuffle| {
-            holds = shuffle.plan.hold(search, terms, now).ok();
+            holds = shuffle.decision.hold(search, terms).ok();
             holds.is_some()
         });
         while all_housed && let Some((index, target)) = homeless.pop_front() {
@@ -125,10 +128,10 @@ impl<'a> Shuffle<'a> {
             return true;
         }
         let in_the_way = self.in_the_way(search);
-        self.plan.work += self.tenants.len();
+        self.decision.work += self.residents.len();
         let mut lifted = 0;
         loop {
-            if lifted == in_the_way.len() || self.plan.work > self.stop_at {
+            if lifted == in_the_way.len() || self.decision.work > self.stop_at {
                 return false;
             }
             let more = in_the_way.len().min(lifted + 1 + lifted / 4);
@@ -139,11 +142,11 @@ impl<'a> Shuffle<'a> {
             }
         }
         for &index in in_the_way[..lifted].iter().rev() {
-            let tenant = &self.tenants[index];
-            if self.plan.seat(tenant, false, self.now).is_some() {
+            let resident = &self.residents[index];
+            if self.decision.seat_where_it_was(resident) {
                 self.away.remove(&index);
             } else {
-                let search = self.plan.same_time(tenant, self.now);
+                let search = self.decision.same_time(resident, self.decision.now);
                 homeless.push_back((index, search.expect("what holds room has its tasks")));
             }
         }
@@ -154,8 +157,8 @@ impl<'a> Shuffle<'a> {
     /// container.
     fn in_the_way(&self, search: &Search) -> Vec<usize> {
         let mut found = self.least_important_first();
-        found.retain(|at| !self.away.contains_key(at) && search.touches(self.tenants[*at].span));
-        let node = |index: usize| &self.tenants[index].allocation[0].node;
+        found.retain(|at| !self.away.contains_key(at) && search.touches(self.residents[*at].span));
+        let node = |index: usize| &self.residents[index].allocation[0].node;
         let mut crowds = BTreeMap::<_, usize>::new();
         found.iter().for_each(|index| *crowds.entry(node(*index)).or_default() += 1);
         found.sort_by_key(|index| (crowds[node(*index)], node(*index)));
@@ -163,69 +166,70 @@ impl<'a> Shuffle<'a> {
     }
 
     fn least_important_first(&self) -> Vec<usize> {
-        let mut order: Vec<_> = (0..self.tenants.len()).collect();
-        order.sort_by_key(|index| std::cmp::Reverse(self.tenants[*index].seniority()));
+        let mut order: Vec<_> = (0..self.residents.len()).collect();
+        order.sort_by_key(|index| std::cmp::Reverse(self.residents[*index].seniority()));
         order
     }
 
     fn lift(&mut self, index: usize) {
-        self.plan.work += 1;
-        self.plan.occupy(&self.tenants[index].terms, &self.tenants[index].allocation, self.now, -1);
+        let resident = &self.residents[index];
+        self.decision.work += 1;
+        self.decision.plan.free_room(&resident.terms, &resident.allocation, self.decision.now);
         self.away.insert(index, None);
     }
 
-    /// Finds a lifted tenant other nodes or, if it is movable, another time.
+    /// Finds a lifted resident other nodes or, if it is movable, another time.
     fn rehouse(&mut self, index: usize) -> bool {
-        let tenant = &self.tenants[index];
-        if let Some(allocation) = self.plan.seat(tenant, true, self.now) {
+        let resident = &self.residents[index];
+        if let Some(allocation) = self.decision.seat_on_any_nodes(resident) {
             self.away.insert(index, Some(allocation));
             return true;
         }
-        let leeway = self.plan.leeway(tenant, self.now);
-        let search = leeway.and_then(|window| self.plan.search(&tenant.terms, window).ok());
+        let leeway = self.decision.leeway(resident);
+        let search = leeway.and_then(|window| self.decision.search(&resident.terms, window).ok());
         search.is_some_and(|search| self.put(index, &Search { effort: Effort::Quick, ..search }))
     }
 
     fn put(&mut self, index: usize, search: &Search) -> bool {
-        let (tenant, now) = (&self.tenants[index], self.now);
-        let allocation = self.plan.relocate(tenant, |plan| {
-            let holds = plan.hold(search, &tenant.terms, now).ok()?;
-            Some(plan.allocation(&holds))
-        });
+        let resident = &self.residents[index];
+        let allocation = self
+            .decision
+            .relocate(resident, |decision| decision.hold(search, &resident.terms).ok());
         let is_housed = allocation.is_some();
         self.away.insert(index, allocation);
         is_housed
     }
 
-    pub fn undo(&mut self, holds: Option<Holds>) {
-        self.plan.give_back(self.guest.terms, holds.unwrap_or_default(), self.now);
+    fn undo(&mut self, holds: Option<Holds>) {
+        let now = self.decision.now;
+        let plan = &mut *self.decision.plan;
+        plan.give_back(self.guest.terms, holds.unwrap_or_default(), now);
         for (index, elsewhere) in std::mem::take(&mut self.away) {
-            let Tenant { view: home, .. } = &self.tenants[index];
+            let home = &self.residents[index];
             if let Some(elsewhere) = elsewhere {
-                self.plan.occupy(&home.terms, &elsewhere, self.now, -1);
-                self.plan.charge(&home.terms, &elsewhere, Timestamp::MIN, -1);
-                self.plan.charge(&home.terms, &home.allocation, Timestamp::MIN, 1);
+                plan.free_room(&home.terms, &elsewhere, now);
+                plan.refund(&home.terms, &elsewhere);
+                plan.charge(&home.terms, &home.allocation);
             }
-            self.plan.occupy(&home.terms, &home.allocation, self.now, 1);
+            plan.take_room(&home.terms, &home.allocation, now);
         }
     }
 
     pub fn commit(self) {
-        if self.plan.retry_due < Timestamp::MAX {
+        let now = self.decision.now;
+        if self.decision.retries.is_anyone_due() {
             // What has moved may have left more room than the guest takes.
-            self.plan.retry_due = self.now;
+            self.decision.plan.retries.no_later_than(now, now);
         }
         for (index, allocation) in self.away {
-            let tenant = &self.tenants[index];
+            let resident = &self.residents[index];
             let allocation = allocation.expect("everyone has been housed");
-            if allocation != tenant.allocation {
-                let is_hit = !tenant.has_same_times(&allocation);
-                let what = if is_hit { "its time" } else { "its nodes" };
-                let reason =
-                    format!("{what} changed to make room for reservation {}", self.guest.id);
+            if allocation != resident.allocation {
+                let is_hit = !has_same_times(&resident.allocation, &allocation);
+                let reason = made_way_for(self.guest.id, is_hit);
                 let amendment = Amendment { event: ReservationEvent::Moved, reason, is_hit };
-                self.plan.note_freed(&tenant.allocation);
-                self.plan.amend(tenant, Some(allocation), amendment, self.now);
+                self.decision.plan.retries.note_freed(&resident.allocation);
+                self.decision.amend(resident, Some(allocation), amendment);
             }
         }
     }

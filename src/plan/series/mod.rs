@@ -8,10 +8,14 @@ mod upkeep;
 
 use std::sync::Arc;
 
-pub(super) use self::rolling::Rolling;
+pub(super) use self::{
+    revise::{goes_further, keeps_keys, revised_schedule},
+    rolling::Rolling,
+};
 use super::{
     Plan,
     agent::{Hold, Holds},
+    decision::Decision,
     search::Search,
     trial::{Candidate, Stop, Trial},
 };
@@ -43,12 +47,12 @@ fn invalid(detail: String) -> Invalid {
     Invalid::new("recurrence", detail)
 }
 
-impl Plan {
+impl Decision<'_> {
     /// The search that booking these terms would begin with.
-    pub(super) fn first_search(&self, terms: &Terms, now: Timestamp) -> Result<Search, Rejection> {
+    pub(super) fn first_search(&self, terms: &Terms) -> Result<Search, Rejection> {
         match terms.schedule()? {
-            Some(schedule) => Ok(self.pattern(terms, &schedule, &Kept::default(), now)?.search),
-            None => self.search(terms, self.window(terms, None, now)?),
+            Some(schedule) => Ok(self.pattern(terms, &schedule, &Kept::default())?.search),
+            None => self.search(terms, self.window(terms, None)?),
         }
     }
 
@@ -57,18 +61,16 @@ impl Plan {
         terms: &Terms,
         schedule: &Schedule,
         kept: &Kept,
-        now: Timestamp,
     ) -> Result<Pattern, Rejection> {
-        self.check_cost(terms, Some(schedule), now)?;
         let coming = schedule.keys(Interval::ALWAYS.since(kept.since.unwrap_or(Timestamp::MIN)));
         let mut regular = coming.filter(|key| terms.is_regular(*key));
         let first = regular.next().ok_or_else(|| invalid("has no occurrence to come".into()))?;
         let window_of = |key| {
             let alone = terms.once_within(terms.regular_window(schedule, key));
-            self.window(&alone, kept.granted.as_ref(), now)
+            self.window(&alone, kept.granted.as_ref())
         };
         window_of(first)?;
-        let until = self.bound(terms, now);
+        let until = self.bound(terms, self.now);
         let all: Vec<_> =
             [first].into_iter().chain(regular.take_while(|key| *key < until)).collect();
         self.check_steps(terms, schedule, &all)?;
@@ -83,6 +85,57 @@ impl Plan {
         Ok(Pattern { keys, search, odd })
     }
 
+    /// The search for an occurrence that has been moved.
+    fn moved_candidate(
+        &self,
+        terms: &Terms,
+        key: Timestamp,
+        window: Interval,
+        granted: Option<&Reservation>,
+    ) -> Result<Candidate, Rejection> {
+        let field = format!("recurrence.move.{key}");
+        if key >= self.now + self.settings().horizon {
+            return Err(Invalid::new(field, "is still beyond the plan's horizon").into());
+        }
+        let window = self.window(&terms.once_within(window), granted);
+        let search = self.search(terms, window.map_err(|wrong| wrong.within(field))?)?;
+        Ok(Candidate { key, begun: Default::default(), searches: vec![search] })
+    }
+
+    /// An occurrence goes where the pattern puts it. One with an odd window may go elsewhere in it.
+    fn pattern_candidate(
+        &self,
+        series: &Reservation,
+        schedule: &Schedule,
+        key: Timestamp,
+        soonest: Timestamp,
+    ) -> Result<Candidate, Rejection> {
+        let terms = &series.terms;
+        let wanted = series.by_pattern(key);
+        let window = series.window_of(key).since(soonest);
+        let is_odd = !terms.has_usual_window(schedule, key);
+        let mut searches = Vec::new();
+        if wanted.span().start >= soonest && (!is_odd || self.grid.has(wanted.span().start)) {
+            let carried = self.carry(&wanted.allocation, terms, terms, self.now)?;
+            searches = self.searches_in_place(
+                &carried,
+                terms,
+                &self.tasks(terms),
+                window,
+                Timestamp::MAX,
+            )?;
+        }
+        if is_odd && self.lengths(terms).0 <= window.length() {
+            searches.push(self.search(terms, window)?);
+        }
+        if searches.is_empty() {
+            return Err(invalid(format!("it is too late to book occurrence {key}")).into());
+        }
+        Ok(Candidate { key, begun: Default::default(), searches })
+    }
+}
+
+impl Plan {
     /// Occurrences must keep to the plan's grid, and each must be over by the time of the next.
     fn check_steps(
         &self,
@@ -107,57 +160,6 @@ impl Plan {
             }
             None => Ok(()),
         }
-    }
-
-    /// The search for an occurrence that has been moved.
-    fn moved_candidate(
-        &self,
-        terms: &Terms,
-        key: Timestamp,
-        window: Interval,
-        granted: Option<&Reservation>,
-        now: Timestamp,
-    ) -> Result<Candidate, Rejection> {
-        let field = format!("recurrence.move.{key}");
-        if key >= now + self.settings().horizon {
-            return Err(Invalid::new(field, "is still beyond the plan's horizon").into());
-        }
-        let window = self.window(&terms.once_within(window), granted, now);
-        let search = self.search(terms, window.map_err(|wrong| wrong.within(field))?)?;
-        Ok(Candidate { key, begun: Default::default(), searches: vec![search] })
-    }
-
-    /// An occurrence goes where the pattern puts it. One with an odd window may go elsewhere in it.
-    fn pattern_candidate(
-        &self,
-        series: &Reservation,
-        schedule: &Schedule,
-        key: Timestamp,
-        soonest: Timestamp,
-        now: Timestamp,
-    ) -> Result<Candidate, Rejection> {
-        let terms = &series.terms;
-        let wanted = series.by_pattern(key);
-        let window = series.window_of(key).since(soonest);
-        let is_odd = !terms.has_usual_window(schedule, key);
-        let mut searches = Vec::new();
-        if wanted.span().start >= soonest && (!is_odd || self.grid.has(wanted.span().start)) {
-            let carried = self.carry(&wanted.allocation, terms, terms, now)?;
-            searches = self.searches_in_place(
-                &carried,
-                terms,
-                &self.tasks(terms),
-                window,
-                Timestamp::MAX,
-            )?;
-        }
-        if is_odd && self.lengths(terms).0 <= window.length() {
-            searches.push(self.search(terms, window)?);
-        }
-        if searches.is_empty() {
-            return Err(invalid(format!("it is too late to book occurrence {key}")).into());
-        }
-        Ok(Candidate { key, begun: Default::default(), searches })
     }
 
     /// The first occurrence, and those of the others that are on other nodes.
@@ -186,12 +188,11 @@ impl Plan {
             self.position(placement).is_none()
                 && (self.free.has_nodes() || placement.node.is_some())
         };
-        let Some(series) = draft.series.as_ref().filter(|_| draft.allocation.iter().any(is_lost))
-        else {
+        let Some(series) = &draft.series else { return };
+        if !draft.allocation.iter().any(is_lost) {
             return;
-        };
-        let all: Vec<_> =
-            draft.occurrences_among(self.rolling.keys(draft.id), Interval::ALWAYS).collect();
+        }
+        let all = self.counted(draft, Interval::ALWAYS);
         let offset = draft.allocation[0].start - series.since;
         let mended = all.iter().filter(|one| {
             let is_sound = !one.at_risk && !one.allocation.iter().any(is_lost);
@@ -204,7 +205,7 @@ impl Plan {
     }
 }
 
-impl Trial<'_> {
+impl Trial<'_, '_> {
     /// Takes room for the occurrences of a draft, and gives it their places. The first that
     /// follows the pattern must lie `within` that time.
     pub fn place_series(
@@ -213,28 +214,28 @@ impl Trial<'_> {
         kept: Kept,
         within: Interval,
     ) -> Result<(), Stop> {
-        let now = self.now;
+        let now = self.decision.now;
         let terms = &draft.terms.clone();
         let schedule = Arc::new(terms.schedule()?.expect("the terms recur"));
-        let Pattern { keys, mut search, odd } = self.plan.pattern(terms, &schedule, &kept, now)?;
+        let Pattern { keys, mut search, odd } = self.decision.pattern(terms, &schedule, &kept)?;
         if within != Interval::ALWAYS {
             let first = odd.first().map_or(keys[0], |odd| keys[0].min(*odd));
             let start = schedule.after(keys[0], schedule.between(first, within.start));
             let within = Interval::starting(start, within.length());
-            search.window = self.plan.narrowed(search.window, within, terms)?;
+            search.window = self.decision.narrowed(search.window, within, terms)?;
         }
         for (key, window) in terms.moves() {
             let has_begun = kept.begun.binary_search_by_key(&key, |one| one.key).is_ok();
             let is_past = kept.since.is_some_and(|since| key < since) && window.end <= now;
             if !has_begun && !is_past {
                 let granted = kept.granted.as_ref();
-                self.add(self.plan.moved_candidate(terms, key, window, granted, now)?)?;
+                self.add(self.decision.moved_candidate(terms, key, window, granted)?)?;
             }
         }
-        let moved = self.settle(false)?;
+        let moved = self.place_crowded()?;
 
-        let (pattern, elsewhere) = self
-            .take(&search, odd.is_empty(), |trial, holds| trial.plan.occurrences(&keys, holds))?;
+        let (pattern, elsewhere) =
+            self.take(&search, |trial, holds| trial.decision.occurrences(&keys, holds))?;
         draft.set_pattern(schedule.clone(), pattern.clone(), kept.begun.into_iter().chain(moved));
         if schedule.clocks().is_some() && terms.window().length() > Duration::DAY.times(7) {
             // They were held at exact distances, but in so long a window the clocks may go forward
@@ -244,11 +245,11 @@ impl Trial<'_> {
         elsewhere.into_iter().for_each(|one| draft.set_occurrence(one));
 
         let granted = kept.granted.map_or(Timestamp::MAX, |granted| granted.span.start);
-        let soonest = self.plan.bookable(now).start.min(granted);
+        let soonest = self.decision.bookable().start.min(granted);
         for key in odd {
-            self.add(self.plan.pattern_candidate(draft, &schedule, key, soonest, now)?)?;
+            self.add(self.decision.pattern_candidate(draft, &schedule, key, soonest)?)?;
         }
-        self.settle(true)?.into_iter().for_each(|one| draft.set_occurrence(one));
+        self.place_crowded()?.into_iter().for_each(|one| draft.set_occurrence(one));
         draft.status = Status::Granted;
         draft.sum_up(now);
         Ok(())

@@ -1,41 +1,37 @@
 //! Planning a series anew. What has begun stays as it is, and nothing that is to come is dropped
 //! unless the new terms leave it out.
 
-use super::{Kept, invalid};
+use super::{Kept, invalid, keeps_keys, revise::repeats_alike};
 use crate::{
     model::{
         Allocation, Counterparts, Duration, Interval, Invalid, MAX_PLACEMENTS, Occurrence,
-        Rejection, Reservation, Status, Terms, Timestamp,
+        Rejection, Reservation, Schedule, Status, Terms, Timestamp,
     },
     plan::{
-        Plan,
+        decision::Decision,
         search::Effort,
-        trial::Trial,
         update::{grows, may_stay},
     },
 };
 
-impl Plan {
+impl Decision<'_> {
     /// Either version may also be a one-off.
     pub(in crate::plan) fn update_series(
         &mut self,
         old: &Reservation,
         terms: Terms,
         within: Interval,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
         let was = &old.terms;
-        let keeps_keys = was.earliest_start == terms.earliest_start
-            && was.recurrence.iter().zip(&terms.recurrence).any(|(a, b)| a.repeats_like(b));
-        if keeps_keys && may_stay(old, &terms) && within == Interval::ALWAYS {
+        if keeps_keys(was, &terms) && may_stay(old, &terms) && within == Interval::ALWAYS {
             // Only what has to grow, or no longer suits its window, may be given other times.
             let may_move = grows(was, &terms) || terms.deadline < was.deadline;
-            match self.revise_series(old, terms.clone(), now) {
-                Err(_) if may_move => {}
+            match self.revise_series(old, terms.clone()) {
+                Err(_) if may_move && !self.has_given_up() => {}
                 outcome => return outcome,
             }
         }
-        self.replace_series(old, terms, within, now)
+        self.replace_series(old, terms, within)
     }
 
     fn replace_series(
@@ -43,41 +39,38 @@ impl Plan {
         old: &Reservation,
         terms: Terms,
         within: Interval,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        if old.span.start < now && (old.series.is_none() || terms.recurrence.is_none()) {
+        if old.span.start < self.now && (old.series.is_none() || terms.recurrence.is_none()) {
             let detail = format!("cannot be added or removed: it began at {}", old.span.start);
             return Err(invalid(detail).into());
         }
         let (begun, coming): (Vec<_>, Vec<_>) =
-            self.counted_occurrences(old)?.into_iter().partition(|one| one.has_begun(now));
+            self.counted_occurrences(old)?.into_iter().partition(|one| one.has_begun(self.now));
         let kept = match (&old.series, &terms.recurrence) {
-            (Some(_), Some(_)) => self.kept(old, &terms, begun, &coming, now)?,
-            _ => Kept {
-                granted: Some(old.clone()).filter(|old| old.series.is_none()),
-                ..Kept::default()
-            },
+            (Some(_), Some(_)) => self.kept(old, &terms, begun, &coming)?,
+            (Some(_), None) => Kept::default(),
+            (None, _) => Kept { granted: Some(old.clone()), ..Kept::default() },
         };
         let mut next = Reservation {
             terms: terms.clone(),
             allocation: Allocation::new(),
             series: None,
             status: Status::Granted,
-            ..old.next_version(now)
+            ..old.next_version(self.now)
         };
-        self.count_all(&old.terms, &coming, now, -1);
+        self.plan.count_out(&old.terms, &coming, self.now);
         let counted = self.rolling.keys(old.id).end;
-        self.rolling.remove(old.id);
+        self.plan.rolling.remove(old.id);
         let outcome = if terms.recurrence.is_some() {
-            let mut trial = Trial::new(self, old.id, &terms, Effort::Full, now);
-            let placed = trial.place_series(&mut next, kept, within);
-            trial.end(placed).inspect(|()| self.roll_to_horizon(&next, now))
+            self.place_series(&mut next, kept, within, Effort::Full)
         } else {
-            self.allocate(&mut next, within, Effort::Full, now)
+            self.place(&mut next, within, Effort::Full)
         };
         if outcome.is_err() {
-            self.count_all(&old.terms, &coming, now, 1);
-            old.series.iter().for_each(|_| self.rolling.set(old.id, counted));
+            self.plan.count_in(&old.terms, &coming, self.now);
+            if old.series.is_some() {
+                self.plan.rolling.set(old.id, counted);
+            }
         }
         outcome.map(|()| next)
     }
@@ -88,52 +81,40 @@ impl Plan {
         terms: &Terms,
         begun: Vec<Occurrence>,
         coming: &[Occurrence],
-        now: Timestamp,
     ) -> Result<Kept, Invalid> {
-        if let Some(early) = begun.iter().find(|one| one.key > now && terms.is_regular(one.key)) {
+        if let Some(early) =
+            begun.iter().find(|one| one.key > self.now && terms.is_regular(one.key))
+        {
             let detail = format!("occurrence {} has begun, so it must stay moved", early.key);
             return Err(Invalid::new("recurrence.move", detail));
         }
         let begun: Result<Vec<_>, _> =
-            begun.into_iter().map(|one| as_it_began(one, &old.terms, terms, now)).collect();
+            begun.into_iter().map(|one| as_it_began(one, &old.terms, terms, self.now)).collect();
         let begun = begun?;
         let next = coming.iter().min_by_key(|one| one.span().start);
         let granted = next.map(|next| old.alone(next.clone()));
         let soonest = next.map_or(Timestamp::MAX, |next| next.span().start);
-        let soonest = soonest.min(self.bookable(now).start);
+        let soonest = soonest.min(self.bookable().start);
 
-        // Its first key is the first whose window still has the time, after those that have begun.
         let schedule = terms.schedule()?.expect("the terms recur");
-        let regular = begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= now);
+        let regular = begun.iter().filter(|one| terms.is_regular(one.key) && one.key <= self.now);
         let last_begun = regular.map(|one| one.key).max();
-        let busy = last_begun.map_or(Timestamp::MIN, |key| key + Duration::TICK);
-        let needed = self.lengths(terms).0;
-        let near = soonest + needed - terms.window().length() - Duration::DAY;
-        let has_time =
-            |key: &Timestamp| terms.regular_window(&schedule, *key).end >= soonest + needed;
-        let mut since = match needed > terms.window().length() {
-            // No window has the time, which the first will say.
-            true => busy.max(now),
-            false => schedule
-                .keys(Interval::ALWAYS.since(busy.max(near)))
-                .find(has_time)
-                .unwrap_or(Timestamp::MAX),
-        };
-        if terms.earliest_start != old.terms.earliest_start && terms.earliest_start >= now {
+        let mut since = self.first_key_with_time(terms, &schedule, last_begun, soonest);
+        if terms.earliest_start != old.terms.earliest_start && terms.earliest_start >= self.now {
             // The owner has named a first occurrence, which must not be passed over.
             since = since.min(terms.earliest_start);
         }
 
-        let recurrences = old.terms.recurrence.iter().zip(&terms.recurrence);
         let counterparts = Counterparts {
             schedule: &schedule,
             zone: &self.settings().time_zone,
-            repeats_alike: recurrences.into_iter().any(|(was, is)| was.repeats_like(is)),
+            repeats_alike: repeats_alike(&old.terms, terms),
         };
         // A second occurrence on one day would be more than its count.
         let shift = terms.earliest_start - old.terms.earliest_start;
-        let had = last_begun.and_then(|key| counterparts.on_its_day(key, shift));
-        if let Some(had) = had.filter(|_| schedule.is_counted()) {
+        if schedule.is_counted()
+            && let Some(had) = last_begun.and_then(|key| counterparts.on_its_day(key, shift))
+        {
             since = since.max(schedule.next(had + Duration::TICK).unwrap_or(Timestamp::MAX));
         }
         let soon = coming.iter().filter(|one| old.terms.is_regular(one.key));
@@ -149,6 +130,27 @@ impl Plan {
             }
         }
         Ok(Kept { begun, since: Some(since), granted })
+    }
+
+    /// The first key after those that have begun whose window has the time from `soonest` on.
+    fn first_key_with_time(
+        &self,
+        terms: &Terms,
+        schedule: &Schedule,
+        last_begun: Option<Timestamp>,
+        soonest: Timestamp,
+    ) -> Timestamp {
+        let not_begun = last_begun.map_or(Timestamp::MIN, |key| key + Duration::TICK);
+        let (needed, _) = self.lengths(terms);
+        if needed > terms.window().length() {
+            // No window has the time, which the first will say.
+            return not_begun.max(self.now);
+        }
+        let near = soonest + needed - terms.window().length() - Duration::DAY;
+        let has_time =
+            |key: &Timestamp| terms.regular_window(schedule, *key).end >= soonest + needed;
+        let mut keys = schedule.keys(Interval::ALWAYS.since(not_begun.max(near)));
+        keys.find(has_time).unwrap_or(Timestamp::MAX)
     }
 
     /// All that the timelines count or have counted, by key. A change of the pattern keeps those
@@ -167,17 +169,6 @@ impl Plan {
         }
         all.sort_by_key(|one| one.key);
         Ok(all)
-    }
-
-    /// Counts, or with a `sign` of -1 takes out, what is still to come of some occurrences.
-    pub(super) fn count_all(
-        &mut self,
-        terms: &Terms,
-        some: &[Occurrence],
-        now: Timestamp,
-        sign: i64,
-    ) {
-        some.iter().for_each(|one| self.count(terms, &one.allocation, one.at_risk, now, sign));
     }
 }
 

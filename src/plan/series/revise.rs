@@ -9,8 +9,8 @@ use crate::{
         Duration, Interval, Invalid, Occurrence, Rejection, Reservation, Schedule, Terms, Timestamp,
     },
     plan::{
-        Plan,
         carry::Carried,
+        decision::Decision,
         search::Effort,
         trial::{Candidate, Stop, Trial},
         update::grows,
@@ -50,24 +50,22 @@ struct Change<'a> {
     now: Timestamp,
 }
 
-impl Plan {
+impl Decision<'_> {
     pub(super) fn revise_series(
         &mut self,
         old: &Reservation,
         mut terms: Terms,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        keep_past_exceptions(old, &mut terms, now);
-        self.revise(old, &terms, Manner::Update, now)
+        keep_past_exceptions(old, &mut terms, self.now);
+        self.revise(old, &terms, Manner::Update)
     }
 
     pub(in crate::plan) fn resize_series(
         &mut self,
         old: &Reservation,
         terms: Terms,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        self.revise(old, &terms, Manner::Resize, now)
+        self.revise(old, &terms, Manner::Resize)
     }
 
     fn revise(
@@ -75,97 +73,66 @@ impl Plan {
         old: &Reservation,
         terms: &Terms,
         manner: Manner,
-        now: Timestamp,
     ) -> Result<Reservation, Rejection> {
-        let change = self.change(old, terms, manner, now)?;
+        let change = self.change(old, terms, manner)?;
         let mut revision = self.revision(&change)?;
-        self.count_all(&old.terms, &revision.leaving, now, -1);
+        self.plan.count_out(&old.terms, &revision.leaving, self.now);
         // What is at risk needs no room to grow, but may get it back, so the policy binds it.
         if grows(&old.terms, terms)
-            && let Some(refusal) = self.against_policy(terms, &revision.staying, now)
+            && let Some(refusal) = self.plan.against_policy(terms, &revision.staying, self.now)
         {
-            self.count_all(&old.terms, &revision.leaving, now, 1);
+            self.plan.count_in(&old.terms, &revision.leaving, self.now);
             return Err(refusal.into());
         }
-        self.count_all(terms, &revision.staying, now, 1);
-        let mut trial = Trial::new(self, old.id, terms, Effort::Full, now);
+        self.plan.count_in(terms, &revision.staying, self.now);
+        let mut trial = Trial::new(self, old.id, terms, Effort::Full);
         let next = trial.place_revision(&change, &mut revision);
         let next = trial.end(next).inspect_err(|_| {
-            self.count_all(terms, &revision.staying, now, -1);
-            self.count_all(&old.terms, &revision.leaving, now, 1);
+            self.plan.count_out(terms, &revision.staying, self.now);
+            self.plan.count_in(&old.terms, &revision.leaving, self.now);
         })?;
         let uncounted = change.schedule.next(change.counted.end);
-        self.rolling.set(old.id, uncounted.unwrap_or(Timestamp::MAX));
+        self.plan.rolling.set(old.id, uncounted.unwrap_or(Timestamp::MAX));
         Ok(next)
     }
 
-    /// Checks the new terms against the plan's limits, as far as they ask for more.
     fn change<'a>(
         &self,
         old: &'a Reservation,
         terms: &'a Terms,
         manner: Manner,
-        now: Timestamp,
     ) -> Result<Change<'a>, Invalid> {
-        let was = &old.series.as_ref().expect("it is a series").schedule;
-        let recurrence = terms.recurrence.as_ref().expect("the terms recur");
-        let schedule = match old.terms.recurrence.iter().any(|old| old.has_same_keys(recurrence)) {
-            true => was.clone(),
-            false => recurrence.check(terms.earliest_start, was.clocks().cloned())?.into(),
-        };
+        let schedule = revised_schedule(old, terms)?;
         let mut counted = self.rolling.keys(old.id);
         if counted.end == Timestamp::MAX {
-            let after_last = was.previous(Timestamp::MAX).map(|last| last + Duration::TICK);
-            counted.end = self.bound(&old.terms, now).max(after_last.unwrap_or(Timestamp::MIN));
+            let last = schedule_of(old).previous(Timestamp::MAX);
+            let after_last = last.map_or(Timestamp::MIN, |last| last + Duration::TICK);
+            counted.end = self.bound(&old.terms, self.now).max(after_last);
         }
-        let goes_on_after = |last: Timestamp| schedule.next(last + Duration::TICK).is_some();
-        let is_longer = !Arc::ptr_eq(was, &schedule)
-            && was.backwards().is_some_and(|mut keys| keys.next().is_none_or(goes_on_after));
-        if is_longer || grows(&old.terms, terms) {
-            self.check_length(terms, Some(old))?;
-            self.check_cost(terms, Some(&schedule), now)?;
-            let keys: Vec<_> = schedule.keys(counted.since(now)).collect();
+        if goes_further(old, &schedule) || grows(&old.terms, terms) {
+            let keys: Vec<_> = schedule.keys(counted.since(self.now)).collect();
             self.check_steps(terms, &schedule, &keys)?;
         }
-        Ok(Change { old, terms, schedule, counted, manner, now })
+        Ok(Change { old, terms, schedule, counted, manner, now: self.now })
     }
 
     fn revision(&self, change: &Change) -> Result<Revision, Invalid> {
         let Change { old, terms, now, .. } = *change;
         let mut revision = Revision::default();
         let named = change.named_keys();
-        let is_reshaped =
-            (&old.terms.stages, old.terms.deadline) != (&terms.stages, terms.deadline);
-        let mut touched = match is_reshaped {
-            true => self.counted_occurrences(old)?,
-            false => Vec::new(),
-        };
-        touched.retain(|one| !named.contains(&one.key));
-        for &key in &named {
-            let is_wanted = change.schedule.has(key) && !terms.is_skipped(key);
-            match old.occurrence(key) {
-                Some(was) if was.has_begun(now) && change.schedule.has(key) => {
-                    let start = was.span().start;
-                    return Err(invalid(format!(
-                        "occurrence {key} began at {start}; it can only be released"
-                    )));
-                }
-                Some(was) if was.has_begun(now) => touched.push(was),
-                was => revision.leaving.extend(was.filter(|_| change.counted.contains(key))),
-            }
-            if is_wanted && (change.counted.contains(key) || terms.moved(key).is_some()) {
-                revision.arriving.push(key);
-            }
+        let mut touched = Vec::new();
+        if old.terms.stages != terms.stages || old.terms.deadline != terms.deadline {
+            touched = self.counted_occurrences(old)?;
+            touched.retain(|one| !named.contains(&one.key));
+        }
+        for key in named {
+            touched.extend(revision.note_named(change, key)?);
         }
 
         let has_grown = grows(&old.terms, terms);
-        let is_extended = change.manner == Manner::Resize
-            && old
-                .terms
-                .stages
-                .iter()
-                .zip(&terms.stages)
-                .any(|(was, is)| is.duration > was.duration);
+        let mut stages = old.terms.stages.iter().zip(&terms.stages);
+        let is_extended =
+            change.manner == Manner::Resize && stages.any(|(was, is)| is.duration > was.duration);
         for was in touched {
             let has_begun = was.has_begun(now);
             if has_begun && !(is_extended && now < was.span().end) {
@@ -206,7 +173,36 @@ impl Plan {
     }
 }
 
-impl Trial<'_> {
+impl Revision {
+    /// Takes in a key that the change names. Returns its occurrence if that has begun, and so stays
+    /// although the series no longer goes that far.
+    fn note_named(
+        &mut self,
+        change: &Change,
+        key: Timestamp,
+    ) -> Result<Option<Occurrence>, Invalid> {
+        let Change { old, terms, counted, now, .. } = *change;
+        let is_on_schedule = change.schedule.has(key);
+        match old.occurrence(key) {
+            Some(was) if was.has_begun(now) && is_on_schedule => {
+                let start = was.span().start;
+                return Err(invalid(format!(
+                    "occurrence {key} began at {start}; it can only be released"
+                )));
+            }
+            Some(was) if was.has_begun(now) => return Ok(Some(was)),
+            Some(was) if counted.contains(key) => self.leaving.push(was),
+            _ => {}
+        }
+        let is_wanted = is_on_schedule && !terms.is_skipped(key);
+        if is_wanted && (counted.contains(key) || terms.moved(key).is_some()) {
+            self.arriving.push(key);
+        }
+        Ok(None)
+    }
+}
+
+impl Trial<'_, '_> {
     /// Takes the room that a revision needs, and returns the next version.
     fn place_revision(
         &mut self,
@@ -214,20 +210,20 @@ impl Trial<'_> {
         revision: &mut Revision,
     ) -> Result<Reservation, Stop> {
         let Change { old, terms, now, .. } = *change;
-        let tasks = self.plan.tasks(terms);
+        let tasks = self.decision.tasks(terms);
         for was in &revision.growing {
-            let carried = self.plan.carried(change, was)?;
+            let carried = self.decision.carried(change, was)?;
             let deadline = change.deadline(was.key);
             let end = carried.rest().map(|one| one.end).fold(old.window_of(was.key).end, Ord::max);
             let window = Interval::new(now, end.min(deadline));
             let searches =
-                self.plan.searches_in_place(&carried, terms, &tasks, window, deadline)?;
+                self.decision.searches_in_place(&carried, terms, &tasks, window, deadline)?;
             if searches.is_empty() {
                 return Err(change.outside_its_window(was.key).into());
             }
             self.add(Candidate { key: was.key, begun: carried.begun, searches })?;
         }
-        let mut placed = self.settle(revision.arriving.is_empty())?;
+        let mut placed = self.place_crowded()?;
         placed.extend(revision.staying.iter().cloned());
 
         let mut next = Reservation { terms: terms.clone(), ..old.next_version(now) };
@@ -235,7 +231,7 @@ impl Trial<'_> {
             next.set_schedule(change.schedule.clone());
             revision.leaving.iter().for_each(|was| next.forget_occurrence(was.key));
         } else {
-            let pattern = self.plan.new_pattern(change, &placed)?;
+            let pattern = self.decision.new_pattern(change, &placed)?;
             if change.manner == Manner::Resize {
                 make_time(&mut next.terms, &change.schedule, &pattern, &placed, now);
             }
@@ -243,20 +239,20 @@ impl Trial<'_> {
         }
         revision.begun.drain(..).chain(placed).for_each(|one| next.set_occurrence(one));
 
-        let soonest = self.plan.bookable(now).start;
+        let soonest = self.decision.bookable().start;
         for &key in &revision.arriving {
             self.add(match terms.moved(key) {
-                Some(window) => self.plan.moved_candidate(terms, key, window, None, now)?,
-                None => self.plan.pattern_candidate(&next, &change.schedule, key, soonest, now)?,
+                Some(window) => self.decision.moved_candidate(terms, key, window, None)?,
+                None => self.decision.pattern_candidate(&next, &change.schedule, key, soonest)?,
             })?;
         }
-        self.settle(true)?.into_iter().for_each(|one| next.set_occurrence(one));
+        self.place_crowded()?.into_iter().for_each(|one| next.set_occurrence(one));
         next.sum_up(now);
         Ok(next)
     }
 }
 
-impl Plan {
+impl Decision<'_> {
     /// The next occurrence that followed the old pattern and has its new room. If there is none
     /// within the horizon, it is the old pattern in the new size.
     fn new_pattern(&self, change: &Change, placed: &[Occurrence]) -> Result<Occurrence, Invalid> {
@@ -290,8 +286,7 @@ impl Change<'_> {
         let exceptions = was.exceptions().chain(self.terms.exceptions());
         let mut keys: BTreeSet<_> =
             exceptions.filter(|key| exception(was, *key) != exception(self.terms, *key)).collect();
-        let schedules =
-            [&self.old.series.as_ref().expect("it is a series").schedule, &self.schedule];
+        let schedules = [schedule_of(self.old), &self.schedule];
         let [old_last, new_last] = schedules.map(|one| one.previous(self.counted.end));
         let shared_until =
             old_last.min(new_last).map_or(Timestamp::MIN, |last| last + Duration::TICK);
@@ -319,6 +314,37 @@ impl Change<'_> {
     fn outside_its_window(&self, key: Timestamp) -> Invalid {
         Invalid::new("deadline", format!("occurrence {key} would end after its window"))
     }
+}
+
+fn schedule_of(series: &Reservation) -> &Arc<Schedule> {
+    &series.series.as_ref().expect("it is a series").schedule
+}
+
+pub(super) fn repeats_alike(old: &Terms, new: &Terms) -> bool {
+    matches!((&old.recurrence, &new.recurrence), (Some(was), Some(is)) if was.repeats_like(is))
+}
+
+/// Whether both recur, and their keys differ only in where they end.
+pub fn keeps_keys(old: &Terms, new: &Terms) -> bool {
+    old.earliest_start == new.earliest_start && repeats_alike(old, new)
+}
+
+/// For terms that keep the keys of a series. It goes by the same clocks.
+pub fn revised_schedule(old: &Reservation, terms: &Terms) -> Result<Arc<Schedule>, Invalid> {
+    let was = schedule_of(old);
+    let recurrence = terms.recurrence.as_ref().expect("the terms recur");
+    if old.terms.recurrence.as_ref().is_some_and(|old| old.has_same_keys(recurrence)) {
+        return Ok(was.clone());
+    }
+    Ok(recurrence.check(terms.earliest_start, was.clocks().cloned())?.into())
+}
+
+/// Whether a revised schedule has keys after the last of the old one.
+pub fn goes_further(old: &Reservation, revised: &Arc<Schedule>) -> bool {
+    let was = schedule_of(old);
+    let goes_on_after = |last: Timestamp| revised.next(last + Duration::TICK).is_some();
+    !Arc::ptr_eq(was, revised)
+        && was.backwards().is_some_and(|mut keys| keys.next().is_none_or(goes_on_after))
 }
 
 /// What has passed is history, whatever the new terms say of it.

@@ -7,7 +7,7 @@ use crate::{
         Clocks, Duration, Interval, Invalid, Label, MAX_OCCURRENCES, Occurrence, PlanSettings,
         Reservation, ReservationEvent, Schedule, Timestamp,
     },
-    plan::{Plan, Repair, cost::counted_time},
+    plan::{Plan, cost::counted_time, decision::Decision},
 };
 
 /// How soon series follow new zone data.
@@ -20,7 +20,7 @@ impl Plan {
         if stretch <= counted_time(self.settings()) {
             return Ok(());
         }
-        let mut all = self.rolling.series().filter_map(|(id, _)| self.agenda.get(id));
+        let mut all = self.rolling.series().map(|(id, _)| self.agenda.listed(id));
         match all.find(|series| series.is_live(now) && series.is_too_dense(stretch, now)) {
             Some(series) => Err(Invalid::new(
                 "horizon",
@@ -31,48 +31,6 @@ impl Plan {
             )),
             None => Ok(()),
         }
-    }
-
-    #[cold]
-    pub(in crate::plan) fn review_series(&mut self, now: Timestamp) {
-        self.review_due = now + REVIEW_EVERY;
-        let all = self.rolling.series().filter_map(|(id, _)| self.agenda.get(id));
-        let live: Vec<_> =
-            all.filter(|series| series.is_live(now)).map(|series| series.id).collect();
-        let mut zones = BTreeMap::new();
-        for id in live {
-            let series = self.agenda.get(id).expect("it is on the agenda").clone();
-            if let Some(next) = self.curtailed(&series, now) {
-                self.recount(&series, next, ReservationEvent::Updated, now);
-            }
-            let Some(series) = self.agenda.get(id).cloned() else { continue };
-            if let Some(next) = following_its_zone(&series, &mut zones, now) {
-                self.recount(&series, next, ReservationEvent::Moved, now);
-            }
-        }
-    }
-
-    /// Takes out the occurrences from now on. Rolling then counts those of the next version, and
-    /// mends or marks whatever they meet.
-    fn recount(
-        &mut self,
-        old: &Arc<Reservation>,
-        mut next: Reservation,
-        event: ReservationEvent,
-        now: Timestamp,
-    ) {
-        let counted = self.rolling.keys(old.id);
-        for one in old.occurrences_among(counted.since(now), Interval::ALWAYS) {
-            self.note_freed(&one.allocation);
-            self.charge(&old.terms, &one.allocation, Timestamp::MIN, -1);
-            if !one.at_risk {
-                self.occupy(&old.terms, &one.allocation, now, -1);
-            }
-        }
-        self.rolling.set(old.id, counted.end.min(now));
-        next.sum_up(now);
-        let reservation = self.keep(next, now);
-        self.repairs.push(Repair { event, before: old.clone(), reservation, is_hit: true });
     }
 
     /// Such a series was accepted before there was a limit. It keeps as much as the limit allows.
@@ -98,6 +56,40 @@ impl Plan {
         let reason =
             format!("it is too large for a plan to hold, so it ends with occurrence {last}");
         Some(Reservation { reason: Some(reason.into()), ..next })
+    }
+}
+
+impl Decision<'_> {
+    #[cold]
+    pub(in crate::plan) fn review_series(&mut self) {
+        let now = self.now;
+        self.plan.review_due = now + REVIEW_EVERY;
+        let all = self.rolling.series().map(|(id, _)| self.agenda.listed(id));
+        let live: Vec<_> = all.filter(|series| series.is_live(now)).cloned().collect();
+        let mut zones = BTreeMap::new();
+        for series in live {
+            let id = series.id;
+            if let Some(next) = self.curtailed(&series, now) {
+                self.recount(series, next, ReservationEvent::Updated);
+            }
+            let Some(series) = self.agenda.get(id).cloned() else { continue };
+            if let Some(next) = following_its_zone(&series, &mut zones, now) {
+                self.recount(series, next, ReservationEvent::Moved);
+            }
+        }
+    }
+
+    /// Takes out the occurrences from now on. Rolling then counts those of the next version, and
+    /// mends or marks whatever they meet.
+    fn recount(&mut self, old: Arc<Reservation>, mut next: Reservation, event: ReservationEvent) {
+        let now = self.now;
+        let counted = self.rolling.keys(old.id);
+        for one in old.occurrences_among(counted.since(now), Interval::ALWAYS) {
+            self.plan.strike_out(&old.terms, &one, now);
+        }
+        self.plan.rolling.set(old.id, counted.end.min(now));
+        next.sum_up(now);
+        self.keep_repaired(event, old, next, true);
     }
 }
 

@@ -111,10 +111,11 @@ fn a_series_follows_new_rules_for_its_zone() {
     assert_eq!(span_on(&old, "03-29T10:00").start, berlin("03-29T10:00"));
 
     world.now = berlin("03-24T09:30");
-    world.plan = Plan::new(world.plan.version().clone(), &world.groups);
-    world.plan.load(old.into(), world.now);
-    world.plan.advance(world.now);
-    world.record([]);
+    let old = Arc::new(old);
+    world.stored.insert(old.id, old.clone());
+    world.plan = Plan::loaded(world.plan.version().clone(), &world.groups, vec![old], world.now);
+    let repairs = world.plan.advance(world.now);
+    world.record(repairs);
     assert_eq!(world.events, [(1, "moved")]);
     let series = world.get(1);
     let starts =

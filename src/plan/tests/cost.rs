@@ -58,9 +58,8 @@ fn a_stored_series_beyond_the_limits_is_ended_and_a_horizon_cannot_make_one() {
     rule.every = Some(Duration::from_millis(2));
     let schedule = Schedule::new(rule, hour(0.5), None).unwrap();
     dense.set_schedule(schedule.into());
-    let mut plan = Plan::new(world.plan.version().clone(), &world.groups);
-    plan.load(dense.into(), world.now);
-    plan.advance(world.now);
-    let [repair] = &plan.take_repairs()[..] else { panic!() };
+    let version = world.plan.version().clone();
+    let mut plan = Plan::loaded(version, &world.groups, vec![dense.into()], world.now);
+    let [repair] = &plan.advance(world.now)[..] else { panic!() };
     assert_eq!(repair.reservation.span.end, hour(0.5) + Duration::from_millis(219_999));
 }

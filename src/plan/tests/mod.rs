@@ -5,6 +5,7 @@ mod changing;
 mod clocks;
 mod cost;
 mod exhaustive;
+mod meanwhile;
 mod offers;
 mod random;
 mod refusals;
@@ -20,7 +21,10 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     audit::audit,
-    model::{Interval, Invalid, PlanName, Refusal, Rejection, Request, Terms},
+    model::{
+        Allocation, Interval, Invalid, Placement, PlanName, Refusal, Rejection, Request, Status,
+        Terms, scatter,
+    },
 };
 
 /// So many hours into the first day.
@@ -98,16 +102,56 @@ impl World {
 
     fn at(&mut self, hours: f64) -> &mut Self {
         self.now = hour(hours);
-        self.plan.advance(self.now);
-        self.record([]);
+        let repairs = self.plan.advance(self.now);
+        self.record(repairs);
         self
     }
 
+    fn next_id(&self) -> ReservationId {
+        ReservationId(self.stored.len() as i64 + 1)
+    }
+
+    /// Also checks that the quick way and the way by a rehearsal come to the same.
+    fn decide(&mut self, ask: Ask) -> Result<Arc<Reservation>, Rejection> {
+        let moment = Moment::at(self.now);
+        let before = self.plan.clone();
+        let outcome = self.plan.decide(ask.clone(), moment);
+
+        let mut other = before.clone();
+        match other.decide_quickly(ask.clone(), moment) {
+            Ok(Some(quick)) => assert_eq!(outcome, Ok(quick)),
+            Err(invalid) => assert_eq!(outcome, Err(invalid.into())),
+            Ok(None) => {
+                assert_same_books(&other, &before, self.now);
+                let rehearsal = other.rehearse(ask.clone(), moment);
+                assert_eq!(outcome, rehearsal.and_then(|found| other.confirm(ask, found, moment)));
+            }
+        }
+        assert_same_books(&other, &self.plan, self.now);
+        self.take_in(outcome)
+    }
+
+    fn take_in(
+        &mut self,
+        outcome: Result<Outcome, Rejection>,
+    ) -> Result<Arc<Reservation>, Rejection> {
+        let Outcome { event, before, reservation, mut repairs, recorded_after } =
+            outcome.inspect_err(|_| self.record(Vec::new()))?;
+        let events = events(&repairs);
+        match before {
+            Some(before) => {
+                let own = Repair { event, before, reservation: reservation.clone(), is_hit: false };
+                repairs.insert(recorded_after, own);
+            }
+            None => assert_eq!(self.stored.insert(reservation.id, reservation.clone()), None),
+        }
+        self.record(repairs);
+        self.events = events;
+        Ok(reservation)
+    }
+
     fn try_book(&mut self, request: Value) -> Result<Arc<Reservation>, Rejection> {
-        let id = ReservationId(self.stored.len() as i64 + 1);
-        let outcome = self.plan.admit(id, self.terms(request), self.now);
-        self.record(outcome.iter().cloned());
-        outcome
+        self.decide(Ask::book(self.next_id(), self.terms(request)))
     }
 
     fn book(&mut self, request: Value) -> Vec<(f64, f64, u32)> {
@@ -146,70 +190,74 @@ impl World {
     fn update(&mut self, id: i64, request: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
         let old = self.get(id);
         let terms = Terms { owner: old.terms.owner.clone(), ..self.terms(request) };
-        self.change(id, |plan, old, now| plan.update(old, terms, now))
+        self.change(Ask::Update { id: old.id, terms, within: Interval::ALWAYS })
     }
 
-    fn change(
-        &mut self,
-        id: i64,
-        change: impl FnOnce(&mut Plan, &Reservation, Timestamp) -> Result<Arc<Reservation>, Rejection>,
-    ) -> Result<Vec<(f64, f64, u32)>, Rejection> {
-        let old = self.get(id);
-        let outcome = change(&mut self.plan, &old, self.now);
-        self.plan.repairs = if outcome.is_ok() { self.plan.restore(self.now) } else { Vec::new() };
-        self.record(outcome.iter().cloned());
-        outcome.map(|updated| slots(&updated.allocation))
+    fn change(&mut self, ask: Ask) -> Result<Vec<(f64, f64, u32)>, Rejection> {
+        self.decide(ask).map(|changed| slots(&changed.allocation))
     }
 
     fn cancel(&mut self, id: i64) {
-        self.change(id, |plan, old, now| Ok(plan.cancel(old, now))).unwrap();
+        self.change(Ask::Cancel { id: ReservationId(id), reason: None }).unwrap();
     }
 
     /// Returns whether anything ran.
     fn release(&mut self, id: i64) -> bool {
-        let idle = || Invalid::new("id", "nothing runs").into();
-        self.change(id, |plan, old, now| plan.release(old, None, now).ok_or_else(idle)).is_ok()
+        self.change(Ask::Release { id: ReservationId(id), reason: None }).is_ok()
     }
 
     fn resize(&mut self, id: i64, resize: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
         let resize = serde_json::from_value(resize).unwrap();
-        self.change(id, |plan, old, now| plan.resize(old, resize, now))
+        self.change(Ask::Resize { id: ReservationId(id), resize })
     }
 
-    fn offers(&mut self, request: Value) -> Vec<Offer> {
-        self.plan.offers(&self.terms(request), self.now).unwrap_or_default().offers
+    fn offers(&self, request: Value) -> Vec<Offer> {
+        self.plan.offers(&self.terms(request), Moment::at(self.now)).unwrap_or_default().offers
     }
 
     fn take(&mut self, offer: &Offer) -> Result<Arc<Reservation>, Rejection> {
-        let id = ReservationId(self.stored.len() as i64 + 1);
-        let outcome = self.plan.admit_within(id, offer.terms.clone(), offer.within, self.now);
-        self.record(outcome.iter().cloned());
-        outcome
+        self.decide(Ask::Book {
+            id: self.next_id(),
+            terms: offer.terms.clone(),
+            within: offer.within,
+        })
+    }
+
+    /// Also checks that it comes to the same as seating everyone anew.
+    fn begin_reshaping(&self, settings: Value) -> Reshaping {
+        let past: Vec<_> = self.stored.values().filter(|r| !r.is_live(self.now)).cloned().collect();
+        let version = Self::version(settings, self.now);
+        let reshaping = self.plan.reshape(version.clone(), &self.groups, &past, self.now);
+
+        let mut anew = Plan::new(version, &self.groups);
+        let everyone = self.stored.values().flat_map(|one| anew.enter(one, self.now)).collect();
+        assert_eq!(
+            reshaping.repairs(),
+            Reshaping::new(&self.plan, anew, everyone, self.now).repairs()
+        );
+        reshaping
+    }
+
+    fn finish_reshaping(&mut self, reshaping: Reshaping) -> Vec<Repair> {
+        let (plan, repairs) = reshaping.finish();
+        assert!(plan.near_revision() > self.plan.near_revision());
+        self.plan = plan;
+        self.policy_since = self.now + Duration::TICK;
+        self.record(repairs.clone());
+        repairs
     }
 
     fn reshape(&mut self, settings: Value) -> Vec<(i64, &'static str)> {
-        let past: Vec<_> = self.stored.values().filter(|r| !r.is_live(self.now)).cloned().collect();
-        let version = Self::version(settings, self.now);
-        let mut anew = Plan::new(version.clone(), &self.groups);
-        let tenants = anew.count_anew(&self.plan, &past, self.now);
-        let (plan, repairs) = self.plan.reshaped(version, &self.groups, &past, self.now);
-        let versions =
-            |repairs: &[Repair]| Vec::from_iter(repairs.iter().map(|one| one.reservation.clone()));
-        assert_eq!(versions(&repairs), versions(&anew.seat_in_turn(tenants, self.now)));
-        (self.plan, self.policy_since) = (plan, self.now + Duration::TICK);
-        self.plan.repairs = repairs;
-        self.record([]);
-        self.events.clone()
+        events(&self.finish_reshaping(self.begin_reshaping(settings)))
     }
 
     /// Also checks that the plan is exactly what loading the stored reservations would give.
-    fn record(&mut self, changed: impl IntoIterator<Item = Arc<Reservation>>) {
-        let repairs = self.plan.take_repairs();
-        self.events =
-            repairs.iter().map(|one| (one.reservation.id.0, one.event.as_str())).collect();
-        for new in changed.into_iter().chain(repairs.into_iter().map(|one| one.reservation)) {
-            let old = self.stored.insert(new.id, new.clone());
-            assert_eq!(new.version, old.map_or(1, |old| old.version + 1));
+    fn record(&mut self, repairs: Vec<Repair>) {
+        self.events = events(&repairs);
+        for Repair { before, reservation, .. } in repairs {
+            assert_eq!(reservation.version, before.version + 1);
+            assert_eq!(reservation.updated_at, self.now);
+            assert_eq!(self.stored.insert(reservation.id, reservation), Some(before));
         }
         let all: Vec<_> = self.stored.values().cloned().collect();
         if let Some(finding) =
@@ -217,14 +265,30 @@ impl World {
         {
             panic!("{finding:?} {:?}", finding.reservation.map(|id| self.get(id.0)));
         }
-        let mut loaded = Plan::new(self.plan.version().clone(), &self.groups);
-        all.into_iter().for_each(|reservation| loaded.load(reservation, self.now));
-        loaded.catch_up(self.now);
-        assert!(loaded.repairs.is_empty(), "{:?}", loaded.repairs);
-        let future = Interval::starting(self.now, self.plan.settings().horizon);
-        for (node, same) in self.plan.free.nodes.iter().zip(&loaded.free.nodes) {
-            assert_eq!(node.steps(future, usize::MAX), same.steps(future, usize::MAX));
-        }
-        assert_eq!(self.plan.availability(future), loaded.availability(future));
+        let mut loaded = Plan::loaded(self.plan.version().clone(), &self.groups, all, self.now);
+        assert_eq!(loaded.count_series(self.now), []);
+        assert_same_books(&self.plan, &loaded, self.now);
+    }
+}
+
+fn events(repairs: &[Repair]) -> Vec<(i64, &'static str)> {
+    repairs.iter().map(|one| (one.reservation.id.0, one.event.as_str())).collect()
+}
+
+fn assert_same_books(one: &Plan, other: &Plan, now: Timestamp) {
+    let future = Interval::starting(now, one.settings().horizon);
+    for (node, same) in one.free.nodes.iter().zip(&other.free.nodes) {
+        assert_eq!(node.steps(future, usize::MAX), same.steps(future, usize::MAX));
+    }
+    assert_eq!(one.availability(future), other.availability(future));
+
+    let live =
+        |plan: &Plan| Vec::from_iter(plan.reservations().filter(|r| r.is_live(now)).cloned());
+    assert_eq!(live(one), live(other));
+
+    let remembered = one.remembered(now).until(future.end);
+    for user in ["ada", "bob", "eve"] {
+        let charged = |plan: &Plan| plan.quotas.clone().charged(&user.parse().unwrap(), remembered);
+        assert_eq!(charged(one), charged(other), "what {user} is charged");
     }
 }

@@ -65,7 +65,7 @@ fn of_any_stage_an_offer_names_the_one_that_it_shows() {
 
 #[test]
 fn a_container_that_no_node_holds_is_offered_in_equal_parts() {
-    let mut world = World::new(nodes(&[8, 8]));
+    let world = World::new(nodes(&[8, 8]));
     for (gpu, parts, each) in [(10, 2, "gpu=5"), (9, 3, "gpu=3"), (11, 11, "gpu=1")] {
         let asked = with(gpus(1, 1.0, (1.0, 5.0)), json!({"stages": [stage(gpu, 1, 1.0)]}));
         let stage = of_kind(world.offers(asked), OfferKind::Split).unwrap().terms.stages.remove(0);

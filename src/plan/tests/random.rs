@@ -5,7 +5,7 @@ use proptest::{option, prelude::*, sample::select};
 use super::*;
 use crate::model::Window;
 
-fn settings() -> impl Strategy<Value = Value> {
+pub fn settings() -> impl Strategy<Value = Value> {
     let pool = prop::collection::vec(2..7_u32, 1..4).prop_map(|sizes| match sizes[..] {
         [gpu] => json!({"capacity": {"gpu": 2 * gpu}}),
         _ => {
@@ -32,7 +32,7 @@ fn settings() -> impl Strategy<Value = Value> {
     )
 }
 
-fn request(most_stages: usize, most_gangs: u32) -> impl Strategy<Value = Value> {
+pub fn request(most_stages: usize, most_gangs: u32) -> impl Strategy<Value = Value> {
     let stage =
         (1..4_u32, 1..4_u32, 1..=most_gangs, 1..5_u8).prop_map(|(gpu, gang, gangs, hours)| {
             with(stage(gpu, gang * gangs, hours.into()), json!({"gang": gang}))
@@ -53,7 +53,7 @@ fn request(most_stages: usize, most_gangs: u32) -> impl Strategy<Value = Value> 
 }
 
 /// What else a request may ask for.
-fn extras() -> impl Strategy<Value = Value> {
+pub fn extras() -> impl Strategy<Value = Value> {
     let recurrence = select(vec![
         json!({"every": "12h"}),
         json!({"every": "17h", "count": 3}),
@@ -185,7 +185,7 @@ proptest! {
                         recurrence if action == 9 => recurrence.reinstate(key),
                         recurrence => recurrence.except(key, (action == 10).then_some(window)),
                     }
-                    drop(world.change(old.id.0, |plan, old, now| plan.update(old, terms, now)));
+                    drop(world.change(Ask::Update { id: old.id, terms, within: Interval::ALWAYS }));
                 }
                 _ => {
                     drop(world.try_book(request));
@@ -216,7 +216,7 @@ fn starts(reservation: &Reservation) -> Vec<Timestamp> {
 }
 
 /// GPU-milliseconds up to `now`.
-fn delivered(reservation: &Reservation, now: Timestamp) -> i64 {
+pub fn delivered(reservation: &Reservation, now: Timestamp) -> i64 {
     let begun = reservation.occurrences(Interval::ALWAYS.until(now));
     let each = begun.flat_map(|one| one.allocation).map(|placement| {
         let gpus = placement.size(&reservation.terms).get(&crate::model::ResourceName::GPU);

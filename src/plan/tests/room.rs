@@ -94,8 +94,8 @@ fn small_containers_leave_whole_nodes_for_large_ones() {
 
 #[test]
 fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
-    let mut world = World::new(json!({"nodes": nodes(40), "freeze": "99h"}));
-    for round in 0..1500 {
+    let mut world = World::new(json!({"nodes": nodes(80), "freeze": "99h"}));
+    for round in 0..2500 {
         let random = |salt: u64, bound| scatter((round * 4 + salt).pow(2)) % bound;
         let (start, hours) = (random(0, 600) as f64 / 60.0, (10 + random(1, 200)) as f64 / 60.0);
         let prefer = ["earliest", "latest"][random(2, 2)];
@@ -115,12 +115,12 @@ fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
                 node.first_fit(&task.size, task.length, terms.window(), direction)
             });
         let expected = each.min_by_key(|slot| direction.rank(*slot));
-        let booked = world.plan.admit(ReservationId(round as i64), terms, world.now).ok();
-        assert_eq!(booked.as_ref().map(|booked| booked.span), expected);
-        booked
-            .iter()
-            .filter(|_| round % 3 == 0)
-            .for_each(|booked| drop(world.plan.cancel(booked, world.now)));
+        let id = ReservationId(round as i64);
+        let booked = world.plan.decide(Ask::book(id, terms), Moment::at(world.now)).ok();
+        assert_eq!(booked.as_ref().map(|booked| booked.reservation.span), expected);
+        if booked.is_some() && round % 3 == 0 {
+            world.plan.decide(Ask::Cancel { id, reason: None }, Moment::at(world.now)).unwrap();
+        }
     }
 }
 
@@ -173,7 +173,8 @@ fn a_search_that_is_cut_short_says_so() {
 fn a_refusal_offers_the_most_containers_and_the_longest_time_that_fit() {
     let mut world = World::new(json!({"capacity": {"gpu": 8}}));
     world.book(gpus(3, 1.0, (12.5, 13.5)));
-    let offers = world.plan.alternatives(&world.terms(gpus(8, 4.0, (10.0, 14.0))), world.now);
+    let offers =
+        world.plan.alternatives(&world.terms(gpus(8, 4.0, (10.0, 14.0))), Moment::at(world.now));
     let offered: Vec<_> =
         offers.iter().map(|o| (o.kind.as_str(), slots(&o.allocation)[0])).collect();
     let expected = [

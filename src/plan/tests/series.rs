@@ -136,8 +136,12 @@ fn a_followed_plan_wakes_for_each_occurrence() {
         .book(with(gpus(4, 2.0, (10.0, 12.0)), json!({"recurrence": {"every": "1d", "count": 2}})));
     let mut wakes = Vec::new();
     while world.plan.next_due() <= hour(36.0) {
-        let due = world.plan.next_due().millis() as f64 / 3_600_000.0;
-        wakes.push((due, world.at(due).plan.near().count()));
+        let due = world.plan.next_due().max(world.now);
+        let revision = world.plan.near_revision();
+        assert_eq!(world.plan.advance(due), []);
+        if world.plan.near_revision() != revision {
+            wakes.push((due.millis() as f64 / 3_600_000.0, world.plan.near().count()));
+        }
     }
     let day = |day: f64| [(day + 9.0, 1), (day + 10.0, 1), (day + 11.0, 1), (day + 12.0, 0)];
     assert_eq!(wakes, [day(0.0), day(24.0)].concat());

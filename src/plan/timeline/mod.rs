@@ -4,16 +4,18 @@
 //! of it. So the steps lie in the short arrays of a wide tree. A branch knows the lowest and
 //! highest amount below each child, which lets a search skip it, and keeps an addition that
 //! covers a whole child to itself. Cost follows the steps that a query touches and the logarithm
-//! of the rest.
+//! of the rest. Copies share their nodes, and a change copies only those on its way down.
 
+mod builder;
 mod node;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use smallvec::{SmallVec, smallvec};
 
+pub use self::builder::Builder;
 use self::node::Node;
 use super::{demand::Demand, direction::Direction};
 use crate::model::{Amount, Duration, Interval, Timestamp};
@@ -21,15 +23,22 @@ use crate::model::{Amount, Duration, Interval, Timestamp};
 /// One amount for each column.
 pub type Amounts = SmallVec<[Amount; 4]>;
 
+const USUAL_WIDTH: usize = 32;
+
+pub type Timeline = Tree<USUAL_WIDTH>;
+
+/// A timeline whose nodes have at most `WIDTH` entries.
 #[derive(Debug, Clone)]
-pub struct Timeline {
-    root: Node,
+pub struct Tree<const WIDTH: usize> {
+    root: Arc<Node<WIDTH>>,
 }
 
-impl Timeline {
+impl<const WIDTH: usize> Tree<WIDTH> {
     /// Zero at all times.
     pub fn new(columns: usize) -> Self {
-        Self { root: Node::leaf(columns) }
+        let mut root = Node::empty(columns);
+        root.push_step(Timestamp::MIN, &[]);
+        Self { root: root.into() }
     }
 
     pub fn columns(&self) -> usize {
@@ -40,15 +49,23 @@ impl Timeline {
     #[inline]
     pub fn add(&mut self, interval: Interval, demand: &Demand, count: i64) {
         if !interval.is_empty() {
-            self.root.add(Timestamp::MAX, interval, demand, count);
-            self.root.reroot();
+            let root = Arc::make_mut(&mut self.root);
+            root.add(Timestamp::MAX, interval, demand, count);
+            root.reroot();
         }
     }
 
-    /// Adds all of another timeline, or with a `sign` of -1 takes it away.
-    pub fn add_all(&mut self, other: &Self, sign: i64) {
+    pub fn add_all(&mut self, other: &Self) {
+        self.add_times(other, 1);
+    }
+
+    pub fn subtract_all(&mut self, other: &Self) {
+        self.add_times(other, -1);
+    }
+
+    fn add_times(&mut self, other: &Self, count: i64) {
         for (step, amounts) in other.steps(Interval::ALWAYS, usize::MAX) {
-            self.add(step, &amounts.into_iter().enumerate().collect(), sign);
+            self.add(step, &amounts.into_iter().enumerate().collect(), count);
         }
     }
 
@@ -60,8 +77,9 @@ impl Timeline {
 
     /// Frees the steps before `instant`. What is then read of that time means nothing.
     pub fn forget_before(&mut self, instant: Timestamp) {
-        self.root.forget_before(instant);
-        self.root.reroot();
+        let root = Arc::make_mut(&mut self.root);
+        root.forget_before(instant);
+        root.reroot();
     }
 
     /// Fetches the steps of an interval into the cache, if the timeline is so large that they may

@@ -4,6 +4,7 @@ use std::{
     hint::black_box,
     iter::successors,
     ops::{ControlFlow, Range},
+    sync::Arc,
 };
 
 use super::Amounts;
@@ -12,21 +13,14 @@ use crate::{
     plan::{demand::Demand, direction::Direction},
 };
 
-/// Tests use a narrow tree, so that a few steps make it deep.
-const WIDTH: usize = if cfg!(test) { 8 } else { 32 };
-/// One addition makes at most two new entries in a node, so this many always leave room.
-const MOST_ENTRIES: usize = WIDTH - 2;
-
-type Row = [Amount; WIDTH];
-
 /// A leaf's entries are steps; a branch's are children.
 #[derive(Debug, Clone)]
-pub struct Node {
+pub struct Node<const WIDTH: usize> {
     len: usize,
-    starts: Box<[Timestamp; WIDTH]>,
+    starts: [Timestamp; WIDTH],
     /// In a leaf, a row for each column. In a branch three: see [`LOW`], [`HIGH`] and [`OWED`].
-    rows: Box<[Row]>,
-    children: Vec<Node>,
+    rows: Box<[[Amount; WIDTH]]>,
+    children: Vec<Arc<Self>>,
 }
 
 /// The extremes below a child, with what it is owed counted in.
@@ -35,18 +29,55 @@ const HIGH: usize = 1;
 /// What has been added to all of a child's time, but not yet passed down to it.
 const OWED: usize = 2;
 
-impl Node {
-    pub fn leaf(columns: usize) -> Self {
-        Self::with_rows(columns)
-    }
+impl<const WIDTH: usize> Node<WIDTH> {
+    /// One addition makes at most two new entries in a node, so this many always leave room.
+    const MOST_ENTRIES: usize = WIDTH - 2;
 
-    fn with_rows(rows: usize) -> Self {
+    /// It must get an entry before it is part of a tree.
+    pub fn empty(rows: usize) -> Self {
         Self {
-            len: 1,
-            starts: Box::new([Timestamp::MIN; WIDTH]),
+            len: 0,
+            starts: [Timestamp::MIN; WIDTH],
             rows: vec![[0; WIDTH]; rows].into(),
             children: Vec::new(),
         }
+    }
+
+    /// The branch over these children.
+    pub fn above(children: Vec<Arc<Self>>) -> Self {
+        let mut branch = Self::empty(3 * children[0].columns());
+        branch.len = children.len();
+        branch.children = children;
+        for index in 0..branch.len {
+            branch.starts[index] = branch.children[index].starts[0];
+            branch.summarise_all(index);
+        }
+        branch
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Adds a last step to a leaf. Columns that the amounts leave out are zero.
+    pub fn push_step(&mut self, start: Timestamp, amounts: &[Amount]) {
+        self.starts[self.len] = start;
+        for (row, amount) in self.rows.iter_mut().zip(amounts) {
+            row[self.len] = *amount;
+        }
+        self.len += 1;
+    }
+
+    /// Whether the last step of a leaf has these amounts.
+    pub fn ends_with(&self, amounts: &[Amount]) -> bool {
+        self.len > 0
+            && self.rows.iter().zip(amounts).all(|(row, amount)| row[self.len - 1] == *amount)
+    }
+
+    /// A child that no other copy of the timeline shares.
+    #[inline]
+    fn child_mut(&mut self, index: usize) -> &mut Self {
+        Arc::make_mut(&mut self.children[index])
     }
 
     fn is_leaf(&self) -> bool {
@@ -58,7 +89,7 @@ impl Node {
     }
 
     #[inline]
-    fn row(&self, column: usize, extreme: usize) -> &Row {
+    fn row(&self, column: usize, extreme: usize) -> &[Amount; WIDTH] {
         &self.rows[if self.is_leaf() { column } else { 3 * column + extreme }]
     }
 
@@ -74,7 +105,7 @@ impl Node {
                 all |= child.starts[at].millis();
                 child.rows.iter().take(3).for_each(|row| all |= row[at]);
             }
-            child.children.iter().fold(all, |all, below| all | below.len as i64)
+            child.children.iter().fold(all, |all, below| all | Arc::as_ptr(below) as i64)
         });
         black_box(lines);
         children().filter(|child| !child.is_leaf()).for_each(|child| child.warm(interval));
@@ -82,7 +113,7 @@ impl Node {
 
     #[inline]
     pub fn is_deep(&self) -> bool {
-        successors(Some(self), |node| node.children.first()).nth(3).is_some()
+        successors(Some(self), |node| node.children.first().map(Arc::as_ref)).nth(3).is_some()
     }
 
     /// The entry that holds an instant, or the nearest.
@@ -152,7 +183,9 @@ impl Node {
     pub fn add_up(&self, instant: Timestamp, amounts: &mut Amounts) {
         let index = self.index(instant);
         amounts.iter_mut().enumerate().for_each(|(c, amount)| *amount += self.row(c, OWED)[index]);
-        self.children.get(index).inspect(|child| child.add_up(instant, amounts));
+        if let Some(child) = self.children.get(index) {
+            child.add_up(instant, amounts);
+        }
     }
 
     pub fn visit(
@@ -193,7 +226,7 @@ impl Node {
                         .for_each(|row| row[index] += each * count);
                 }
             } else {
-                self.children[index].add(entry.end, interval, demand, count);
+                self.child_mut(index).add(entry.end, interval, demand, count);
                 demand.iter().for_each(|&(column, _)| self.summarise(index, column));
             }
         }
@@ -209,7 +242,7 @@ impl Node {
         self.starts[0] = Timestamp::MIN;
         if !self.is_leaf() {
             self.children.drain(..gone);
-            self.children[0].forget_before(instant);
+            self.child_mut(0).forget_before(instant);
             self.summarise_all(0);
         }
     }
@@ -217,14 +250,14 @@ impl Node {
     /// Adds a level to a root that is too full, and drops levels that have only one child.
     #[inline]
     pub fn reroot(&mut self) {
-        if self.len > MOST_ENTRIES {
-            let child = std::mem::replace(self, Self::with_rows(3 * self.columns()));
-            self.children.push(child);
+        if self.len > Self::MOST_ENTRIES {
+            let child = std::mem::replace(self, Self::empty(0));
+            *self = Self::above(vec![child.into()]);
             self.rebalance(0);
         }
         while self.children.len() == 1 {
             self.pass_down(0);
-            *self = self.children.remove(0);
+            *self = Arc::unwrap_or_clone(self.children.remove(0));
         }
     }
 
@@ -286,7 +319,7 @@ impl Node {
 
     fn pass_down(&mut self, index: usize) {
         let columns = self.columns();
-        let child = &mut self.children[index];
+        let child = Arc::make_mut(&mut self.children[index]);
         let per_column = child.rows.len() / columns;
         for (column, rows) in child.rows.chunks_mut(per_column).enumerate() {
             let owed = std::mem::take(&mut self.rows[3 * column + OWED][index]);
@@ -298,7 +331,7 @@ impl Node {
     #[inline]
     fn rebalance(&mut self, index: usize) {
         let len = |index: usize| self.children.get(index).map_or(WIDTH, |child| child.len);
-        if len(index) > MOST_ENTRIES && index < self.len {
+        if len(index) > Self::MOST_ENTRIES && index < self.len {
             self.split(index);
         } else if len(index) <= WIDTH / 4 {
             let fits = |left: &usize| len(*left) + len(left.wrapping_add(1)) <= WIDTH * 3 / 4;
@@ -309,12 +342,12 @@ impl Node {
     }
 
     fn split(&mut self, index: usize) {
-        let child = &mut self.children[index];
-        let mut right = Self { len: 0, ..Self::with_rows(child.rows.len()) };
+        let child = self.child_mut(index);
+        let mut right = Self::empty(child.rows.len());
         right.take_from(child, child.len / 2);
         self.shift(index, index + 1);
         self.starts[index + 1] = right.starts[0];
-        self.children.insert(index + 1, right);
+        self.children.insert(index + 1, right.into());
         self.summarise_all(index);
         self.summarise_all(index + 1);
     }
@@ -322,9 +355,9 @@ impl Node {
     fn merge(&mut self, left: usize) {
         self.pass_down(left);
         self.pass_down(left + 1);
-        let mut right = self.children.remove(left + 1);
+        let mut right = Arc::unwrap_or_clone(self.children.remove(left + 1));
         self.shift(left + 2, left + 1);
-        let child = &mut self.children[left];
+        let child = self.child_mut(left);
         let seam = child.len;
         child.take_from(&mut right, 0);
         if child.is_leaf() {
@@ -335,6 +368,10 @@ impl Node {
 
     #[cfg(test)]
     pub fn count_steps(&self) -> usize {
-        if self.is_leaf() { self.len } else { self.children.iter().map(Self::count_steps).sum() }
+        if self.is_leaf() {
+            self.len
+        } else {
+            self.children.iter().map(|child| child.count_steps()).sum()
+        }
     }
 }

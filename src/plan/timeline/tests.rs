@@ -2,7 +2,10 @@
 
 use proptest::prelude::*;
 
-use super::*;
+use super::{builder::TreeBuilder, *};
+
+/// So narrow that a few steps make it deep.
+type Narrow = Tree<8>;
 
 const END: i64 = 400;
 
@@ -42,21 +45,36 @@ proptest! {
     #![proptest_config(crate::testing::seeded(60))]
 
     #[test]
-    fn it_agrees_with_an_array(rounds in prop::collection::vec(round(), 1..300)) {
-        let mut timeline = Timeline::new(2);
+    fn it_agrees_with_an_array(
+        changes in prop::collection::vec((0..6_i64, [-2..3_i64, -2..3_i64]), 0..150),
+        rounds in prop::collection::vec(round(), 1..300),
+    ) {
+        let mut builder = TreeBuilder::<8>::new(2);
         let mut array = vec![[0; 2]; 2 * END as usize];
+        let mut instant = 0;
+        for (later, amounts) in changes {
+            instant += later;
+            builder.add_from(Timestamp::from_millis(instant), &amounts, 1);
+            for at in &mut array[instant as usize..] {
+                *at = [at[0] + amounts[0], at[1] + amounts[1]];
+            }
+        }
+        let mut timeline = builder.finish();
         let (mut held, mut now) = (Vec::new(), 0);
         for round in rounds {
-            let ((start, length, amounts), sign) = match round.undo {
+            let ((start, length, amounts), count) = match round.undo {
                 Some(index) if !held.is_empty() => (held.swap_remove(index.index(held.len())), -1),
                 _ => {
                     held.push(round.added);
                     (round.added, 1)
                 }
             };
-            timeline.add(interval(start, start + length), &amounts.into_iter().enumerate().collect(), sign);
+            let copy = timeline.clone();
+            let before = copy.steps(Interval::ALWAYS, usize::MAX);
+            timeline.add(interval(start, start + length), &amounts.into_iter().enumerate().collect(), count);
+            prop_assert_eq!(copy.steps(Interval::ALWAYS, usize::MAX), before);
             for at in &mut array[start as usize..(start + length) as usize] {
-                *at = [at[0] + amounts[0] * sign, at[1] + amounts[1] * sign];
+                *at = [at[0] + amounts[0] * count, at[1] + amounts[1] * count];
             }
             if round.forget {
                 now += 20;
@@ -95,11 +113,11 @@ proptest! {
 
 #[test]
 fn what_is_taken_back_leaves_almost_no_steps() {
-    let mut timeline = Timeline::new(1);
-    for sign in [1, -1] {
+    let mut timeline = Narrow::new(1);
+    for count in [1, -1] {
         for index in 0..2000 {
             let start = index * 7919 % 20_000;
-            timeline.add(interval(start, start + 3), &smallvec![(0, 1)], sign);
+            timeline.add(interval(start, start + 3), &smallvec![(0, 1)], count);
         }
     }
     assert!(timeline.root.count_steps() < 100, "{}", timeline.root.count_steps());

@@ -28,7 +28,7 @@ use crate::{
             Ending, Exit, Node, NodeSpec, Phase, Report, Stored, Waiting,
         },
     },
-    plan::{Plan, Running},
+    plan::{self, Moment, Plan, Running},
 };
 
 const NODE_TIMEOUT: Duration = Duration::SECOND.times(30);
@@ -140,7 +140,7 @@ impl World {
             let version = PlanVersion { name: name.clone(), version: 1, updated_at: now, settings };
             let old = self.plans.remove(&name);
             let old = old.unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
-            self.plans.insert(name, old.reshaped(version, &Groups::new(), &[], now).0);
+            self.plans.insert(name, old.reshape(version, &Groups::new(), &[], now).finish().0);
         }
         self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
     }
@@ -154,7 +154,7 @@ impl World {
     }
 
     fn reservation(&self, id: ReservationId) -> Option<Arc<Reservation>> {
-        crate::plan::find(&self.plans, id).map(|(_, found)| found.clone())
+        plan::find(&self.plans, id).map(|(_, found)| found.clone())
     }
 
     fn set_queues(&mut self, queues: Value) {
@@ -194,7 +194,10 @@ impl World {
     fn follow(&mut self) {
         self.tell_what_runs();
         let over = self.awaited.take_over(&self.plans, self.now);
-        self.snapshot.follow(&mut self.plans, self.now);
+        for plan in self.plans.values_mut() {
+            plan.advance(self.now);
+        }
+        self.snapshot.follow(&self.plans, self.now);
         if !over.is_empty()
             || self.followed.as_ref().is_none_or(|last| last.version != self.snapshot.version)
         {
@@ -331,11 +334,10 @@ impl World {
         self.last_reservation += 1;
         let (id, now) = (ReservationId(self.last_reservation), self.now);
         let plan = self.plans.get_mut(&plan.parse().unwrap()).unwrap();
-        let booked = plan
-            .admit(id, request.settle(plan.settings(), &UserName::ADMIN, now).unwrap(), now)
-            .ok();
+        let terms = request.settle(plan.settings(), &UserName::ADMIN, now).unwrap();
+        let outcome = plan.decide(plan::Ask::book(id, terms), Moment::at(now));
         self.step();
-        booked
+        Some(outcome.ok()?.reservation)
     }
 
     fn book(
@@ -354,15 +356,16 @@ impl World {
         let now = self.now;
         let plan = self.plan();
         let terms = from::<Request>(request).settle(plan.settings(), &UserName::ADMIN, now);
-        plan.admit(id, terms.unwrap(), now).unwrap();
+        plan.decide(plan::Ask::book(id, terms.unwrap()), Moment::at(now)).unwrap();
         id
     }
 
     fn cancel(&mut self, id: ReservationId) {
         let now = self.now;
         let plan = self.plans.values_mut().find(|plan| plan.reservation(id).is_some()).unwrap();
-        plan.cancel(&plan.reservation(id).unwrap().clone(), now);
-        plan.restore(now);
+        if plan.reservation(id).unwrap().is_live(now) {
+            plan.decide(plan::Ask::Cancel { id, reason: None }, Moment::at(now)).unwrap();
+        }
         self.awaited.changed(id);
         self.step();
     }

@@ -15,7 +15,7 @@ use crate::{
         Duration, Groups, Interval, NodeName, PlanName, PlanVersion, Request, Reservation,
         ReservationId, ResourceName, Resources, TargetKind, Timestamp, UserName,
     },
-    plan::Plan,
+    plan::{Ask, Moment, Plan},
 };
 
 const GRACE: i64 = 30;
@@ -73,7 +73,8 @@ impl World {
         let request: Request = serde_json::from_value(request).unwrap();
         let terms = request.settle(plan.settings(), &UserName::ADMIN, self.now).unwrap();
         self.made += 1;
-        plan.admit(ReservationId(self.made as i64), terms, self.now).unwrap()
+        let ask = Ask::book(ReservationId(self.made as i64), terms);
+        plan.decide(ask, Moment::at(self.now)).unwrap().reservation
     }
 
     /// Those in `a` and `b` are tenants. Each is younger than the last.
@@ -100,7 +101,10 @@ impl World {
 
     fn at(&mut self, seconds: i64) -> Comparison<'_> {
         self.now = second(seconds);
-        self.snapshot.follow(&mut self.plans, self.now);
+        for plan in self.plans.values_mut() {
+            plan.advance(self.now);
+        }
+        self.snapshot.follow(&self.plans, self.now);
         let plans = Vec::from_iter(self.snapshot.plans.values().map(|plan| &**plan));
         Comparison::of(&plans, &Vec::from_iter(&self.pods), self.now)
     }

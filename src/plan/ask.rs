@@ -1,0 +1,186 @@
+//! What can be asked of a plan, and what comes of it.
+
+use std::sync::Arc;
+
+use super::{
+    Plan,
+    admit::Cause,
+    decision::{Decision, Moment, Repair},
+};
+use crate::model::{
+    Interval, Invalid, Rejection, Reservation, ReservationEvent, ReservationId, Resize, Terms,
+    Timestamp,
+};
+
+/// `within` is a time that was offered, or else [`Interval::ALWAYS`]. All but `Book` name a live
+/// reservation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ask {
+    Book {
+        id: ReservationId,
+        terms: Terms,
+        within: Interval,
+    },
+    /// It stays where it is if the new terms allow that, and its own room counts as free.
+    Update {
+        id: ReservationId,
+        terms: Terms,
+        within: Interval,
+    },
+    /// Changes the length or the containers of the stage that ends last. It keeps its start, and
+    /// only growth can be refused.
+    Resize {
+        id: ReservationId,
+        resize: Resize,
+    },
+    /// Hands back the rest of the gangs that run. Later gangs, stages and occurrences stay booked.
+    Release {
+        id: ReservationId,
+        reason: Option<Box<str>>,
+    },
+    /// Frees all that is still to come.
+    Cancel {
+        id: ReservationId,
+        reason: Option<Box<str>>,
+    },
+}
+
+/// All that a decision changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Outcome {
+    pub event: ReservationEvent,
+    /// The version that it replaces.
+    pub before: Option<Arc<Reservation>>,
+    pub reservation: Arc<Reservation>,
+    /// Whoever was moved, restored or admitted from the waitlist, in the order of recording.
+    pub repairs: Vec<Repair>,
+    /// How many of those are to be recorded before the reservation itself.
+    pub recorded_after: usize,
+}
+
+impl Ask {
+    /// For a booking that may lie anywhere in its window.
+    pub fn book(id: ReservationId, terms: Terms) -> Self {
+        Self::Book { id, terms, within: Interval::ALWAYS }
+    }
+}
+
+impl Plan {
+    /// With full effort, which may take some tenths of a second.
+    #[inline]
+    pub fn decide(&mut self, ask: Ask, moment: Moment) -> Result<Outcome, Rejection> {
+        self.change(moment.now, |plan| Decision::new(plan, moment).answer(ask))
+    }
+
+    /// What [`Self::decide`] would give, if that takes little work. If it is refused or takes more,
+    /// the plan stays as it was, and the caller goes on with [`Self::rehearse`].
+    pub fn decide_quickly(&mut self, ask: Ask, moment: Moment) -> Result<Option<Outcome>, Invalid> {
+        let mut has_given_up = false;
+        let answer = self.change(moment.now, |plan| {
+            let mut decision = Decision::quick(plan, moment);
+            let answer = decision.answer(ask);
+            has_given_up = decision.has_given_up();
+            answer
+        });
+        assert!(answer.is_err() || !has_given_up, "a decision that has given up changes nothing");
+        match answer {
+            Ok(outcome) => Ok(Some(outcome)),
+            Err(Rejection::Invalid(invalid)) if !has_given_up => Err(invalid),
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// What removing the plan does to its reservations, by id.
+    pub fn cancel_all(&self, reason: &str, now: Timestamp) -> Vec<Repair> {
+        let cancel = |before: &Arc<Reservation>| Repair {
+            event: ReservationEvent::Cancelled,
+            before: before.clone(),
+            reservation: Reservation { reason: Some(reason.into()), ..before.cancelled(now) }
+                .into(),
+            is_hit: true,
+        };
+        self.reservations().filter(|one| one.is_live(now)).map(cancel).collect()
+    }
+
+    /// What goes round every answer: the series are counted first, and afterwards the room that a
+    /// change has freed goes to those who lack some.
+    #[inline]
+    pub(super) fn change(
+        &mut self,
+        now: Timestamp,
+        answer: impl FnOnce(&mut Self) -> Result<Outcome, Rejection>,
+    ) -> Result<Outcome, Rejection> {
+        if self.series_due() <= now {
+            // Counting may change reservations, of which a rejection could not tell.
+            let unchanged = self.clone();
+            let earlier = self.count_series(now);
+            let mut outcome = self.change(now, answer).inspect_err(|_| *self = unchanged)?;
+            outcome.recorded_after += earlier.len();
+            outcome.repairs.splice(..0, earlier);
+            return Ok(outcome);
+        }
+        let mut outcome = answer(self)?;
+        if outcome.before.is_some() {
+            self.retries.no_later_than(now, now);
+            if self.retries.due() <= now {
+                outcome.repairs.extend(self.retry(now));
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+impl Decision<'_> {
+    #[inline]
+    pub(super) fn answer(&mut self, ask: Ask) -> Result<Outcome, Rejection> {
+        use ReservationEvent::{Booked, Cancelled, Released, Updated};
+
+        let (event, before, next) = match ask {
+            Ask::Book { id, terms, within } => {
+                (Booked, None, self.admit(terms, Cause::Booking { id, within })?)
+            }
+            Ask::Update { id, terms, within } => {
+                let old = self.live(id)?;
+                let next = self.admit(terms, Cause::Update { old: &old, within })?;
+                (Updated, Some(old), next)
+            }
+            Ask::Resize { id, resize } => {
+                let old = self.live(id)?;
+                let next = self.admit(self.resized(&old, resize)?, Cause::Resize { old: &old })?;
+                (Updated, Some(old), next)
+            }
+            Ask::Release { id, reason } => {
+                let old = self.live(id)?;
+                let next = Reservation { reason, ..self.release(&old)? };
+                (Released, Some(old), next)
+            }
+            Ask::Cancel { id, reason } => {
+                let old = self.live(id)?;
+                let next = Reservation { reason, ..self.cancel(&old) };
+                (Cancelled, Some(old), next)
+            }
+        };
+        Ok(self.conclude(event, before, next))
+    }
+
+    /// Keeps the version that was asked for, and those of all who made way for it.
+    #[inline]
+    pub(super) fn conclude(
+        &mut self,
+        event: ReservationEvent,
+        before: Option<Arc<Reservation>>,
+        next: Reservation,
+    ) -> Outcome {
+        let reservation = self.plan.keep(next, self.now);
+        self.seal();
+        let repairs = std::mem::take(&mut self.repairs);
+        // Others make way before a booking. A change may itself have freed the room that they get.
+        let recorded_after = if before.is_none() { repairs.len() } else { 0 };
+        Outcome { event, before, reservation, repairs, recorded_after }
+    }
+
+    fn live(&self, id: ReservationId) -> Result<Arc<Reservation>, Invalid> {
+        let found = self.reservation(id).filter(|found| found.is_live(self.now));
+        found.cloned().ok_or_else(|| Invalid::new("id", format!("reservation {id} is over")))
+    }
+}

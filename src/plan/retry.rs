@@ -1,0 +1,142 @@
+//! Trying again for those who lack room: first those at risk, and then those who wait.
+//!
+//! A round goes through all of them by rank. After a large outage they may be tens of thousands, so
+//! it is done in short stints, between which the plan takes bookings.
+
+use std::sync::Arc;
+
+use super::{
+    Plan,
+    agenda::{FIRST_RANK, Rank, rank, rank_after},
+    decision::{Decision, Moment, Repair},
+    repair::{Loss, WorkLimits},
+    resident::Resident,
+};
+use crate::model::{Duration, Interval, Placement, Reservation, Timestamp};
+
+/// The work after which a stint ends, and the time until the next.
+pub(super) const WORK_PER_STINT: usize = 30_000;
+const PAUSE: Duration = Duration::from_millis(25);
+/// The work after which a round no longer moves others. Every cancellation starts one.
+const MOST_WORK_ON_MOVES: usize = 20_000;
+/// Passing time alone can bring room, as the horizon and the policy's lead times move on.
+const RETRY_AFTER: Duration = Duration::MINUTE;
+
+#[derive(Debug, Clone)]
+pub(super) struct Retries {
+    next_round: Timestamp,
+    /// Where room has appeared since the last round began.
+    freed: Option<Interval>,
+    /// With the time of its next stint.
+    unfinished: Option<(Round, Timestamp)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Round {
+    freed: Option<Interval>,
+    next: Turn,
+}
+
+/// Whose turn it is in a round.
+#[derive(Debug, Clone, Copy)]
+enum Turn {
+    AtRisk(Rank),
+    Waiting(Rank),
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { next_round: Timestamp::MAX, freed: None, unfinished: None }
+    }
+}
+
+impl Retries {
+    #[inline]
+    pub fn due(&self) -> Timestamp {
+        self.unfinished.map_or(self.next_round, |(_, resumes_at)| resumes_at)
+    }
+
+    /// Whether anybody lacks room.
+    pub fn is_anyone_due(&self) -> bool {
+        self.due() < Timestamp::MAX
+    }
+
+    pub fn no_later_than(&mut self, due: Timestamp, now: Timestamp) {
+        self.next_round = self.next_round.min(due).min(now + RETRY_AFTER);
+    }
+
+    /// For when it is not known where room has appeared.
+    pub fn try_everyone(&mut self, now: Timestamp) {
+        self.freed = Some(Interval::ALWAYS);
+        self.no_later_than(now, now);
+    }
+
+    pub fn note_freed(&mut self, allocation: &[Placement]) {
+        if let Some(span) = Placement::span(allocation) {
+            self.freed = Some(self.freed.map_or(span, |freed| freed.hull(span)));
+        }
+    }
+
+    fn begin_round(&mut self) -> Round {
+        self.next_round = Timestamp::MAX;
+        Round { freed: self.freed.take(), next: Turn::AtRisk(FIRST_RANK) }
+    }
+}
+
+impl Plan {
+    /// One stint, of the unfinished round or else of a new one.
+    pub(super) fn retry(&mut self, now: Timestamp) -> Vec<Repair> {
+        let (Round { freed, next }, work_on_moves) = match self.retries.unfinished.take() {
+            Some((round, _)) => (round, 0),
+            None => (self.retries.begin_round(), MOST_WORK_ON_MOVES),
+        };
+        let mut decision = Decision::new(self, Moment::at(now));
+        let mut next = Some(next);
+        if let Some(Turn::AtRisk(first)) = next {
+            let rest = decision.restore(first, freed, work_on_moves);
+            next = Some(rest.map_or(Turn::Waiting(FIRST_RANK), Turn::AtRisk));
+        }
+        if let Some(Turn::Waiting(first)) = next {
+            next = decision.serve_waitlist(first, WORK_PER_STINT).map(Turn::Waiting);
+        }
+        decision.plan.retries.unfinished = next.map(|next| (Round { freed, next }, now + PAUSE));
+        decision.repairs
+    }
+}
+
+impl Decision<'_> {
+    /// Gives room to those at risk, from that rank on. Returns the rank that it did not get to.
+    fn restore(
+        &mut self,
+        first: Rank,
+        freed: Option<Interval>,
+        work_on_moves: usize,
+    ) -> Option<Rank> {
+        let limits = WorkLimits { moving_until: work_on_moves, bumping_until: 0 };
+        let mut next = self.agenda.at_risk(first).next().cloned();
+        while self.work < WORK_PER_STINT
+            && let Some(reservation) = next
+        {
+            self.work += 2;
+            self.house_in_turn(self.hopeful(&reservation, freed), Loss::Earlier, limits);
+            next = self.agenda.at_risk(rank_after(&reservation)).next().cloned();
+        }
+        self.end_repairs();
+        next.as_deref().map(rank)
+    }
+
+    /// What is at risk of a reservation and may now fit: because room has appeared in its window,
+    /// or because it has begun, so that less of it is left.
+    fn hopeful(&self, reservation: &Arc<Reservation>, freed: Option<Interval>) -> Vec<Resident> {
+        let scope = match freed {
+            Some(_) => Interval::ALWAYS.since(self.now),
+            None => Interval::starting(self.now, Duration::TICK),
+        };
+        let mut residents = self.residents_of(reservation, scope);
+        residents.retain(|one| {
+            let has_new_room = freed.is_some_and(|freed| freed.overlaps(one.terms.window()));
+            one.status.is_at_risk() && (has_new_room || one.span.start < self.now)
+        });
+        residents
+    }
+}
