@@ -8,15 +8,16 @@ pub mod audit;
 pub mod cli;
 pub mod client;
 pub mod delivery;
-pub mod engine;
 mod http;
 pub mod import;
 mod input;
 pub mod model;
 pub mod plan;
 pub mod replay;
+mod runtime;
 pub mod scheduler;
 pub mod server;
+pub mod service;
 pub mod store;
 mod targets;
 #[cfg(test)]

@@ -6,7 +6,7 @@ mod support;
 use std::{collections::BTreeMap, fs::File, io::Read, sync::Arc};
 
 use earmark::{
-    delivery::{Awaited, Settings, Snapshot},
+    delivery::{Awaited, Owed, Settings, Snapshot},
     model::{
         Duration, Groups, NodeName, PlanName, PlanSettings, PlanVersion, Request, Reservation,
         ReservationId, Resources, Timestamp, UserName,
@@ -111,11 +111,17 @@ impl Cluster {
         self.scheduler.advance(self.now);
         let now = self.now;
         self.plan().advance(now).into_iter().for_each(|repair| self.note(repair.reservation));
-        let due = self.snapshot.follow(&self.plans, self.now);
+        let plan = &self.plans[&PlanName::default()];
+        let posted =
+            self.snapshot.plans.get(&PlanName::default()).filter(|owed| owed.is_current(plan, now));
+        let owed = posted.cloned().unwrap_or_else(|| Owed::by(plan, now).into());
+        let due = plan.next_due().min(owed.capacity_until);
+        self.snapshot.post(&PlanName::default(), Some(owed));
+        let live_until = |id| plan.reservation(id).map_or(Timestamp::MIN, |one| one.live_until());
         self.scheduler.follow(
             &self.snapshot,
             self.followed.as_ref(),
-            &self.awaited.take_over(&self.plans, self.now),
+            &self.awaited.take_over(now, live_until),
         );
         self.followed = Some(self.snapshot.clone());
         loop {

@@ -1,9 +1,10 @@
 //! How long each route, command and reporting view takes as a plan grows.
 //!
-//! `cargo bench --bench wide [-- SIZE...]`
+//! `cargo bench --bench wide [-- SIZE...]`, or with `-- waits` only [how long bookings wait](waits).
 
 #[path = "../support/mod.rs"]
 mod support;
+mod waits;
 mod workload;
 
 use std::time::Instant;
@@ -15,6 +16,7 @@ use sqlx::Executor;
 use self::support::*;
 
 const ROUNDS: usize = 3;
+const NODES: usize = 1000;
 
 /// For each thing that is timed, its least milliseconds at each size.
 #[derive(Default)]
@@ -57,7 +59,8 @@ async fn routes(admin: &User, times: &mut Times) {
     };
     let series = with(request(2, 8000), json!({"recurrence": {"every": "1d", "count": 5}}));
     let moved = json!({"occurrence": hour(8048), "earliest_start": hour(8050)});
-    let (none, mut id) = (Value::Null, Value::Null);
+    let none = Value::Null;
+    let mut id = Value::Null;
     let mut calls = vec![
         ("POST /v1/offers", request(4, 2)),
         ("POST /v1/reservations (refused)", request(100, 2)),
@@ -110,7 +113,8 @@ async fn commands_and_views(server: &Server, times: &mut Times) {
     let mut sql = server.sql().await;
     let mut id = Value::Null;
     for line in include_str!("calls.txt").lines() {
-        let (name, text) = (format!("`{line}`"), filled(line, &id));
+        let name = format!("`{line}`");
+        let text = filled(line, &id);
         if let Some(arguments) = text.strip_prefix("earmark ") {
             let printed = times.of(&name, async { server.cli(arguments).ok() }).await;
             id = serde_json::from_str::<Value>(&printed).map_or(id, |shown| shown["id"].clone());
@@ -123,14 +127,39 @@ async fn commands_and_views(server: &Server, times: &mut Times) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|size| size.parse().ok()).collect();
-    let sizes = if given.is_empty() { vec![1000, 100_000, 1_000_000] } else { given };
+    let wants_waits = std::env::args().any(|word| word == "waits");
+    if !given.is_empty() {
+        as_a_plan_grows(&given).await;
+    } else if !wants_waits {
+        as_a_plan_grows(&[1000, 100_000, 1_000_000]).await;
+    }
+    if wants_waits || given.is_empty() {
+        waits::measure().await;
+    }
+}
+
+/// From the start of the program, so the embedded database's start is included.
+async fn restart(server: &mut Server, times: &mut Times) {
+    server.stop(Signal::TERM);
+    let began = Instant::now();
+    server.resume().await;
+    for (plan, name) in [("small", "a small plan beside it"), ("default", "the plan")] {
+        server.admin.book(workload::small_request(plan, 340)).await.is(201);
+        let name = format!("From a start until {name} takes a booking");
+        times.note(&name, began.elapsed().as_secs_f64() * 1000.0);
+    }
+}
+
+async fn as_a_plan_grows(sizes: &[usize]) {
     let mut server = Server::start_with(&["--no-worker", "--node-timeout", "1d"]).await;
-    let (admin, mut times, mut sent) = (server.admin.clone(), Times::default(), 0);
-    workload::set_up(&admin).await;
+    let admin = server.admin.clone();
+    let mut times = Times::default();
+    let mut sent = 0;
+    workload::set_up(&admin, NODES).await;
     for (column, size) in sizes.iter().copied().enumerate() {
         times.column = column;
         let began = Instant::now();
-        let accepted = workload::book(&admin, sent..size).await;
+        let accepted = workload::book(&admin, NODES, sent..size).await;
         times.note(
             "1,000 bookings from 64 clients",
             began.elapsed().as_secs_f64() * 1e6 / (size - sent) as f64,
@@ -143,8 +172,7 @@ async fn main() {
             commands_and_views(&server, &mut times).await;
         }
         times.of("`earmark audit`", async { server.cli("audit").ok() }).await;
-        server.stop(Signal::TERM);
-        times.of("Starting the server", server.resume()).await;
+        restart(&mut server, &mut times).await;
     }
     let cells = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     println!("| Milliseconds {}", cells(sizes.iter().map(ToString::to_string).collect()));

@@ -1,6 +1,6 @@
-//! A large site: 1,000 nodes with six resources, 200 users under quotas, and a nearly full plan.
+//! A large site: nodes with six resources, 200 users under quotas, and a nearly full plan.
 
-use earmark::model::Duration;
+use earmark::model::{Duration, Timestamp};
 use futures_util::{StreamExt, stream};
 use proptest::{
     prelude::RngExt,
@@ -13,9 +13,8 @@ use crate::support::{
     load::{Clients, call},
 };
 
-const NODES: usize = 1000;
-/// Between the windows of two requests. It books about 85% of the GPUs.
-const SPACING: Duration = Duration::SECOND.times(18);
+/// Between the windows of two requests, if there were one node. It books about 85% of the GPUs.
+const SPACING: Duration = Duration::HOUR.times(5);
 
 pub fn node() -> Value {
     json!({"capacity": {"cpu": 64, "memory": "512Gi", "gpu": 8, "disk": 4000, "network": 200, "seats": 16}})
@@ -26,18 +25,20 @@ pub fn plan() -> Value {
     json!({"follow": {}, "target": {"kind": "builtin"}, "quota": quota})
 }
 
-pub async fn set_up(admin: &User) {
+/// The plan `default` gets the nodes. Beside it there is a plan `small`.
+pub async fn set_up(admin: &User, nodes: usize) {
+    admin.put("/v1/plans/small", json!({"capacity": {"cpu": 1000}})).await.is(201);
     let register = async |n| drop(admin.put(&format!("/v1/nodes/n{n}"), node()).await.is(201));
-    stream::iter(0..NODES).for_each_concurrent(32, register).await;
+    stream::iter(0..nodes).for_each_concurrent(32, register).await;
     admin.put("/v1/plans/default", plan()).await.is(200);
     let has_all =
-        async || admin.get("/v1/plans/default").await.body["nodes"][NODES - 1].is_object();
+        async || admin.get("/v1/plans/default").await.body["nodes"][nodes - 1].is_object();
     crate::support::eventually("the plan has its nodes", async || has_all().await.then_some(()))
         .await;
 }
 
 /// One in ten has up to eight stages, three in ten are movable, and one in a thousand recurs.
-fn request(number: usize, random: &mut TestRng) -> Value {
+fn request(start: Timestamp, number: usize, random: &mut TestRng) -> Value {
     let count = if random.random_ratio(1, 10) { random.random_range(2..=8) } else { 1 };
     let stages = (0..count).map(|_| {
         let gpus = 1 << random.random_range(0..4);
@@ -48,7 +49,7 @@ fn request(number: usize, random: &mut TestRng) -> Value {
         let minutes = random.random_range(10..=300);
         json!({"resources": resources, "containers": random.random_range(1..=4), "duration": format!("{minutes}m")})
     });
-    let (stages, start) = (stages.collect::<Value>(), hour(0) + SPACING.times(number as i64));
+    let stages: Value = stages.collect();
     let mut request = json!({
         "owner": format!("u{}", random.random_range(0..200)), "name": format!("job {number}"),
         "earliest_start": start, "deadline": start + Duration::HOUR.times(15 + 5 * count),
@@ -63,10 +64,19 @@ fn request(number: usize, random: &mut TestRng) -> Value {
 }
 
 /// Sends the requests of these numbers, and returns how many were accepted.
-pub async fn book(admin: &User, numbers: std::ops::Range<usize>) -> usize {
+pub async fn book(admin: &User, nodes: usize, numbers: std::ops::Range<usize>) -> usize {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[numbers.start as u8; 32]);
-    let calls =
-        numbers.map(|number| call(admin, "POST", "/v1/reservations", request(number, &mut random)));
+    let calls = numbers.map(|number| {
+        let start =
+            hour(0) + Duration::from_millis(SPACING.millis() * number as i64 / nodes as i64);
+        call(admin, "POST", "/v1/reservations", request(start, number, &mut random))
+    });
     let answers = Clients::open(admin, 64).await.send(calls).await;
     answers.iter().filter(|answer| answer.is_success).count()
+}
+
+/// One core for ten minutes, on that day of the plan.
+pub fn small_request(plan: &str, day: i64) -> Value {
+    let stages = json!([{"resources": {"cpu": 1}, "duration": "10m"}]);
+    json!({"plan": plan, "stages": stages, "earliest_start": hour(24 * day), "deadline": hour(24 * day + 24)})
 }

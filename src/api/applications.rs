@@ -15,13 +15,13 @@ use super::{
     openapi::KeyHeader,
 };
 use crate::{
-    engine::{ApplicationChange, Conditions, Described, Engine},
     model::{
         Caller, Invalid,
         cluster::{ApplicationId, Ask},
         json_length,
     },
     scheduler::Wishes,
+    service::{ApplicationChange, Conditions, Described, Service},
     store::ApplicationFilter,
     wire::{
         Allocate, Allocated, Application, ApplicationPatch, ApplicationQuery, ApplicationRequest,
@@ -29,7 +29,7 @@ use crate::{
     },
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(submit, list_applications))
         .routes(routes!(get_application, amend_application, kill_application))
@@ -69,13 +69,14 @@ fn render(
 #[utoipa::path(post, path = "/v1/applications", tag = "applications", params(KeyHeader), request_body = ApplicationRequest,
     responses((status = CREATED, description = "Accepted", body = Application)))]
 async fn submit(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     conditions: Conditions,
     body: Body,
 ) -> Reply {
     let request: ApplicationRequest = body.parse()?;
-    let application = render(engine.submit(caller, request.into(), conditions.key).await?);
+    let application =
+        render(service.applications()?.submit(caller, request.into(), conditions.key).await?);
     let location = [(header::LOCATION, format!("/v1/applications/{}", application.id))];
     Ok((StatusCode::CREATED, location, Json(application)).into_response())
 }
@@ -86,7 +87,7 @@ async fn submit(
 #[utoipa::path(get, path = "/v1/applications", tag = "applications", params(ApplicationQuery),
     responses((status = OK, description = "One page", body = Page<Application>)))]
 async fn list_applications(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     Query(query): Query<ApplicationQuery>,
 ) -> Reply<Json<Page<Application>>> {
@@ -103,7 +104,7 @@ async fn list_applications(
         after,
         limit,
     };
-    let found = engine.applications(caller, &filter).await?;
+    let found = service.applications()?.list(caller, &filter).await?;
     Ok(Page::listing(found.map(render), |one| one.id))
 }
 
@@ -111,30 +112,27 @@ async fn list_applications(
 #[utoipa::path(get, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)),
     responses((status = OK, description = "As it is now", body = Application)))]
 async fn get_application(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
 ) -> Reply<Json<Application>> {
-    Ok(Json(render(engine.application(&caller, id.existing()?).await?)))
+    Ok(Json(render(service.applications()?.get(&caller, id.existing()?).await?)))
 }
 
 /// Move an application to another queue, or change its priority
 #[utoipa::path(patch, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)), request_body = ApplicationPatch,
     responses((status = OK, description = "Changed", body = Application)))]
 async fn amend_application(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     body: Body,
 ) -> Reply<Json<Application>> {
     let ApplicationPatch { queue, priority } = body.parse()?;
     Ok(Json(render(
-        engine
-            .change_application(
-                caller,
-                id.existing()?,
-                ApplicationChange::Amend { queue, priority },
-            )
+        service
+            .applications()?
+            .change(caller, id.existing()?, ApplicationChange::Amend { queue, priority })
             .await?,
     )))
 }
@@ -145,12 +143,12 @@ async fn amend_application(
 #[utoipa::path(delete, path = "/v1/applications/{id}", tag = "applications", params(("id" = ApplicationId, Path)),
     responses((status = OK, description = "Killed, or already over", body = Application)))]
 async fn kill_application(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
 ) -> Reply<Json<Application>> {
     Ok(Json(render(
-        engine.change_application(caller, id.existing()?, ApplicationChange::Kill).await?,
+        service.applications()?.change(caller, id.existing()?, ApplicationChange::Kill).await?,
     )))
 }
 
@@ -158,13 +156,14 @@ async fn kill_application(
 #[utoipa::path(get, path = "/v1/applications/{id}/containers", tag = "applications", params(("id" = ApplicationId, Path), Paging),
     responses((status = OK, description = "One page", body = Page<Container>)))]
 async fn list_containers(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     Query(paging): Query<Paging>,
 ) -> Reply<Json<Page<Container>>> {
     let (after, limit) = paging.bounds()?;
-    let found = engine.containers(&caller, id.existing()?, after, limit + 1).await?;
+    let found =
+        service.applications()?.containers(&caller, id.existing()?, after, limit + 1).await?;
     Ok(Page::of(found.iter().map(Container::from).collect(), limit, |one| one.id))
 }
 
@@ -174,12 +173,12 @@ async fn list_containers(
 #[utoipa::path(get, path = "/v1/applications/{id}/logs", tag = "applications", params(("id" = ApplicationId, Path), Follow),
     responses((status = OK, description = "What came after the cursor", body = Logs)))]
 async fn get_logs(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     Waiter(caller): Waiter,
     id: Named,
     Query(Follow { cursor, wait }): Query<Follow>,
 ) -> Reply<Json<Logs>> {
-    let printed = engine.output(&caller, id.existing()?, cursor, wait).await?;
+    let printed = service.applications()?.output(&caller, id.existing()?, cursor, wait).await?;
     Ok(Json(Logs {
         items: printed.chunks.convert(),
         cursor: printed.cursor,
@@ -193,7 +192,7 @@ async fn get_logs(
 #[utoipa::path(post, path = "/v1/applications/{id}/allocate", tag = "applications", params(("id" = ApplicationId, Path)), request_body = Allocate,
     responses((status = OK, description = "The news", body = Allocated)))]
 async fn allocate(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     driver: AsDriver,
     body: Body,
 ) -> Reply<Json<Allocated>> {
@@ -208,7 +207,8 @@ async fn allocate(
         _ => return Err(Invalid::new("each", "give `spec` and `each` together").into()),
     }
     let wishes = Wishes { sequence, asks, release, finish };
-    let answer = engine.allocate(&driver.token, driver.application, wishes, wait).await?;
+    let answer =
+        service.applications()?.allocate(&driver.token, driver.application, wishes, wait).await?;
     let containers = |list: &[_]| list.iter().map(Container::from).collect();
     Ok(Json(Allocated {
         next: sequence + 1,

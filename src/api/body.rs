@@ -16,8 +16,8 @@ use utoipa::ToSchema;
 
 use super::{Reply, limits::Visit};
 use crate::{
-    engine::Engine,
     input::json,
+    service::Service,
     wire::{Code, Problem},
 };
 
@@ -28,7 +28,7 @@ const MAX_COLLECTIONS: usize = 400_000;
 const MAX_VALUES: usize = 1_000_000;
 
 /// Cuts off a body that is too long. One that says so at the start is refused as an `Error`.
-pub fn limited<Error>(routes: Router<Engine>, longest: usize) -> Router<Engine>
+pub fn limited<Error>(routes: Router<Service>, longest: usize) -> Router<Service>
 where
     Error: From<Box<Problem>> + IntoResponse,
 {

@@ -13,12 +13,12 @@ use super::{
     extract::{Named, Query},
 };
 use crate::{
-    engine::Engine,
     model::{Calendar, CalendarQuery, Caller, PlanName, ReservationId, Usage},
+    service::Service,
     wire::{Items, Link},
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(get_calendar))
         .routes(routes!(get_usage))
@@ -31,23 +31,23 @@ pub fn routes() -> OpenApiRouter<Engine> {
 #[utoipa::path(get, path = "/v1/plans/{name}/calendar", tag = "plans", params(("name" = PlanName, Path), CalendarQuery),
     responses((status = OK, description = "Its load, and its main blocks", body = Calendar)))]
 async fn get_calendar(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
     Query(query): Query<CalendarQuery>,
 ) -> Reply<Json<Calendar>> {
-    Ok(Json(engine.calendar(caller, name.existing()?, query).await?))
+    Ok(Json(service.calendars()?.calendar(caller, name.existing()?, query).await?))
 }
 
 /// Compare what a reservation was promised with what it used
 #[utoipa::path(get, path = "/v1/reservations/{id}/usage", tag = "reservations", params(("id" = ReservationId, Path)),
     responses((status = OK, description = "In order of resource", body = Items<Usage>)))]
 async fn get_usage(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
 ) -> Reply<Json<Items<Usage>>> {
-    Ok(Json(Items { items: engine.usage(&caller, id.existing()?).await? }))
+    Ok(Json(Items { items: service.bookings()?.usage(&caller, id.existing()?).await? }))
 }
 
 /// Make a link that signs a browser in with this token
@@ -55,8 +55,8 @@ async fn get_usage(
 /// It works once, within five minutes.
 #[utoipa::path(post, path = "/v1/links", tag = "people",
     responses((status = CREATED, description = "Shown only here", body = Link)))]
-async fn create_link(State(engine): State<Engine>, _: Caller, headers: HeaderMap) -> Reply {
-    let link = engine.create_link(bearer(&headers)?).await?;
+async fn create_link(State(service): State<Service>, _: Caller, headers: HeaderMap) -> Reply {
+    let link = service.sign_ins()?.create_link(bearer(&headers)?).await?;
     let link = Json(Link { path: link.path(), expires_at: link.expires_at });
     Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], link).into_response())
 }

@@ -17,8 +17,8 @@ use super::{
     limits::{Holder, Visit},
 };
 use crate::{
-    engine::{Engine, Error},
     model::{Caller, NodeName, Role, cluster::ApplicationId},
+    service::{Error, Service},
     wire::{Code, Problem},
 };
 
@@ -26,8 +26,8 @@ use crate::{
 const PROXIED_STREAM: Duration = Duration::from_secs(600);
 
 /// Its error tells a client that nothing was done, so that any call may go to another server.
-pub fn check_ready(engine: &Engine) -> Reply<()> {
-    engine.readiness().map(drop).map_err(|why| Problem::new(Code::NotReady, why.to_string()))
+pub fn check_ready(service: &Service) -> Reply<()> {
+    service.readiness().map(drop).map_err(|why| Problem::new(Code::NotReady, why.to_string()))
 }
 
 pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
@@ -40,19 +40,19 @@ pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
 }
 
 /// The caller, and the token unless it was the proxy that vouched.
-async fn identify<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&'a str>)> {
-    check_ready(engine)?;
+async fn identify<'a>(parts: &'a Parts, service: &Service) -> Reply<(Caller, Option<&'a str>)> {
+    check_ready(service)?;
     if let Some(proxy) = Visit::of(parts).proxy()
-        && let Some(caller) = proxy.caller(parts, engine).await?
+        && let Some(caller) = proxy.caller(parts, service).await?
     {
         return Ok((caller, None));
     }
     let token = bearer(&parts.headers)?;
-    Ok((engine.authenticate(token)?, Some(token)))
+    Ok((service.authenticate(token)?, Some(token)))
 }
 
-async fn admit<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&'a str>)> {
-    let (caller, token) = identify(parts, engine).await?;
+async fn admit<'a>(parts: &'a Parts, service: &Service) -> Reply<(Caller, Option<&'a str>)> {
+    let (caller, token) = identify(parts, service).await?;
     if caller.role == Role::Node {
         let why = "a node's token is good only for that node's own calls";
         return Err(Error::Forbidden(why.into()).into());
@@ -61,11 +61,11 @@ async fn admit<'a>(parts: &'a Parts, engine: &Engine) -> Reply<(Caller, Option<&
     Ok((caller, token))
 }
 
-impl FromRequestParts<Engine> for Caller {
+impl FromRequestParts<Service> for Caller {
     type Rejection = Box<Problem>;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let (caller, _) = admit(parts, engine).await?;
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        let (caller, _) = admit(parts, service).await?;
         if parts.method.is_safe() {
             let visit = Visit::of(parts);
             visit.hold(visit.turn_to_read().await);
@@ -77,11 +77,11 @@ impl FromRequestParts<Engine> for Caller {
 /// The caller of a read that mostly waits, and so takes none of the user's turns to read.
 pub struct Waiter(pub Caller);
 
-impl FromRequestParts<Engine> for Waiter {
+impl FromRequestParts<Service> for Waiter {
     type Rejection = Box<Problem>;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        Ok(Self(admit(parts, engine).await?.0))
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        Ok(Self(admit(parts, service).await?.0))
     }
 }
 
@@ -93,11 +93,11 @@ pub struct Subscriber {
     visit: Arc<Visit>,
 }
 
-impl FromRequestParts<Engine> for Subscriber {
+impl FromRequestParts<Service> for Subscriber {
     type Rejection = Box<Problem>;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let (caller, token) = admit(parts, engine).await?;
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        let (caller, token) = admit(parts, service).await?;
         let visit = Visit::of(parts).clone();
         visit.open_stream()?;
         Ok(Self { caller, token: token.map(Into::into), since: Instant::now(), visit })
@@ -108,10 +108,10 @@ impl Subscriber {
     /// Waits for the user's turn to read. Returns `None` once the sign-in no longer holds.
     pub async fn next_read(
         &self,
-        engine: &Engine,
+        service: &Service,
     ) -> Option<(Caller, Option<OwnedSemaphorePermit>)> {
         let caller = match &self.token {
-            Some(token) => engine.authenticate(token).ok()?,
+            Some(token) => service.authenticate(token).ok()?,
             None => (self.since.elapsed() < PROXIED_STREAM).then(|| self.caller.clone())?,
         };
         Some((caller, self.visit.turn_to_read().await))
@@ -121,12 +121,12 @@ impl Subscriber {
 /// The node in the path, if the caller is that node or an administrator.
 pub struct AsNode(pub NodeName);
 
-impl FromRequestParts<Engine> for AsNode {
+impl FromRequestParts<Service> for AsNode {
     type Rejection = Box<Problem>;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        let (caller, _) = identify(parts, engine).await?;
-        let name: NodeName = Named::from_request_parts(parts, engine).await?.allowed("name")?;
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        let (caller, _) = identify(parts, service).await?;
+        let name: NodeName = Named::from_request_parts(parts, service).await?.allowed("name")?;
         if !caller.is_admin() && (caller.role, caller.user.as_str()) != (Role::Node, name.as_str())
         {
             return Err(Error::Forbidden(format!("this is not a token of node {name}")).into());
@@ -144,17 +144,17 @@ pub struct AsDriver {
     pub token: String,
 }
 
-impl FromRequestParts<Engine> for AsDriver {
+impl FromRequestParts<Service> for AsDriver {
     type Rejection = Box<Problem>;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        check_ready(engine)?;
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        check_ready(service)?;
         let token = bearer(&parts.headers)?.to_owned();
         if !token.starts_with("ed_") {
             return Err(Error::Unauthenticated("this call takes the token of a driver").into());
         }
-        let application = Named::from_request_parts(parts, engine).await?.existing()?;
-        let owner = engine.authenticate_driver(application, &token)?;
+        let application = Named::from_request_parts(parts, service).await?.existing()?;
+        let owner = service.tokens()?.authenticate_driver(application, &token)?;
         Visit::of(parts).admit_program(Holder::Drivers(owner));
         Ok(Self { application, token })
     }

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 
 use super::Reply;
 use crate::{
-    engine::Conditions,
     input::json,
     model::Invalid,
+    service::Conditions,
     wire::{Code, Problem},
 };
 

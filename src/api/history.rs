@@ -23,11 +23,11 @@ use super::{
     limits::Visit,
 };
 use crate::{
-    engine::Engine,
     model::{
         Caller, EventFilter, EventId, EventKind, Format, Invalid, ReportName, ReportQuery, Table,
         WebhookId, WebhookRequest,
     },
+    service::Service,
     store::Report,
     wire::{Convert, Event, EventQuery, Items, Page, Paging, Webhook},
 };
@@ -36,7 +36,7 @@ const EVENTS_PER_READ: u32 = 1000;
 /// Bounds the queries that each stream makes of a busy database.
 const BETWEEN_READS: Duration = Duration::from_millis(50);
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(list_events))
         .routes(routes!(stream_events))
@@ -58,14 +58,14 @@ fn split(query: EventQuery) -> Reply<(EventFilter, Paging)> {
 /// Oldest first: the caller's own, those of the plans that the caller may see, and those of nodes and queues.
 #[utoipa::path(get, path = "/v1/events", tag = "history", params(EventQuery), responses((status = OK, description = "One page", body = Page<Event>)))]
 async fn list_events(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     Query(query): Query<EventQuery>,
 ) -> Reply<Json<Page<Event>>> {
     let (filter, paging) = split(query)?;
     let (after, limit) = paging.bounds()?;
     let (events, _) =
-        engine.events(&caller, &filter, after.unwrap_or(EventId(0)), limit + 1).await?;
+        service.history()?.events(&caller, &filter, after.unwrap_or(EventId(0)), limit + 1).await?;
     Ok(Page::of(events.into_iter().map(Event::from).collect(), limit, |event| event.id))
 }
 
@@ -75,7 +75,7 @@ async fn list_events(
 #[utoipa::path(get, path = "/v1/events/stream", tag = "history", params(EventQuery, ("Last-Event-ID" = Option<String>, Header, nullable = false)),
     responses((status = OK, description = "A stream", content_type = "text/event-stream", body = String)))]
 async fn stream_events(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     subscriber: Subscriber,
     headers: HeaderMap,
     Query(query): Query<EventQuery>,
@@ -85,7 +85,7 @@ async fn stream_events(
         .get("last-event-id")
         .map(|id| String::from_utf8_lossy(id.as_bytes()).into())
         .or(paging.cursor);
-    let newest = engine.last_event()?;
+    let newest = service.history()?.last_event();
     let after = paging.bounds()?.0.unwrap_or(newest);
     if after > newest {
         let detail =
@@ -93,12 +93,13 @@ async fn stream_events(
         return Err(Invalid::new("cursor", detail).into());
     }
     let pages = stream::unfold(
-        (engine, filter, subscriber, after),
-        async |(engine, filter, subscriber, after)| {
-            engine.wait_for_event(after).await.ok()?;
-            let (caller, turn) = subscriber.next_read(&engine).await?;
+        (service, filter, subscriber, after),
+        async |(service, filter, subscriber, after)| {
+            let history = service.history().ok()?;
+            history.wait_for_event(after).await.ok()?;
+            let (caller, turn) = subscriber.next_read(&service).await?;
             let (events, reached) =
-                engine.events(&caller, &filter, after, EVENTS_PER_READ).await.ok()?;
+                history.events(&caller, &filter, after, EVENTS_PER_READ).await.ok()?;
             drop(turn);
             let pause = if events.len() < EVENTS_PER_READ as usize {
                 BETWEEN_READS
@@ -109,7 +110,7 @@ async fn stream_events(
                 sse::Event::default().id(event.id.to_string()).json_data(Event::from(event)).ok()
             });
             let then_pause = stream::once(tokio::time::sleep(pause)).filter_map(async |()| None);
-            Some((stream::iter(events).chain(then_pause), (engine, filter, subscriber, reached)))
+            Some((stream::iter(events).chain(then_pause), (service, filter, subscriber, reached)))
         },
     );
     // A client that is cut off before the first event still knows where to go on.
@@ -126,13 +127,13 @@ async fn stream_events(
 #[utoipa::path(get, path = "/v1/reports/{name}", tag = "history", params(("name" = inline(ReportName), Path), ReportQuery),
     responses((status = OK, description = "Its rows", content((Table = "application/json"), (String = "text/csv")))))]
 async fn get_report(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     Extension(visit): Extension<Arc<Visit>>,
     name: Named,
     Query(query): Query<ReportQuery>,
 ) -> Reply {
-    let report = engine.report(&caller, name.existing()?, &query).await?;
+    let report = service.history()?.report(&caller, name.existing()?, &query).await?;
     let (media_type, text) = match query.format {
         Some(Format::Csv) => ("text/csv; charset=utf-8", stream::iter(as_csv(report)).boxed()),
         _ => ("application/json", stream::iter(as_json(report)).boxed()),
@@ -165,37 +166,37 @@ fn as_json(report: Report) -> impl Iterator<Item = String> {
 #[utoipa::path(post, path = "/v1/webhooks", tag = "history", request_body = WebhookRequest,
     responses((status = CREATED, description = "With its secret, shown only here", body = Webhook)))]
 async fn add_webhook(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     body: Body,
 ) -> Reply<(StatusCode, Json<Webhook>)> {
-    Ok((StatusCode::CREATED, Json(engine.add_webhook(caller, body.parse()?).await?.into())))
+    Ok((StatusCode::CREATED, Json(service.webhooks()?.add(caller, body.parse()?).await?.into())))
 }
 
 /// List webhooks, and how far each has got
 #[utoipa::path(get, path = "/v1/webhooks", tag = "history", responses((status = OK, description = "Oldest first", body = Items<Webhook>)))]
 async fn list_webhooks(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
 ) -> Reply<Json<Items<Webhook>>> {
-    Ok(Json(Items { items: engine.webhooks(&caller).await?.convert() }))
+    Ok(Json(Items { items: service.webhooks()?.list(&caller).await?.convert() }))
 }
 
 /// Remove a webhook
 #[utoipa::path(delete, path = "/v1/webhooks/{id}", tag = "history", params(("id" = WebhookId, Path)), responses((status = NO_CONTENT, description = "Removed")))]
 async fn remove_webhook(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
 ) -> Reply<StatusCode> {
-    engine.remove_webhook(caller, id.existing()?).await?;
+    service.webhooks()?.remove(caller, id.existing()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Read the metrics, for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "history",
     responses((status = OK, description = "OpenMetrics text", content((String = "text/plain"), (String = "application/openmetrics-text")))))]
-async fn metrics(State(engine): State<Engine>, _: Caller, headers: HeaderMap) -> Reply {
+async fn metrics(State(service): State<Service>, _: Caller, headers: HeaderMap) -> Reply {
     let accepted =
         headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let media_type = if accepted.contains("text/plain") && !accepted.contains("openmetrics") {
@@ -203,5 +204,5 @@ async fn metrics(State(engine): State<Engine>, _: Caller, headers: HeaderMap) ->
     } else {
         "application/openmetrics-text; version=1.0.0; charset=utf-8"
     };
-    Ok(([(header::CONTENT_TYPE, media_type)], engine.metrics().await?).into_response())
+    Ok(([(header::CONTENT_TYPE, media_type)], service.metrics().await?).into_response())
 }

@@ -35,7 +35,7 @@ use super::{
     proxy::{Proxy, SECRET_HEADER},
 };
 use crate::{
-    engine::{Engine, Error},
+    service::{Error, Service},
     wire::{Code, Problem},
 };
 
@@ -50,7 +50,7 @@ const LOOKOUT: Duration = Duration::from_secs(1);
 pub type Stack = BoxCloneSyncService<Request, Response, Infallible>;
 
 /// The outermost layer comes first.
-pub fn stack(router: Router, engine: Engine, options: &Options) -> anyhow::Result<Stack> {
+pub fn stack(router: Router, service: Service, options: &Options) -> anyhow::Result<Stack> {
     let gate = Gate::new(Proxy::new(&options.proxy)?, options.user_rate).into();
     let secret_headers = [header::AUTHORIZATION, header::COOKIE, SECRET_HEADER];
     let log = TraceLayer::new_for_http().make_span_with(span).on_response(log_reply);
@@ -63,7 +63,7 @@ pub fn stack(router: Router, engine: Engine, options: &Options) -> anyhow::Resul
         .propagate_x_request_id()
         .map_request(compression::only_where_it_helps)
         .layer(compression::layer())
-        .layer(from_fn_with_state(Attendant { engine, gate }, attend))
+        .layer(from_fn_with_state(Attendant { service, gate }, attend))
         .service(always_answering(router, TIME_LIMIT));
     Ok(Stack::new(stack))
 }
@@ -117,7 +117,7 @@ fn log_reply<B>(response: &http::Response<B>, time: Duration, _: &Span) {
 
 #[derive(Clone)]
 struct Attendant {
-    engine: Engine,
+    service: Service,
     gate: Arc<Gate>,
 }
 
@@ -130,7 +130,7 @@ async fn attend(State(attendant): State<Attendant>, mut request: Request, next: 
         tokio::select! {
             biased;
             response = next.run(request) => response,
-            () = lost_the_lead(&attendant.engine) => {
+            () = lost_the_lead(&attendant.service) => {
                 given_up("this server lost the database or the lead")
             }
         }
@@ -144,9 +144,9 @@ async fn attend(State(attendant): State<Attendant>, mut request: Request, next: 
 }
 
 /// A read from a database that is cut off would itself never fail.
-async fn lost_the_lead(engine: &Engine) {
-    let Ok(tenure) = engine.readiness() else { return std::future::pending().await };
-    while engine.readiness().is_ok_and(|present| present == tenure) {
+async fn lost_the_lead(service: &Service) {
+    let Ok(tenure) = service.readiness() else { return std::future::pending().await };
+    while service.readiness().is_ok_and(|present| present == tenure) {
         tokio::time::sleep(LOOKOUT).await;
     }
 }

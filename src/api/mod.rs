@@ -1,4 +1,4 @@
-//! The REST interface. A handler parses, makes one call to the engine, and renders.
+//! The REST interface. A handler parses, makes one call to the service, and renders.
 
 mod applications;
 mod body;
@@ -41,7 +41,7 @@ pub use self::{
     listener::{Listener, serve},
 };
 use crate::{
-    engine::Engine,
+    service::Service,
     wire::{Code, Problem},
 };
 
@@ -60,7 +60,7 @@ pub struct Options {
 }
 
 /// Each route is registered once, for both the router and the OpenAPI document.
-fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
+fn routes() -> (Router<Service>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::Document::openapi())
         .merge(reservations::routes())
         .merge(plans::routes())
@@ -77,7 +77,7 @@ fn routes() -> (Router<Engine>, utoipa::openapi::OpenApi) {
     (router, document)
 }
 
-pub fn router(engine: Engine, options: &Options) -> Router {
+pub fn router(service: Service, options: &Options) -> Router {
     let (router, document) = routes();
     // Left to itself, the page would send the document's address to an outside validator.
     let page = SwaggerUi::new("/docs")
@@ -92,22 +92,22 @@ pub fn router(engine: Engine, options: &Options) -> Router {
         .method_not_allowed_fallback(async || {
             Problem::new(Code::MethodNotAllowed, "this path does not take that method")
         })
-        .with_state(engine)
+        .with_state(service)
 }
 
 /// Whether the process is sound
 #[utoipa::path(get, path = "/healthz", tag = "health", security(()),
     responses((status = OK, description = "It serves, stands by, or waits for its database", body = String)))]
-async fn health(State(engine): State<Engine>) -> Reply<&'static str> {
-    engine.health()?;
+async fn health(State(service): State<Service>) -> Reply<&'static str> {
+    service.health()?;
     Ok("ok\n")
 }
 
 /// Whether calls can be served
 #[utoipa::path(get, path = "/readyz", tag = "health", security(()),
     responses((status = OK, description = "This server leads", body = String)))]
-async fn readiness(State(engine): State<Engine>) -> Reply<&'static str> {
-    caller::check_ready(&engine)?;
+async fn readiness(State(service): State<Service>) -> Reply<&'static str> {
+    caller::check_ready(&service)?;
     Ok("ok\n")
 }
 

@@ -9,15 +9,15 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Json, Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
-    engine::{Engine, Manner},
     model::{Caller, Configuration, GroupName, TokenId, TokenRequest, UserName},
+    service::{Manner, Service},
     wire::{
         self, AccountRequest, Convert, Group, GroupRequest, Items, Mapping, NewToken, RevokedToken,
         Token,
     },
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(whoami))
         .routes(routes!(create_token, list_tokens))
@@ -37,8 +37,8 @@ async fn whoami(caller: Caller) -> Json<wire::Caller> {
 /// Make a token
 #[utoipa::path(post, path = "/v1/tokens", tag = "people", request_body = TokenRequest,
     responses((status = CREATED, description = "With its secret, shown only here", body = NewToken)))]
-async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) -> Reply {
-    let (details, token) = engine.create_token(caller, body.parse()?).await?;
+async fn create_token(State(service): State<Service>, caller: Caller, body: Body) -> Reply {
+    let (details, token) = service.tokens()?.create(caller, body.parse()?).await?;
     Ok((
         StatusCode::CREATED,
         [(header::CACHE_CONTROL, "no-store")],
@@ -51,28 +51,29 @@ async fn create_token(State(engine): State<Engine>, caller: Caller, body: Body) 
 ///
 /// Of those that have expired or were revoked, it has the newest 1,000.
 #[utoipa::path(get, path = "/v1/tokens", tag = "people", responses((status = OK, description = "Oldest first", body = Items<Token>)))]
-async fn list_tokens(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Token>>> {
-    Ok(Json(Items { items: engine.tokens(&caller).await?.convert() }))
+async fn list_tokens(State(service): State<Service>, caller: Caller) -> Reply<Json<Items<Token>>> {
+    Ok(Json(Items { items: service.tokens()?.list(&caller).await?.convert() }))
 }
 
 /// Revoke a token, and those that it made for the same user
 #[utoipa::path(delete, path = "/v1/tokens/{id}", tag = "people", params(("id" = TokenId, Path)),
     responses((status = OK, description = "Revoked", body = RevokedToken)))]
 async fn revoke_token(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
 ) -> Reply<Json<RevokedToken>> {
-    let (details, also_revoked) = engine.revoke_token(caller, id.existing()?).await?;
+    let (details, also_revoked) = service.tokens()?.revoke(caller, id.existing()?).await?;
     Ok(Json(RevokedToken { details: details.into(), also_revoked }))
 }
 
 /// List groups: all for an administrator, else those that the caller is in
 #[utoipa::path(get, path = "/v1/groups", tag = "people", responses((status = OK, description = "In order of name", body = Items<Group>)))]
-async fn list_groups(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Group>>> {
+async fn list_groups(State(service): State<Service>, caller: Caller) -> Reply<Json<Items<Group>>> {
     Ok(Json(
-        engine
-            .groups(&caller)?
+        service
+            .settings()?
+            .groups(&caller)
             .into_iter()
             .map(|(name, members)| Group { name, members })
             .collect(),
@@ -83,7 +84,7 @@ async fn list_groups(State(engine): State<Engine>, caller: Caller) -> Reply<Json
 #[utoipa::path(put, path = "/v1/groups/{name}", tag = "people", params(("name" = GroupName, Path)), request_body = GroupRequest,
     responses((status = OK, description = "Replaced", body = Group), (status = CREATED, description = "Added", body = Group)))]
 async fn set_group(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
     body: Body,
@@ -95,7 +96,7 @@ async fn set_group(
         ..Configuration::default()
     };
     let (status, _) =
-        apply_one(&engine, caller, configuration, Manner::default(), &format!("groups.{name}."))
+        apply_one(&service, caller, configuration, Manner::default(), &format!("groups.{name}."))
             .await?;
     Ok((status, Json(Group { name, members })))
 }
@@ -104,24 +105,24 @@ async fn set_group(
 #[utoipa::path(delete, path = "/v1/groups/{name}", tag = "people", params(("name" = GroupName, Path)),
     responses((status = NO_CONTENT, description = "Removed")))]
 async fn remove_group(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
 ) -> Reply<StatusCode> {
-    engine.remove_group(caller, name.existing()?).await?;
+    service.settings()?.remove_group(caller, name.existing()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// List Unix accounts: everyone's for an administrator, else the caller's
 #[utoipa::path(get, path = "/v1/accounts", tag = "people", responses((status = OK, description = "In order of user", body = Items<Mapping>)))]
 async fn list_accounts(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
 ) -> Reply<Json<Items<Mapping>>> {
     Ok(Json(
-        engine
-            .accounts(caller)
-            .await?
+        service
+            .accounts()?
+            .list(&caller)
             .into_iter()
             .map(|(user, account)| Mapping { user, account })
             .collect(),
@@ -132,14 +133,14 @@ async fn list_accounts(
 #[utoipa::path(put, path = "/v1/accounts/{user}", tag = "people", params(("user" = UserName, Path)), request_body = AccountRequest,
     responses((status = OK, description = "Set", body = Mapping)))]
 async fn set_account(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     user: Named,
     body: Body,
 ) -> Reply<Json<Mapping>> {
     let user: UserName = user.allowed("user")?;
     let AccountRequest { account } = body.parse_ignoring(&["user"])?;
-    engine.set_account(caller, user.clone(), Some(account.clone())).await?;
+    service.accounts()?.set(caller, user.clone(), Some(account.clone())).await?;
     Ok(Json(Mapping { user, account }))
 }
 
@@ -147,10 +148,10 @@ async fn set_account(
 #[utoipa::path(delete, path = "/v1/accounts/{user}", tag = "people", params(("user" = UserName, Path)),
     responses((status = NO_CONTENT, description = "Removed")))]
 async fn remove_account(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     user: Named,
 ) -> Reply<StatusCode> {
-    engine.set_account(caller, user.existing()?, None).await?;
+    service.accounts()?.set(caller, user.existing()?, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -11,15 +11,15 @@ use super::{
     versioned,
 };
 use crate::{
-    engine::{self, Conditions, Engine, Error, Manner},
     model::{Caller, Configuration, Duration, Interval, Outcome, PlanName},
+    service::{self, Conditions, Error, Manner, Service},
     wire::{
         self, Applied, ApplyOptions, Availability, Convert, Force, Items, Plan, PlanSettings,
         Reservation, TargetHealth, TimeRange,
     },
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(list_plans))
         .routes(routes!(get_plan, set_plan, remove_plan))
@@ -31,15 +31,15 @@ pub fn routes() -> OpenApiRouter<Engine> {
 /// List the plans that the caller may see or book in
 #[utoipa::path(get, path = "/v1/plans", tag = "plans",
     responses((status = OK, description = "In order of name", body = Items<Plan>)))]
-async fn list_plans(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Plan>>> {
-    Ok(Json(engine.plans(&caller)?.into_iter().map(Plan::from).collect()))
+async fn list_plans(State(service): State<Service>, caller: Caller) -> Reply<Json<Items<Plan>>> {
+    Ok(Json(service.settings()?.plans(&caller).into_iter().map(Plan::from).collect()))
 }
 
 /// Read a plan
 #[utoipa::path(get, path = "/v1/plans/{name}", tag = "plans", params(("name" = PlanName, Path)),
     responses((status = OK, description = "Its current settings", body = Plan)))]
-async fn get_plan(State(engine): State<Engine>, caller: Caller, name: Named) -> Reply {
-    let plan = engine.plan_settings(&caller, &name.existing()?)?;
+async fn get_plan(State(service): State<Service>, caller: Caller, name: Named) -> Reply {
+    let plan = service.settings()?.plan(&caller, &name.existing()?)?;
     Ok(versioned(StatusCode::OK, plan.version, Plan::from(plan)))
 }
 
@@ -51,7 +51,7 @@ async fn get_plan(State(engine): State<Engine>, caller: Caller, name: Named) -> 
     params(("name" = PlanName, Path), Force, IfMatchHeader), request_body = PlanSettings,
     responses((status = OK, description = "Replaced", body = Plan), (status = CREATED, description = "Added", body = Plan)))]
 async fn set_plan(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
     Query(Force { force }): Query<Force>,
@@ -64,25 +64,26 @@ async fn set_plan(
     let configuration = Configuration { plans, ..Configuration::default() };
     let manner = Manner { force, version, ..Manner::default() };
     let (status, mut applied) =
-        apply_one(&engine, caller, configuration, manner, &format!("plans.{name}.")).await?;
+        apply_one(&service, caller, configuration, manner, &format!("plans.{name}.")).await?;
     let plan = applied.plans.remove(0);
     Ok(versioned(status, plan.version, Plan::from(plan)))
 }
 
 /// Applies a configuration of one thing, whose fields the caller knows without their `prefix`.
 pub async fn apply_one(
-    engine: &Engine,
+    service: &Service,
     caller: Caller,
     configuration: Configuration,
     manner: Manner,
     prefix: &str,
-) -> Reply<(StatusCode, engine::Applied)> {
-    let applied = engine.apply(caller, configuration, manner).await.map_err(|mut error| {
-        if let Error::Invalid(invalid) = &mut error {
-            invalid.field = invalid.field.trim_start_matches(prefix).into();
-        }
-        error
-    })?;
+) -> Reply<(StatusCode, service::Applied)> {
+    let applied =
+        service.settings()?.apply(caller, configuration, manner).await.map_err(|mut error| {
+            if let Error::Invalid(invalid) = &mut error {
+                invalid.field = invalid.field.trim_start_matches(prefix).into();
+            }
+            error
+        })?;
     let is_new = applied.effects[0].outcome == Outcome::Created;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, applied))
 }
@@ -94,29 +95,33 @@ pub async fn apply_one(
     params(("name" = PlanName, Path), Force, IfMatchHeader),
     responses((status = OK, description = "The plan as it last was", body = Plan)))]
 async fn remove_plan(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
     Query(Force { force }): Query<Force>,
     Conditions { version, .. }: Conditions,
 ) -> Reply<Json<Plan>> {
     let manner = Manner { force, version, ..Manner::default() };
-    Ok(Json(engine.remove_plan(caller, name.existing()?, manner).await?.into()))
+    Ok(Json(service.settings()?.remove_plan(caller, name.existing()?, manner).await?.into()))
 }
 
 /// Read a plan's capacity and load over time
 #[utoipa::path(get, path = "/v1/plans/{name}/availability", tag = "plans", params(("name" = PlanName, Path), TimeRange),
     responses((status = OK, description = "Steps that cover the interval", body = Items<Availability>)))]
 async fn get_availability(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
     Query(range): Query<TimeRange>,
 ) -> Reply<Json<Items<Availability>>> {
-    let from = range.from.unwrap_or_else(|| engine.now());
+    let from = range.from.unwrap_or_else(|| service.now());
     let interval = Interval::new(from, range.to.unwrap_or(from + Duration::DAY.times(7)));
-    let steps =
-        engine.availability(&caller, name.existing()?, interval).await?.into_iter().map(|step| {
+    let steps = service
+        .calendars()?
+        .availability(&caller, name.existing()?, interval)
+        .await?
+        .into_iter()
+        .map(|step| {
             let mut reserved = step.capacity.clone();
             reserved -= &step.free;
             let Interval { start, end } = step.interval;
@@ -129,11 +134,11 @@ async fn get_availability(
 #[utoipa::path(get, path = "/v1/plans/{name}/target", tag = "plans", params(("name" = PlanName, Path)),
     responses((status = OK, description = "As of the follower's last pass", body = TargetHealth)))]
 async fn get_target(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     name: Named,
 ) -> Reply<Json<TargetHealth>> {
-    Ok(Json(engine.target_health(caller, name.existing()?).await?.into()))
+    Ok(Json(service.targets()?.health(caller, name.existing()?).await?.into()))
 }
 
 /// Add or replace groups, queues and plans in one step
@@ -143,15 +148,18 @@ async fn get_target(
 #[utoipa::path(post, path = "/v1/apply", tag = "plans", params(ApplyOptions), request_body = wire::Configuration,
     responses((status = OK, description = "What changed, or would", body = Applied)))]
 async fn apply(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
     body: Body,
 ) -> Reply<Json<Applied>> {
     let manner = Manner { dry_run, force, version: None, is_from_file: true };
-    let applied = engine.apply(caller, body.parse::<wire::Configuration>()?.into(), manner).await?;
+    let applied = service
+        .settings()?
+        .apply(caller, body.parse::<wire::Configuration>()?.into(), manner)
+        .await?;
     let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
-    let hit = hit.map(|repair| Reservation::of(&repair.reservation, engine.now())).collect();
-    let cleared = engine.cleared_by(applied.withdrawals).await?.convert();
+    let hit = hit.map(|repair| Reservation::of(&repair.reservation, service.now())).collect();
+    let cleared = service.nodes()?.cleared_by(applied.withdrawals).await?.convert();
     Ok(Json(Applied { items: applied.effects, hit, cleared }))
 }

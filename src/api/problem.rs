@@ -7,9 +7,9 @@ use axum::{
 
 use super::Json;
 use crate::{
-    engine::{Conflict, Error},
     model::{Invalid, RefusalCode, Request},
     plan,
+    service::{Conflict, Error},
     wire::{Code, Convert, Offer, Offers, Problem, Refusal, placements},
 };
 

@@ -9,9 +9,9 @@ use axum::http::{HeaderName, request::Parts};
 
 use super::Reply;
 use crate::{
-    engine::{Engine, Error},
     http::may_be_forged,
     model::{Caller, Duration, Role, TokenHash, UserName},
+    service::{Error, Service},
 };
 
 pub const SECRET_HEADER: HeaderName = HeaderName::from_static("earmark-proxy-secret");
@@ -70,7 +70,7 @@ impl Proxy {
     }
 
     /// `None` if the call did not come through the proxy, or names no user.
-    pub async fn caller(&self, parts: &Parts, engine: &Engine) -> Reply<Option<Caller>> {
+    pub async fn caller(&self, parts: &Parts, service: &Service) -> Reply<Option<Caller>> {
         let values = |name: &str| {
             let all = parts.headers.get_all(name).into_iter().filter(|value| !value.is_empty());
             all.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>()
@@ -109,9 +109,9 @@ impl Proxy {
             if groups.clone().any(|group| Some(group) == admin_group) {
                 role = Role::Admin;
             }
-            engine.adopt_groups(&user, groups.map(as_group_name).collect()).await?;
+            service.settings()?.adopt_groups(&user, groups.map(as_group_name).collect()).await?;
         }
-        Ok(Some(Caller { user, role, expires_at: Some(engine.now() + LIFETIME), token: None }))
+        Ok(Some(Caller { user, role, expires_at: Some(service.now() + LIFETIME), token: None }))
     }
 }
 

@@ -5,13 +5,13 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Json, Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
-    engine::{Engine, Error, Manner},
     model::{Caller, Configuration, QueuePath},
     scheduler::QueueView,
+    service::{Error, Manner, Service},
     wire::{Items, Queue, QueueSettings},
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new().routes(routes!(list_queues)).routes(routes!(
         get_queue,
         set_queue,
@@ -43,8 +43,8 @@ fn render((path, queue): (QueuePath, QueueView)) -> Queue {
     }
 }
 
-async fn find(engine: &Engine, caller: &Caller, path: QueuePath) -> Reply<Json<Queue>> {
-    let found = engine.queues(caller).await?.remove_entry(&path);
+async fn find(service: &Service, caller: &Caller, path: QueuePath) -> Reply<Json<Queue>> {
+    let found = service.queues()?.tree(caller).await?.remove_entry(&path);
     Ok(Json(render(found.ok_or_else(|| Error::not_found("queue", path))?)))
 }
 
@@ -53,26 +53,26 @@ async fn find(engine: &Engine, caller: &Caller, path: QueuePath) -> Reply<Json<Q
 /// A plan has a leaf for each active reservation, and a `default` leaf with the rest.
 #[utoipa::path(get, path = "/v1/queues", tag = "queues",
     responses((status = OK, description = "Each queue before those below it", body = Items<Queue>)))]
-async fn list_queues(State(engine): State<Engine>, caller: Caller) -> Reply<Json<Items<Queue>>> {
-    Ok(Json(engine.queues(&caller).await?.into_iter().map(render).collect()))
+async fn list_queues(State(service): State<Service>, caller: Caller) -> Reply<Json<Items<Queue>>> {
+    Ok(Json(service.queues()?.tree(&caller).await?.into_iter().map(render).collect()))
 }
 
 /// Read a queue
 #[utoipa::path(get, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)),
     responses((status = OK, description = "As it is now", body = Queue)))]
 async fn get_queue(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     path: Named,
 ) -> Reply<Json<Queue>> {
-    find(&engine, &caller, path.existing()?).await
+    find(&service, &caller, path.existing()?).await
 }
 
 /// Add or resize a queue
 #[utoipa::path(put, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)), request_body = QueueSettings,
     responses((status = OK, description = "Replaced", body = Queue), (status = CREATED, description = "Added", body = Queue)))]
 async fn set_queue(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     path: Named,
     body: Body,
@@ -82,24 +82,24 @@ async fn set_queue(
     let queues = [(path.clone(), settings.into())].into();
     let configuration = Configuration { queues, ..Configuration::default() };
     let (status, _) = apply_one(
-        &engine,
+        &service,
         caller.clone(),
         configuration,
         Manner::default(),
         &format!("queues.{path}."),
     )
     .await?;
-    Ok((status, find(&engine, &caller, path).await?))
+    Ok((status, find(&service, &caller, path).await?))
 }
 
 /// Remove a queue that holds nothing
 #[utoipa::path(delete, path = "/v1/queues/{path}", tag = "queues", params(("path" = QueuePath, Path)),
     responses((status = NO_CONTENT, description = "Removed")))]
 async fn remove_queue(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     path: Named,
 ) -> Reply<StatusCode> {
-    engine.remove_queue(caller, path.existing()?).await?;
+    service.settings()?.remove_queue(caller, path.existing()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

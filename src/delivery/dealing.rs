@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use super::totals;
 use crate::{
     model::{
-        LabelName, NodeName, NodeSettings, PlanName, PlanSettings, Resources, TargetKind,
-        Timestamp, has_labels,
+        LabelName, NodeName, NodeSettings, PlanName, PlanSettings, PlanVersion, Resources,
+        TargetKind, Timestamp, has_labels,
     },
     plan::{Plan, Running},
 };
@@ -34,6 +34,14 @@ impl From<Vec<NodeSettings>> for Nodes {
 }
 
 impl Nodes {
+    /// What the plans have of a target, for one that has not been heard from.
+    pub fn as_dealt(target: TargetKind, plans: &BTreeMap<PlanName, PlanVersion>) -> Self {
+        let own = plans.values().filter(|plan| plan.settings.target.kind() == target);
+        let mut nodes: Vec<_> = own.flat_map(|plan| &plan.settings.nodes).cloned().collect();
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        nodes.into()
+    }
+
     pub fn get(&self, name: &NodeName) -> Option<&NodeSettings> {
         let found = self.all.binary_search_by(|node| node.name.cmp(name));
         Some(&self.all[found.ok()?])
@@ -47,7 +55,10 @@ pub struct Dealer<'a> {
     pub nodes: &'a Nodes,
     pub running: &'a Running,
     /// The plans as they were until now.
-    pub current: &'a BTreeMap<PlanName, Plan>,
+    pub current: &'a BTreeMap<PlanName, PlanVersion>,
+    /// What is booked in them, if any plan [weighs that](weighs_bookings). One that is missing
+    /// counts as full.
+    pub booked: &'a BTreeMap<PlanName, Plan>,
     pub now: Timestamp,
 }
 
@@ -124,7 +135,7 @@ impl Dealer<'_> {
     /// Maintenance belongs to a node, and comes with it from the plan that had it until now.
     fn bring_maintenance(&self, name: &PlanName, plan: &mut Arc<PlanSettings>) {
         let others = self.current.iter().filter(|(other, _)| *other != name);
-        let others = others.map(|(_, other)| other.version().settings.as_stated());
+        let others = others.map(|(_, other)| other.settings.as_stated());
         let others = others.filter(|other| other.target.kind() == self.target);
         for change in others.flat_map(|other| &other.capacity_changes) {
             let Some(node) = change.node.as_ref().and_then(|node| plan.node(node)) else {
@@ -151,13 +162,15 @@ impl Dealer<'_> {
         unserved: impl Fn(&PlanName) -> bool,
     ) -> Vec<NodeSettings> {
         let mut nodes = left.to_vec();
-        let had = self.current.get(name).and_then(|had| had.settings().stated.as_ref());
+        let had = self.current.get(name).and_then(|had| had.settings.stated.as_ref());
         if had.is_some_and(|had| had.capacity == plan.capacity) {
             let others = self.current.iter().filter(|(other, _)| *other != name && unserved(other));
-            for (_, other) in others {
+            for (_, other) in
+                others.filter(|(_, other)| other.settings.target.kind() == self.target)
+            {
                 for node in &mut nodes {
-                    let promised = other.most_promised_on(&node.name, self.now);
-                    node.capacity.add_times(&node.capacity.at_most(&promised), -1);
+                    let promised = self.most_promised(other, &node.name);
+                    node.capacity -= &node.capacity.at_most(&promised);
                 }
             }
         }
@@ -169,6 +182,13 @@ impl Dealer<'_> {
         share
     }
 
+    fn most_promised(&self, plan: &PlanVersion, node: &NodeName) -> Resources {
+        match self.booked.get(&plan.name) {
+            Some(booked) => booked.most_promised_on(node, self.now),
+            None => plan.settings.node(node).map(|node| node.capacity.clone()).unwrap_or_default(),
+        }
+    }
+
     /// What a total has had until now, if that is what it needs and is still there.
     fn standing_share(
         &self,
@@ -176,7 +196,7 @@ impl Dealer<'_> {
         plan: &PlanSettings,
         left: &[NodeSettings],
     ) -> Option<Vec<NodeSettings>> {
-        let had = self.current.get(name)?.settings();
+        let had = &self.current.get(name)?.settings;
         if plan.capacity.is_none() || had.nominal() != totals::need(plan, self.now) {
             return None;
         }
@@ -191,12 +211,13 @@ impl Dealer<'_> {
     /// First the nodes that the plan has or works on. Then the largest, so that a total is not
     /// split needlessly, and of those last the ones with others' open slots.
     fn put_best_first(&self, name: &PlanName, need: &Resources, nodes: &mut [NodeSettings]) {
-        let own = self.current.get(name);
-        let had = own.iter().flat_map(|plan| &plan.settings().nodes).map(|node| &node.name);
+        let had = self.current.get(name).into_iter().flat_map(|plan| &plan.settings.nodes);
+        let had = had.map(|node| &node.name);
+        let own = self.booked.get(name);
         let is_own = |id| own.is_some_and(|plan| plan.reservation(id).is_some());
         let at_work = self.running.iter().filter(|(_, ids)| ids.iter().copied().any(is_own));
         let familiar: BTreeSet<_> = had.chain(at_work.map(|(node, _)| node)).collect();
-        let near = self.current.values().flat_map(Plan::near);
+        let near = self.booked.values().flat_map(Plan::near);
         let busy: BTreeSet<_> =
             near.flat_map(|one| &one.allocation).filter_map(|one| one.node.as_ref()).collect();
         nodes.sort_by_cached_key(|node| {
@@ -240,6 +261,11 @@ fn take(share: &[NodeSettings], left: &mut [NodeSettings]) {
         let taken = node.capacity.at_most(&part.capacity);
         node.capacity.add_times(&taken, -1);
     }
+}
+
+/// Whether its nodes are chosen by what the plans have booked: those of a total are.
+pub fn weighs_bookings(plan: &PlanSettings) -> bool {
+    plan.capacity.is_some() && plan.target.delivers()
 }
 
 /// When time alone next calls for a new deal: as capacity to come is due, and when it ends.

@@ -180,6 +180,15 @@ impl Reservation {
         }
     }
 
+    /// When it ceases to be live, unless it gets a new version.
+    pub fn live_until(&self) -> Timestamp {
+        match self.status {
+            Status::Waiting => Timestamp::MAX,
+            Status::Granted | Status::AtRisk => self.span.end,
+            Status::Withdrawn | Status::Cancelled | Status::Released => Timestamp::MIN,
+        }
+    }
+
     /// Whether it is running, still to come or waiting.
     pub fn is_live(&self, now: Timestamp) -> bool {
         !matches!(self.state(now), State::Ended | State::Cancelled)

@@ -16,6 +16,12 @@ impl Versions {
     }
 }
 
+impl From<u32> for Versions {
+    fn from(only: u32) -> Self {
+        Self([Some(only); MOST_TAGS])
+    }
+}
+
 /// Reads `"3", W/"4"`. A tag that is none of ours matches no version.
 impl FromStr for Versions {
     type Err = ParseError;

@@ -48,7 +48,7 @@ mod update;
 mod vacancy;
 mod waitlist;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use self::{
     agenda::Agenda, decision::Decision, demand::Columns, grid::Grid, pool::Pool, quota::Quotas,
@@ -65,8 +65,7 @@ pub use self::{
     reshaping::Reshaping,
 };
 use crate::model::{
-    Duration, Groups, PlanName, PlanSettings, PlanVersion, Reservation, ReservationId, Resources,
-    Timestamp,
+    Duration, Groups, PlanSettings, PlanVersion, Reservation, ReservationId, Resources, Timestamp,
 };
 
 /// How many reservations leave before the timelines drop their past, which touches every node.
@@ -208,12 +207,4 @@ impl Plan {
             self.quotas.forget_before(self.remembered(now).start);
         }
     }
-}
-
-/// A reservation, and that one of the plans which has it.
-pub fn find(
-    plans: &BTreeMap<PlanName, Plan>,
-    id: ReservationId,
-) -> Option<(&Plan, &Arc<Reservation>)> {
-    plans.values().find_map(|plan| Some((plan, plan.reservation(id)?)))
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::engine::new_secret;
+use crate::service::new_secret;
 
 /// Shorter than this, a token that someone typed into the file could be guessed.
 const SHORTEST_TOKEN: usize = 32;

@@ -12,8 +12,8 @@ use tokio::{
 
 use super::DataDir;
 use crate::{
-    engine::{Engine, Error},
     model::{Caller, NodeName, Role, TokenRequest, cluster::NodeSpec},
+    service::{Error, Service},
     worker::Machine,
 };
 
@@ -37,12 +37,12 @@ impl LocalWorker {
     }
 
     /// Makes the node known, so that its room can be booked at once, and returns its token.
-    pub async fn enrol(&self, engine: &Engine) -> Result<String> {
-        if let Err(Error::NotFound(_)) = engine.node(self.name.clone()).await {
-            engine.register(self.name.clone(), self.spec.clone()).await?;
+    pub async fn enrol(&self, service: &Service) -> Result<String> {
+        if let Err(Error::NotFound(_)) = service.nodes()?.get(self.name.clone()).await {
+            service.nodes()?.register(self.name.clone(), self.spec.clone()).await?;
         }
         let is_good = |token: &String| {
-            engine
+            service
                 .authenticate(token)
                 .is_ok_and(|caller| caller.user.as_str() == self.name.as_str())
         };
@@ -51,8 +51,9 @@ impl LocalWorker {
         }
         let user = Some(self.name.as_str().parse()?);
         let name = "the server's own worker".parse().ok();
-        let (_, token) = engine
-            .create_token(
+        let (_, token) = service
+            .tokens()?
+            .create(
                 Caller::SERVER,
                 TokenRequest { user, role: Role::Node, name, ..TokenRequest::default() },
             )
@@ -64,13 +65,13 @@ impl LocalWorker {
     /// Starts it once this server leads, and again whenever it ends, until `stop`.
     pub async fn keep_running(
         &self,
-        engine: &Engine,
+        service: &Service,
         url: &str,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         tokio::pin!(stop);
         loop {
-            if let Ok(token) = self.enrol(engine).await {
+            if let Ok(token) = self.enrol(service).await {
                 let mut worker = self.start(url, &token)?;
                 tokio::select! {
                     _ = worker.wait() => tracing::warn!("this machine's worker stopped, and is started again"),

@@ -1,4 +1,4 @@
-//! Puts the parts together: the data folder, the database, the engine and the listener.
+//! Puts the parts together: the data folder, the database, the service and the listener.
 
 mod data_dir;
 mod database;
@@ -19,8 +19,8 @@ pub use self::{
 use self::{local_worker::LocalWorker, network::Listening};
 use crate::{
     api,
-    engine::{Bootstrap, Engine},
     model::{self, Labels, PlanSettings, Target, TokenHash},
+    service::{Bootstrap, Service},
     web,
     worker::Machine,
 };
@@ -87,12 +87,12 @@ async fn serve_from(
     };
     let bootstrap =
         Bootstrap { admin_token: TokenHash::of(&data_dir.ensure_admin_token()?), default_plan };
-    let (engine, running) =
-        Engine::start(database.store(), bootstrap, options.node_timeout).await?;
-    let router = web::around(api::router(engine.clone(), &options.api), engine.clone());
-    let stack = api::stack(router, engine.clone(), &options.api)?;
+    let (service, running) =
+        Service::start(database.store(), bootstrap, options.node_timeout).await?;
+    let router = web::around(api::router(service.clone(), &options.api), service.clone());
+    let stack = api::stack(router, service.clone(), &options.api)?;
     match &worker {
-        Some(worker) if engine.readiness().is_ok() => drop(worker.enrol(&engine).await?),
+        Some(worker) if service.readiness().is_ok() => drop(worker.enrol(&service).await?),
         Some(_) if options.network.peers.is_empty() => tracing::warn!(
             "without --peers, this machine's worker cannot follow the lead to another server"
         ),
@@ -106,13 +106,13 @@ async fn serve_from(
     tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
     tracing::info!("`earmark open` prints a link that signs you in to the calendar");
     let page = if public_url.starts_with("https:") { &public_url } else { &local_url };
-    web::print_link(&engine, page, &data_dir.ensure_admin_token()?).await;
+    web::print_link(&service, page, &data_dir.ensure_admin_token()?).await;
 
     // The worker stops first, while it can still tell the server so.
     let (close, closed) = tokio::sync::oneshot::channel::<()>();
     let working = async {
         match &worker {
-            Some(worker) => worker.keep_running(&engine, &url, stop).await?,
+            Some(worker) => worker.keep_running(&service, &url, stop).await?,
             None => stop.await,
         }
         drop(close);
@@ -120,7 +120,7 @@ async fn serve_from(
         anyhow::Ok(())
     };
     tokio::select! {
-        () = api::serve(listeners, stack, closed.map(|_| engine.wind_down())) => {}
+        () = api::serve(listeners, stack, closed.map(|_| service.wind_down())) => {}
         worked = working => worked?,
     }
     running.stop().await;

@@ -2,19 +2,49 @@
 
 mod kubernetes;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
-pub use self::kubernetes::Kubernetes;
 use crate::{
     delivery::{Entries, Nodes, Snapshot},
-    model::{NodeName, PlanName, ReservationId, Resources, TargetHealth, TargetKind},
+    model::{
+        Caller, Groups, Invalid, NodeName, PlanName, PlanSettings, Resources, TargetHealth,
+        TargetKind, Terms, Timestamp,
+    },
     plan::Running,
+    store::Store,
 };
 
-pub trait Target {
-    const KIND: TargetKind;
+/// Every target of a term. The built-in one has an owner, and so is made by the service.
+pub fn all(builtin: Arc<dyn Target>) -> Vec<Arc<dyn Target>> {
+    vec![builtin, Arc::new(kubernetes::Kubernetes::default())]
+}
+
+pub type Clock<'a> = &'a (dyn Fn() -> Timestamp + Sync);
+
+#[async_trait]
+pub trait Target: Send + Sync {
+    fn kind(&self) -> TargetKind;
+
+    /// Fills in what it needs of a request, and checks that. `before` are the terms that an
+    /// update replaces.
+    fn complete(
+        &self,
+        terms: &mut Terms,
+        _before: Option<&Terms>,
+        _plan: &PlanSettings,
+        _booker: Booker,
+    ) -> Result<(), Unsuited> {
+        needs_nothing(terms)
+    }
+
+    /// What it does in the background. If that fails, it is started again.
+    async fn work(&self, _store: &Store, _clock: Clock<'_>) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     /// Completes when there is something new to observe.
     async fn changed(&self);
@@ -22,12 +52,30 @@ pub trait Target {
     /// Its capacity, and its use since the last call.
     async fn observe(&self) -> Observed;
 
-    /// Has the target brought to what is owed, and kept there until the next call. It does not
-    /// wait. `over` are reservations for which work has queued, and that will never be owed anything.
-    fn deliver(&self, owed: Snapshot, over: Vec<ReservationId>);
+    fn node_use(&self) -> &SharedUse;
+
+    /// Has the target brought to what is owed, and kept there until the next call. It does not wait.
+    fn deliver(&self, owed: Snapshot);
 
     /// The last pass, with its problem and the plan's shortfall.
     async fn health(&self, plan: PlanName) -> TargetHealth;
+}
+
+#[derive(Clone, Copy)]
+pub struct Booker<'a> {
+    pub caller: &'a Caller,
+    pub groups: &'a Groups,
+}
+
+/// Why a target cannot take a request.
+pub enum Unsuited {
+    Invalid(Invalid),
+    Forbidden(String),
+}
+
+/// Refuses what only another target has a use for.
+pub fn needs_nothing(terms: &Terms) -> Result<(), Unsuited> {
+    kubernetes::refuse_namespace(terms)
 }
 
 #[derive(Debug, Default)]
@@ -46,11 +94,4 @@ pub struct NodeUse {
     pub running: Option<Running>,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct SharedUse(Arc<Mutex<NodeUse>>);
-
-impl SharedUse {
-    pub fn lock(&self) -> MutexGuard<'_, NodeUse> {
-        self.0.lock().expect("nothing panics with this lock")
-    }
-}
+pub type SharedUse = Mutex<NodeUse>;

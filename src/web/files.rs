@@ -8,7 +8,7 @@ use axum::{
 };
 use include_dir::{Dir, DirEntry, File, include_dir};
 
-use crate::{engine::Engine, model::sha256};
+use crate::{model::sha256, service::Service};
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/web/page");
 
@@ -17,11 +17,11 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-pub fn routes() -> Router<Engine> {
+pub fn routes() -> Router<Service> {
     add(Router::new(), &PAGE)
 }
 
-fn add(router: Router<Engine>, folder: &'static Dir) -> Router<Engine> {
+fn add(router: Router<Service>, folder: &'static Dir) -> Router<Service> {
     folder.entries().iter().fold(router, |router, entry| match entry {
         DirEntry::Dir(folder) => add(router, folder),
         DirEntry::File(file) if file.path() == "index.html" => router.route("/", route(file)),
@@ -31,7 +31,7 @@ fn add(router: Router<Engine>, folder: &'static Dir) -> Router<Engine> {
     })
 }
 
-fn route(file: &'static File) -> MethodRouter<Engine> {
+fn route(file: &'static File) -> MethodRouter<Service> {
     get(async move |headers: HeaderMap| reply(file, &headers))
 }
 

@@ -18,8 +18,8 @@ use serde::Deserialize;
 
 use crate::{
     allowance::Rations,
-    engine::{Engine, Error},
     http::may_be_forged,
+    service::{Error, Service},
     wire::{Code, Problem},
 };
 
@@ -42,7 +42,7 @@ enum Credentials {
     Link(String),
 }
 
-pub fn routes() -> Router<Engine> {
+pub fn routes() -> Router<Service> {
     let failures = Arc::new(Rations::<IpAddr>::new(FAILURES_AT_ONCE, FAILURES_EACH_MINUTE));
     Router::new()
         .route("/session", post(sign_in).delete(sign_out))
@@ -52,7 +52,7 @@ pub fn routes() -> Router<Engine> {
 /// A right token or link works whatever has failed before, or one person behind a proxy could shut
 /// out all.
 async fn sign_in(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     Extension(failures): Extension<Arc<Rations<IpAddr>>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
@@ -63,8 +63,8 @@ async fn sign_in(
         Problem::new(Code::Malformed, "send a JSON object with either `token` or `link`")
     })?;
     let attempt = match credentials {
-        Credentials::Token(token) => engine.start_session(token.trim()).await,
-        Credentials::Link(secret) => engine.follow_link(&secret).await,
+        Credentials::Token(token) => service.sign_ins()?.start_session(token.trim()).await,
+        Credentials::Link(secret) => service.sign_ins()?.follow_link(&secret).await,
     };
     let session = match attempt {
         Err(Error::Unauthenticated(_)) if !failures.take(network_of(peer.ip())) => {
@@ -75,8 +75,8 @@ async fn sign_in(
         }
         attempt => attempt?,
     };
-    engine.end_sessions(&secrets(&headers)).await?;
-    let life = time::Duration::milliseconds((session.expires_at - engine.now()).millis());
+    service.sign_ins()?.end_sessions(&secrets(&headers)).await?;
+    let life = time::Duration::milliseconds((session.expires_at - service.now()).millis());
     Ok(set_cookie(&headers, session.secret, life))
 }
 
@@ -88,13 +88,13 @@ fn network_of(address: IpAddr) -> IpAddr {
     }
 }
 
-async fn sign_out(State(engine): State<Engine>, headers: HeaderMap) -> Reply {
-    engine.end_sessions(&secrets(&headers)).await?;
+async fn sign_out(State(service): State<Service>, headers: HeaderMap) -> Reply {
+    service.sign_ins()?.end_sessions(&secrets(&headers)).await?;
     Ok(set_cookie(&headers, String::new(), time::Duration::ZERO))
 }
 
 /// Refuses what another site had a browser send, and gives a session's call its token.
-pub async fn admit(State(engine): State<Engine>, mut request: Request, next: Next) -> Reply {
+pub async fn admit(State(service): State<Service>, mut request: Request, next: Next) -> Reply {
     let headers = request.headers();
     let scheme = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
     if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer ")) {
@@ -108,7 +108,7 @@ pub async fn admit(State(engine): State<Engine>, mut request: Request, next: Nex
         return Ok(next.run(request).await);
     }
     if !secrets.is_empty()
-        && let Some(token) = engine.session_token(&secrets).await?
+        && let Some(token) = service.sign_ins()?.session_token(&secrets).await?
         && let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}"))
     {
         bearer.set_sensitive(true);

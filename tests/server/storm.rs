@@ -14,13 +14,14 @@ use proptest::{
     test_runner::{RngAlgorithm, TestRng},
 };
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 use sqlx::Connection;
 
 use crate::support::*;
 
-const GPUS: u32 = 64;
+const GPUS: u32 = 32;
 const HOURS: i64 = 48;
+const PLANS: [&str; 2] = ["gpu", "other"];
 const FAULTS: usize = 7;
 
 #[derive(Default)]
@@ -34,17 +35,18 @@ fn random(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32])
 }
 
-fn any_request(random: &mut impl Rng) -> Request {
+fn any_request(plan: &str, random: &mut impl Rng) -> Request {
     let start = random.random_range(0..HOURS - 8);
     let request = gpus(random.random_range(1..=16), random.random_range(1..=4), (start, start + 8));
-    serde_json::from_value(request).unwrap()
+    serde_json::from_value(with(request, json!({"plan": plan}))).unwrap()
 }
 
 /// Returns the last version of each reservation that it was told of.
 async fn keep_changing(client: Client, seed: u8, progress: &Progress) -> Vec<Reservation> {
     let (mut random, mut live, mut over) = (random(seed), Vec::<Reservation>::new(), Vec::new());
+    let plan = PLANS[usize::from(seed) % PLANS.len()];
     while !progress.is_over.get() {
-        let (index, request) = (random.random_range(0..6), any_request(&mut random));
+        let (index, request) = (random.random_range(0..6), any_request(plan, &mut random));
         let old = (index < live.len()).then(|| live.swap_remove(index));
         let more = serde_json::from_value(json!({"extend_by": "1h"})).unwrap();
         let outcome = match (&old, random.random_range(0..4)) {
@@ -69,11 +71,23 @@ async fn keep_changing(client: Client, seed: u8, progress: &Progress) -> Vec<Res
     [live, over].concat()
 }
 
+fn both_plans(horizon_days: usize) -> Value {
+    let plan = json!({"capacity": {"gpu": GPUS}, "horizon": format!("{horizon_days}d")});
+    json!({"plans": {PLANS[0]: plan, PLANS[1]: plan}})
+}
+
 /// Settings are written in a transaction of several statements, in which a leader may hang too.
-async fn keep_regrouping(client: Client, progress: &Progress) {
+/// Each change pauses both plans.
+async fn keep_reconfiguring(client: Client, progress: &Progress) {
     for number in (0..).take_while(|_| !progress.is_over.get()) {
         let members = [format!("u{number}").parse().unwrap()].into();
         client.set_group(&"lab".parse().unwrap(), members).await.unwrap();
+        let configuration = serde_json::from_value(both_plans(100 + number % 100)).unwrap();
+        match client.apply(&configuration, Default::default()).await {
+            Err(Error::Problem(problem)) if problem.status != 503 => panic!("{problem:?}"),
+            // The client does not repeat it when the outcome is unknown.
+            _ => {}
+        }
     }
 }
 
@@ -105,7 +119,7 @@ async fn nothing_is_lost_doubled_or_overbooked() {
     let rounds = std::env::var("EARMARK_TEST_ROUNDS").map_or(FAULTS, |text| text.parse().unwrap());
     let mut site = Site::start(&["--no-worker"]).await;
     let (admin, progress) = (site.admin(0), Progress::default());
-    admin.put("/v1/plans/gpu", json!({"capacity": {"gpu": GPUS}})).await.is(201);
+    admin.post("/v1/apply", both_plans(365)).await.is(200);
     let mut clients = Vec::new();
     for seed in 0..32 {
         let user = admin.user(&format!("u{seed}")).await;
@@ -125,14 +139,16 @@ async fn nothing_is_lost_doubled_or_overbooked() {
         progress.is_over.set(true);
     };
     let (told, ..) =
-        tokio::join!(join_all(clients), keep_regrouping(reader.clone(), &progress), storm);
+        tokio::join!(join_all(clients), keep_reconfiguring(reader.clone(), &progress), storm);
 
     let by_id = |all: Vec<Reservation>| -> BTreeMap<ReservationId, _> {
         all.into_iter().map(|one| (one.id, json!(one))).collect()
     };
     let told = told.concat();
-    for at in (0..=HOURS).map(hour) {
-        let placements = told.iter().flat_map(|one| &one.allocation);
+    for (plan, at) in PLANS.into_iter().flat_map(|plan| (0..=HOURS).map(move |at| (plan, hour(at))))
+    {
+        let in_plan = told.iter().filter(|one| json!(one)["plan"] == plan);
+        let placements = in_plan.flat_map(|one| &one.allocation);
         let held = placements.filter(|one| one.start <= at && at < one.end);
         assert!(held.map(|one| one.containers).sum::<u32>() <= GPUS, "overbooked at {at}");
     }
@@ -141,6 +157,13 @@ async fn nothing_is_lost_doubled_or_overbooked() {
     let counts = "select (select count(*) from reservations), max(id) - count(*) from events";
     let (versions, gaps): (i64, i64) = sqlx::query_as(counts).fetch_one(&mut sql).await.unwrap();
     assert_eq!((versions as usize, gaps), (progress.acknowledged.get(), 0));
+    let halves = "select count(*) filter (where plans = 1), count(*) from (
+        select count(*) as plans from plans where name <> 'default' group by version, horizon) made";
+    let (halves, made): (i64, i64) = sqlx::query_as(halves).fetch_one(&mut sql).await.unwrap();
+    assert!(
+        halves == 0 && made > 1,
+        "{halves} of {made} changes of settings reached only one plan"
+    );
     site.servers[0].cli(&format!("audit --database-url {}", site.database.url())).ok();
     assert!(progress.refused.get() > 0, "the plan was never full");
     println!("{rounds} rounds: {versions} changes, {} refusals", progress.refused.get());

@@ -12,12 +12,12 @@ use crate::{
         openapi::{IfMatchHeader, KeyHeader},
         paging::page_size,
     },
-    engine::{Conditions, Engine},
     model::{Caller, Interval, Invalid, MAX_PLACEMENTS, ReservationId, Timestamp},
+    service::{Conditions, Edit, Service},
     wire::{Items, MoveRequest, Occurrence, OccurrenceQuery, Reservation, Resize, SkipRequest},
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(resize_reservation))
         .routes(routes!(release_reservation))
@@ -34,7 +34,7 @@ pub fn routes() -> OpenApiRouter<Engine> {
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Resize,
     responses((status = OK, description = "Updated", body = Reservation)))]
 async fn resize_reservation(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
@@ -42,8 +42,9 @@ async fn resize_reservation(
 ) -> Reply {
     let id = id.existing()?;
     let resize: Resize = body.parse()?;
-    let reservation = engine.resize(caller, id, resize.into(), conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let reservation =
+        service.bookings()?.change(caller, id, Edit::Resize(resize.into()), conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// Hand back the rest of what is running
@@ -54,13 +55,14 @@ async fn resize_reservation(
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader),
     responses((status = OK, description = "Released, or already over", body = Reservation)))]
 async fn release_reservation(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
 ) -> Reply {
-    let reservation = engine.release(caller, id.existing()?, conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let reservation =
+        service.bookings()?.change(caller, id.existing()?, Edit::Release, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// List a reservation's occurrences
@@ -70,15 +72,15 @@ async fn release_reservation(
     params(("id" = ReservationId, Path), OccurrenceQuery),
     responses((status = OK, description = "In order of start", body = Items<Occurrence>)))]
 async fn list_occurrences(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     Query(OccurrenceQuery { from, to, limit }): Query<OccurrenceQuery>,
 ) -> Reply<Json<Items<Occurrence>>> {
-    let reservation = engine.reservation(&caller, id.existing()?).await?;
+    let reservation = service.bookings()?.reservation(&caller, id.existing()?).await?;
     let limit = page_size(limit)?;
     let interval =
-        Interval::new(from.unwrap_or_else(|| engine.now()), to.unwrap_or(Timestamp::LAST));
+        Interval::new(from.unwrap_or_else(|| service.now()), to.unwrap_or(Timestamp::LAST));
     let mut items = Vec::new();
     let mut placements = 0;
     for one in reservation.occurrences_in_order(interval).take(limit as usize) {
@@ -100,15 +102,18 @@ async fn list_occurrences(
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = SkipRequest,
     responses((status = OK, description = "Updated", body = Reservation)))]
 async fn skip_occurrence(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
     body: Body,
 ) -> Reply {
     let SkipRequest { occurrence } = body.parse()?;
-    let reservation = engine.skip(caller, id.existing()?, occurrence, conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let reservation = service
+        .bookings()?
+        .change(caller, id.existing()?, Edit::Skip(occurrence), conditions)
+        .await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// Move one occurrence of a series
@@ -118,15 +123,14 @@ async fn skip_occurrence(
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = MoveRequest,
     responses((status = OK, description = "Updated", body = Reservation)))]
 async fn move_occurrence(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
     body: Body,
 ) -> Reply {
     let MoveRequest { occurrence, earliest_start, deadline } = body.parse()?;
-    let id = id.existing()?;
-    let window = (earliest_start, deadline);
-    let reservation = engine.move_occurrence(caller, id, occurrence, window, conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let edit = Edit::Move(occurrence, earliest_start, deadline);
+    let reservation = service.bookings()?.change(caller, id.existing()?, edit, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }

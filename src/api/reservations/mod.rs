@@ -17,13 +17,13 @@ use super::{
     versioned,
 };
 use crate::{
-    engine::{Conditions, Engine},
     model::{self, Caller, Invalid, ReservationId},
+    service::{Conditions, Edit, Service},
     store::Filter,
     wire::{Offers, Page, Paging, Request, Reservation, ReservationQuery},
 };
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(book, list_reservations))
         .routes(routes!(get_reservation, update_reservation, cancel_reservation))
@@ -31,8 +31,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .merge(changes::routes())
 }
 
-fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine) -> Response {
-    versioned(status, reservation.version, Reservation::of(reservation, engine.now()))
+fn render(status: StatusCode, reservation: &model::Reservation, service: &Service) -> Response {
+    versioned(status, reservation.version, Reservation::of(reservation, service.now()))
 }
 
 /// Book capacity
@@ -42,14 +42,15 @@ fn render(status: StatusCode, reservation: &model::Reservation, engine: &Engine)
 #[utoipa::path(post, path = "/v1/reservations", tag = "reservations", params(KeyHeader), request_body = Request,
     responses((status = CREATED, description = "Booked", body = Reservation)))]
 async fn book(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     conditions: Conditions,
     body: Body,
 ) -> Reply {
-    let reservation = engine.book(caller, body.parse::<Request>()?.into(), conditions.key).await?;
+    let reservation =
+        service.bookings()?.book(caller, body.parse::<Request>()?.into(), conditions.key).await?;
     let location = [(header::LOCATION, format!("/v1/reservations/{}", reservation.id))];
-    Ok((location, render(StatusCode::CREATED, &reservation, &engine)).into_response())
+    Ok((location, render(StatusCode::CREATED, &reservation, &service)).into_response())
 }
 
 /// List reservations
@@ -59,7 +60,7 @@ async fn book(
 #[utoipa::path(get, path = "/v1/reservations", tag = "reservations", params(ReservationQuery),
     responses((status = OK, description = "One page", body = Page<Reservation>)))]
 async fn list_reservations(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     Query(query): Query<ReservationQuery>,
 ) -> Reply<Json<Page<Reservation>>> {
@@ -68,18 +69,18 @@ async fn list_reservations(
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
         return Err(Invalid::new("to", "must be after `from`").into());
     }
-    let now = engine.now();
+    let now = service.now();
     let filter = Filter { plan, owner, state, from, to, after, limit };
-    let found = engine.reservations(&caller, &filter, now).await?;
+    let found = service.bookings()?.reservations(&caller, &filter, now).await?;
     Ok(Page::listing(found.map(|one| Reservation::of(&one, now)), |one| one.id))
 }
 
 /// Read a reservation
 #[utoipa::path(get, path = "/v1/reservations/{id}", tag = "reservations", params(("id" = ReservationId, Path)),
     responses((status = OK, description = "Its current version", body = Reservation)))]
-async fn get_reservation(State(engine): State<Engine>, caller: Caller, id: Named) -> Reply {
-    let reservation = engine.reservation(&caller, id.existing()?).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+async fn get_reservation(State(service): State<Service>, caller: Caller, id: Named) -> Reply {
+    let reservation = service.bookings()?.reservation(&caller, id.existing()?).await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// Replace a reservation's request
@@ -90,7 +91,7 @@ async fn get_reservation(State(engine): State<Engine>, caller: Caller, id: Named
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader), request_body = Request,
     responses((status = OK, description = "Updated", body = Reservation)))]
 async fn update_reservation(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
@@ -98,8 +99,11 @@ async fn update_reservation(
 ) -> Reply {
     let id = id.existing()?;
     let request: Request = body.parse_ignoring(Reservation::READ_ONLY)?;
-    let reservation = engine.update(caller, id, request.into(), conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let reservation = service
+        .bookings()?
+        .change(caller, id, Edit::Replace(Box::new(request.into())), conditions)
+        .await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// Cancel a reservation
@@ -109,13 +113,14 @@ async fn update_reservation(
     params(("id" = ReservationId, Path), KeyHeader, IfMatchHeader),
     responses((status = OK, description = "Cancelled, or already over", body = Reservation)))]
 async fn cancel_reservation(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     id: Named,
     conditions: Conditions,
 ) -> Reply {
-    let reservation = engine.cancel(caller, id.existing()?, conditions).await?;
-    Ok(render(StatusCode::OK, &reservation, &engine))
+    let reservation =
+        service.bookings()?.change(caller, id.existing()?, Edit::Cancel, conditions).await?;
+    Ok(render(StatusCode::OK, &reservation, &service))
 }
 
 /// Ask what a request would get
@@ -125,9 +130,9 @@ async fn cancel_reservation(
 #[utoipa::path(post, path = "/v1/offers", tag = "reservations", request_body = Request,
     responses((status = OK, description = "Perhaps none", body = Offers)))]
 async fn find_offers(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     caller: Caller,
     body: Body,
 ) -> Reply<Json<Offers>> {
-    Ok(Json(engine.offers(caller, body.parse::<Request>()?.into()).await?.into()))
+    Ok(Json(service.bookings()?.offers(caller, body.parse::<Request>()?.into()).await?.into()))
 }

@@ -9,8 +9,8 @@ use cookie::{Cookie, SameSite};
 use super::{Fault, Reply, YarnOptions};
 use crate::{
     api::limits::Visit,
-    engine::Engine,
     model::{Caller, Invalid, Role, UserName},
+    service::Service,
 };
 
 /// Some clients give their name once, and then send what Hadoop sets under this name.
@@ -21,11 +21,11 @@ pub struct User(pub Caller);
 /// The name that a call without a token gives, if that is believed.
 pub struct Claimed(Option<UserName>);
 
-impl FromRequestParts<Engine> for User {
+impl FromRequestParts<Service> for User {
     type Rejection = Fault;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Reply<Self> {
-        Ok(Self(match Claimed::from_request_parts(parts, engine).await?.0 {
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Reply<Self> {
+        Ok(Self(match Claimed::from_request_parts(parts, service).await?.0 {
             Some(user) => {
                 let caller = Caller { user, role: Role::User, expires_at: None, token: None };
                 let visit = Visit::of(parts);
@@ -35,15 +35,15 @@ impl FromRequestParts<Engine> for User {
                 }
                 caller
             }
-            None => Caller::from_request_parts(parts, engine).await?,
+            None => Caller::from_request_parts(parts, service).await?,
         }))
     }
 }
 
-impl FromRequestParts<Engine> for Claimed {
+impl FromRequestParts<Service> for Claimed {
     type Rejection = Fault;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &Service) -> Reply<Self> {
         let options = parts.extensions.get::<YarnOptions>().copied().unwrap_or_default();
         if !options.yarn_trust_user_name || parts.headers.contains_key(header::AUTHORIZATION) {
             return Ok(Self(None));

@@ -9,7 +9,7 @@ use axum::{
 use serde_json::json;
 
 use super::Format;
-use crate::{engine::Error, model::Invalid, wire::Problem};
+use crate::{model::Invalid, service::Error, wire::Problem};
 
 /// Our names of fields, and YARN's.
 const FIELDS: [(&str, &str); 7] = [

@@ -1,4 +1,4 @@
-//! YARN's reservation REST API, as a second dialect over the same engine.
+//! YARN's reservation REST API, as a second dialect over the same service.
 
 mod body;
 mod caller;
@@ -31,8 +31,8 @@ use self::{
 };
 use super::extract::Query;
 use crate::{
-    engine::Engine,
     model::{Timestamp, YarnId},
+    service::Service,
 };
 
 /// The version of Hadoop whose API this is.
@@ -47,7 +47,7 @@ pub struct YarnOptions {
     pub yarn_trust_user_name: bool,
 }
 
-pub fn routes(options: YarnOptions) -> Router<Engine> {
+pub fn routes(options: YarnOptions) -> Router<Service> {
     let unknown =
         "earmark serves only the reservation calls of YARN's API, and /ws/v1/cluster/info";
     let routes = Router::new()
@@ -69,22 +69,22 @@ pub fn routes(options: YarnOptions) -> Router<Engine> {
 
 /// When this process first answered as the leader. No other led at that instant, so the ids that
 /// begin with it are unique without a commit.
-fn stamp(engine: &Engine) -> Reply<i64> {
+fn stamp(service: &Service) -> Reply<i64> {
     static FIRST_ANSWER: OnceLock<Timestamp> = OnceLock::new();
-    engine.readiness()?;
-    Ok(FIRST_ANSWER.get_or_init(|| engine.now()).millis())
+    service.readiness()?;
+    Ok(FIRST_ANSWER.get_or_init(|| service.now()).millis())
 }
 
 /// Clients take the first of their addresses at which this page is served.
-async fn probe(State(engine): State<Engine>, claimed: Claimed) -> Reply<impl IntoResponse> {
-    engine.readiness()?;
+async fn probe(State(service): State<Service>, claimed: Claimed) -> Reply<impl IntoResponse> {
+    service.readiness()?;
     let page =
         "<!doctype html><title>earmark</title><p>earmark serves YARN's reservation API here.";
     Ok((claimed.cookie(), Html(page)))
 }
 
-async fn info(State(engine): State<Engine>, _: User, format: Format) -> Reply {
-    let stamp = stamp(&engine)?;
+async fn info(State(service): State<Service>, _: User, format: Format) -> Reply {
+    let stamp = stamp(&service)?;
     let build = concat!("earmark ", env!("CARGO_PKG_VERSION"));
     let info = json!({
         "id": stamp, "startedOn": stamp, "state": "STARTED", "haState": "ACTIVE",
@@ -96,9 +96,9 @@ async fn info(State(engine): State<Engine>, _: User, format: Format) -> Reply {
     Ok(format.wrapped("clusterInfo", &info))
 }
 
-async fn new_id(State(engine): State<Engine>, _: User, format: Format) -> Reply {
+async fn new_id(State(service): State<Service>, _: User, format: Format) -> Reply {
     static SERIAL: AtomicI64 = AtomicI64::new(1);
-    let id = YarnId { stamp: stamp(&engine)?, serial: SERIAL.fetch_add(1, Relaxed) };
+    let id = YarnId { stamp: stamp(&service)?, serial: SERIAL.fetch_add(1, Relaxed) };
     let mut document = json!({"reservation-id": id});
     // The call has no body to show which form the client reads, so it gets both.
     if format == Format::Json {
@@ -107,39 +107,39 @@ async fn new_id(State(engine): State<Engine>, _: User, format: Format) -> Reply 
     Ok(format.bare("new-reservation", &document))
 }
 
-async fn submit(State(engine): State<Engine>, User(user): User, body: Body) -> Reply<StatusCode> {
+async fn submit(State(service): State<Service>, User(user): User, body: Body) -> Reply<StatusCode> {
     let context = body.context("reservation-submission-context")?;
     let id = context.required("reservation-id")?;
     let queue = context.required("queue")?;
-    engine.yarn_submit(user, queue, id, definition::read(&context, engine.now())?).await?;
+    service.yarn()?.submit(user, queue, id, definition::read(&context, service.now())?).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
 async fn update(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     User(user): User,
     format: Format,
     body: Body,
 ) -> Reply {
     let context = body.context("reservation-update-context")?;
     let id = context.required("reservation-id")?;
-    engine.yarn_update(user, id, definition::read(&context, engine.now())?).await?;
+    service.yarn()?.update(user, id, definition::read(&context, service.now())?).await?;
     Ok(done(format, &body, "reservation-update-response"))
 }
 
 async fn delete(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     User(user): User,
     format: Format,
     body: Body,
 ) -> Reply {
     let id = body.context("reservation-delete-context")?.required("reservation-id")?;
-    engine.yarn_delete(user, id).await?;
+    service.yarn()?.delete(user, id).await?;
     Ok(done(format, &body, "reservation-delete-response"))
 }
 
 async fn list(
-    State(engine): State<Engine>,
+    State(service): State<Service>,
     User(user): User,
     format: Format,
     query: super::Reply<Query<Selection>>,
@@ -148,7 +148,7 @@ async fn list(
     let interval = selection.interval()?;
     let with_allocations = selection.with_allocations();
     let queue = selection.queue.unwrap_or_else(|| "default".into());
-    let found = engine.yarn_list(user, queue, selection.reservation_id, interval).await?;
+    let found = service.yarn()?.list(user, queue, selection.reservation_id, interval).await?;
     Ok(format.bare("reservationListInfo", &Listing::of(&found, with_allocations)?))
 }
 

@@ -25,7 +25,7 @@ pub use run::Run;
 use super::{Idempotency, NodeName, ReservationId, Resources, Timestamp, UserName};
 
 /// The rows that a target has changed, as they now are. Of two for one thing, the later counts.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Rows {
     pub nodes: Vec<Node>,
     pub removed_nodes: Vec<NodeName>,

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    delivery::{Amounts, Awaited, Dealer, Plans, Settings, Snapshot},
+    delivery::{Amounts, Awaited, Dealer, Owed, Plans, Settings, Snapshot},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         TargetKind,
@@ -126,7 +126,7 @@ impl World {
         self.step();
     }
 
-    /// Brings the plans in line with the nodes, as the engine does.
+    /// Brings the plans in line with the nodes, as the service does.
     fn deal(&mut self, changed: Option<(PlanName, Arc<PlanSettings>)>) {
         let (now, running) = (self.now, self.tell_what_runs());
         let stated = self.plans.iter();
@@ -134,8 +134,16 @@ impl World {
             stated.map(|(name, plan)| (name.clone(), plan.version().settings.as_stated().clone()));
         let mut wanted: Plans = stated.chain(changed).collect();
         let nodes: Vec<_> = self.nodes.values().map(Node::in_plan).collect();
-        let (target, current) = (TargetKind::Builtin, &self.plans);
-        Dealer { target, nodes: &nodes.into(), running: &running, current, now }.deal(&mut wanted);
+        let current = self.plans.iter().map(|(name, plan)| (name.clone(), plan.version().clone()));
+        let dealer = Dealer {
+            target: TargetKind::Builtin,
+            nodes: &nodes.into(),
+            running: &running,
+            current: &current.collect(),
+            booked: &self.plans,
+            now,
+        };
+        dealer.deal(&mut wanted);
         for (name, settings) in wanted {
             let version = PlanVersion { name: name.clone(), version: 1, updated_at: now, settings };
             let old = self.plans.remove(&name);
@@ -154,7 +162,7 @@ impl World {
     }
 
     fn reservation(&self, id: ReservationId) -> Option<Arc<Reservation>> {
-        plan::find(&self.plans, id).map(|(_, found)| found.clone())
+        self.plans.values().find_map(|plan| plan.reservation(id)).cloned()
     }
 
     fn set_queues(&mut self, queues: Value) {
@@ -193,11 +201,16 @@ impl World {
 
     fn follow(&mut self) {
         self.tell_what_runs();
-        let over = self.awaited.take_over(&self.plans, self.now);
-        for plan in self.plans.values_mut() {
+        for (name, plan) in &mut self.plans {
             plan.advance(self.now);
+            if !self.snapshot.plans.get(name).is_some_and(|owed| owed.is_current(plan, self.now)) {
+                self.snapshot.post(name, Some(Owed::by(plan, self.now).into()));
+            }
         }
-        self.snapshot.follow(&self.plans, self.now);
+        let over = self.awaited.take_over(self.now, |id| {
+            let found = self.plans.values().find_map(|plan| plan.reservation(id));
+            found.map_or(Timestamp::MIN, |found| found.live_until())
+        });
         if !over.is_empty()
             || self.followed.as_ref().is_none_or(|last| last.version != self.snapshot.version)
         {
@@ -206,7 +219,7 @@ impl World {
         }
     }
 
-    /// What the engine does after each run of commands.
+    /// What the service does after each run of commands.
     fn step(&mut self) {
         self.scheduler.advance(self.now);
         self.follow();

@@ -10,6 +10,7 @@ mod cluster;
 mod comparison;
 mod kind;
 mod matching;
+mod namespaces;
 mod objects;
 mod pod;
 mod session;
@@ -23,15 +24,19 @@ use std::{
     time::Duration,
 };
 
+use async_trait::async_trait;
 use tokio::sync::{Notify, watch};
 
+pub use self::namespaces::refuse_namespace;
 use self::session::Session;
-use super::{Observed, SharedUse, Target};
+use super::{Booker, Clock, Observed, SharedUse, Target, Unsuited};
 use crate::{
     delivery::{History, Snapshot},
     model::{
-        PlanName, ReservationId, TargetHealth, TargetKind, Timestamp, Undelivered, cluster::Run,
+        PlanName, PlanSettings, ReservationId, TargetHealth, TargetKind, Terms, Timestamp,
+        Undelivered, cluster::Run,
     },
+    store::Store,
 };
 
 /// The name of the priority class, of each quota, of the admission policy and of the holds' namespace.
@@ -47,11 +52,9 @@ const MANAGER_LABEL: &str = "app.kubernetes.io/managed-by";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
-type Clock<'a> = &'a (dyn Fn() -> Timestamp + Sync);
-
 #[derive(Default)]
 pub struct Kubernetes {
-    pub node_use: SharedUse,
+    node_use: SharedUse,
     owed: watch::Sender<Snapshot>,
     news: Mutex<Observed>,
     has_news: Notify,
@@ -75,14 +78,10 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Kubernetes {
-    /// Completes once some plan has this target. Nothing looks for a cluster before that.
-    pub async fn needed(&self) {
-        let _ = self.owed.subscribe().wait_for(|owed| !owed.plans.is_empty()).await;
-    }
-
     /// Follows the cluster until no plan is left for it. `open` are the runs with no end on record.
-    pub async fn work(&self, open: Vec<Run>, clock: Clock<'_>) {
-        let (mut history, mut pause) = (History::new(open), SHORTEST_PAUSE);
+    async fn follow(&self, open: Vec<Run>, clock: Clock<'_>) {
+        let mut history = History::new(open);
+        let mut pause = SHORTEST_PAUSE;
         loop {
             let began = clock();
             let Err(error) = Session::follow(self, &mut history, clock).await else { break };
@@ -117,8 +116,34 @@ impl Kubernetes {
     }
 }
 
+#[async_trait]
 impl Target for Kubernetes {
-    const KIND: TargetKind = TargetKind::Kubernetes;
+    fn kind(&self) -> TargetKind {
+        TargetKind::Kubernetes
+    }
+
+    fn complete(
+        &self,
+        terms: &mut Terms,
+        before: Option<&Terms>,
+        plan: &PlanSettings,
+        booker: Booker,
+    ) -> Result<(), Unsuited> {
+        let had = before.and_then(|before| before.namespace.as_ref());
+        namespaces::choose(booker, &plan.target, terms, had)
+    }
+
+    /// Nothing looks for a cluster until some plan has this target.
+    async fn work(&self, store: &Store, clock: Clock<'_>) -> anyhow::Result<()> {
+        loop {
+            self.owed.subscribe().wait_for(|owed| !owed.plans.is_empty()).await?;
+            self.follow(store.open_runs().await?, clock).await;
+        }
+    }
+
+    fn node_use(&self) -> &SharedUse {
+        &self.node_use
+    }
 
     async fn changed(&self) {
         self.has_news.notified().await;
@@ -128,7 +153,7 @@ impl Target for Kubernetes {
         std::mem::take(&mut locked(&self.news))
     }
 
-    fn deliver(&self, owed: Snapshot, _: Vec<ReservationId>) {
+    fn deliver(&self, owed: Snapshot) {
         self.owed.send_replace(owed);
     }
 

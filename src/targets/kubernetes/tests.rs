@@ -101,10 +101,10 @@ impl World {
 
     fn at(&mut self, seconds: i64) -> Comparison<'_> {
         self.now = second(seconds);
-        for plan in self.plans.values_mut() {
+        for (name, plan) in &mut self.plans {
             plan.advance(self.now);
+            self.snapshot.post(name, Some(crate::delivery::Owed::by(plan, self.now).into()));
         }
-        self.snapshot.follow(&self.plans, self.now);
         let plans = Vec::from_iter(self.snapshot.plans.values().map(|plan| &**plan));
         Comparison::of(&plans, &Vec::from_iter(&self.pods), self.now)
     }

@@ -1,0 +1,158 @@
+//! What a plan's owner holds, and what it does as time passes.
+
+use std::{sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+
+use super::{Term, reminders::Reminders};
+use crate::{
+    delivery::Owed,
+    model::{Duration, Event, Idempotency, Reservation, ReservationId, Timestamp, UserName},
+    plan::{Ask, Moment, Outcome, Plan, Repair},
+    runtime::{State, Turn, discard},
+};
+
+/// How often a plan hears where work runs, if nothing else calls for it.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+
+pub struct PlanState {
+    term: Arc<Term>,
+    pub plan: Plan,
+    /// Tells this load from others, whose snapshots have nothing in common with it.
+    pub loaded_at: Instant,
+    reminders: Reminders,
+    /// The time of its last committed change. The reminders that were due by then have been given.
+    told_until: Arc<Mutex<Timestamp>>,
+    /// What its target was last told.
+    owed: Option<Arc<Owed>>,
+    next_look: Timestamp,
+}
+
+pub fn event_of(repair: Repair) -> Event {
+    let Repair { event, before, reservation, .. } = repair;
+    Event::Reservation { what: event, before: Some(before), after: reservation, key: None }
+}
+
+impl PlanState {
+    pub(super) fn new(term: Arc<Term>, plan: Plan, told_until: Arc<Mutex<Timestamp>>) -> Self {
+        let reminders = Reminders::of(&plan, *told_until.lock());
+        Self {
+            term,
+            plan,
+            loaded_at: Instant::now(),
+            reminders,
+            told_until,
+            owed: None,
+            next_look: Timestamp::MIN,
+        }
+    }
+
+    /// Time changes reservations too: series meet, and those who wait are admitted or give up.
+    pub fn pass_time(&mut self, turn: &mut Turn) {
+        if self.next_look <= turn.now {
+            self.look_at_work(turn.now);
+        }
+        let repairs = self.plan.advance(turn.now);
+        self.record_repairs(repairs, turn);
+    }
+
+    /// Tells the plan which slots their work ties to a node.
+    pub fn look_at_work(&mut self, now: Timestamp) {
+        self.next_look = now + BETWEEN_LOOKS;
+        if let Some(followed) = self.term.targets.of(self.plan.settings().target.kind()) {
+            let running = followed.target.node_use().lock().running.clone();
+            self.plan.note_running(running.map(Arc::new), now);
+        }
+    }
+
+    /// Returns the reservation that the decision was about.
+    pub fn record(
+        &mut self,
+        by: &UserName,
+        outcome: Outcome,
+        key: Option<Idempotency>,
+        turn: &mut Turn,
+    ) -> Arc<Reservation> {
+        let Outcome { event, before, reservation, mut repairs, recorded_after } = outcome;
+        let later = repairs.split_off(recorded_after);
+        self.record_repairs(repairs, turn);
+        self.reminders.add_changed(&reservation, turn.now);
+        turn.record(
+            by,
+            Event::Reservation { what: event, before, after: reservation.clone(), key },
+        );
+        self.record_repairs(later, turn);
+        reservation
+    }
+
+    fn record_repairs(&mut self, repairs: Vec<Repair>, turn: &mut Turn) {
+        for repair in repairs {
+            self.reminders.add_changed(&repair.reservation, turn.now);
+            turn.record(&UserName::SERVER, event_of(repair));
+        }
+    }
+
+    /// Does nothing if the slot has ended meanwhile.
+    pub fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) {
+        self.pass_time(turn);
+        let Some(idle) = self.plan.settings().idle else { return };
+        if !self.plan.reservation(id).is_some_and(|slot| slot.is_running(turn.now)) {
+            return;
+        }
+        let reason = Some(format!("nothing ran on it for {idle}").into());
+        if let Ok(outcome) = self.plan.decide(Ask::Release { id, reason }, Moment::at(turn.now)) {
+            self.record(&UserName::SERVER, outcome, None, turn);
+        }
+    }
+
+    /// Takes the plan under new settings, which were committed at that time with those changes.
+    pub fn replace(&mut self, plan: Plan, changed: &[Arc<Reservation>], at: Timestamp) {
+        let old = std::mem::replace(&mut self.plan, plan);
+        if old.settings().grace != self.plan.settings().grace {
+            self.reminders = Reminders::of(&self.plan, at);
+        }
+        for reservation in changed {
+            self.reminders.add_changed(reservation, at);
+        }
+        self.owed = None;
+        discard(old);
+    }
+
+    /// Returns when what is owed changes by time alone.
+    fn tell_target(&mut self, turn: &mut Turn) -> Timestamp {
+        if !self.plan.settings().target.delivers() {
+            return Timestamp::MAX;
+        }
+        let owed = match self.owed.take() {
+            Some(owed) if owed.is_current(&self.plan, turn.now) => owed,
+            _ => {
+                let owed = Arc::new(Owed::by(&self.plan, turn.now));
+                let term = self.term.clone();
+                let posted = owed.clone();
+                turn.publish(move || term.targets.post(&posted.name.clone(), Some(posted)));
+                owed
+            }
+        };
+        let owed = self.owed.insert(owed);
+        if owed.has_risk() {
+            // Once its work has left, such a slot may go to another node.
+            owed.capacity_until.min(turn.now + Duration::SECOND)
+        } else {
+            owed.capacity_until
+        }
+    }
+}
+
+impl State for PlanState {
+    fn end_turn(&mut self, turn: &mut Turn) -> Timestamp {
+        self.pass_time(turn);
+        let next_reminder = self.reminders.tell(&self.plan, turn);
+        let next_owed = self.tell_target(turn);
+        if !turn.recorded().is_empty() {
+            let told_until = self.told_until.clone();
+            let now = turn.now;
+            turn.publish(move || *told_until.lock() = now);
+        }
+        self.plan.next_due().min(next_reminder).min(next_owed)
+    }
+}

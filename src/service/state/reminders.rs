@@ -1,0 +1,101 @@
+//! Tells owners, one grace period ahead, that a reservation starts or ends.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use crate::{
+    model::{Duration, Event, Interval, Reminder, Reservation, ReservationId, Timestamp, UserName},
+    plan::Plan,
+    runtime::Turn,
+};
+
+/// So many old entries are not worth a sweep.
+const FEW: usize = 1024;
+
+/// One plan's. An entry for an older version stays until it is due or they pile up.
+pub struct Reminders {
+    grace: Duration,
+    entries: BinaryHeap<Reverse<Entry>>,
+    sweep_at: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// The start or end to remind of.
+    edge: Timestamp,
+    id: ReservationId,
+    version: u32,
+}
+
+impl Entry {
+    fn current(self, plan: &Plan) -> Option<&Reservation> {
+        let reservation = plan.reservation(self.id)?;
+        (reservation.version == self.version).then_some(reservation)
+    }
+}
+
+/// The starts and ends of its occurrences that lie in the interval.
+fn edges(
+    reservation: &Reservation,
+    interval: Interval,
+) -> impl Iterator<Item = (Timestamp, Reminder)> {
+    let touching = Interval::new(interval.start - Duration::TICK, interval.end);
+    let spans = reservation.occurrences(touching).map(|occurrence| occurrence.span());
+    let edges =
+        spans.flat_map(|span| [(span.start, Reminder::StartsSoon), (span.end, Reminder::EndsSoon)]);
+    edges.filter(move |(edge, _)| interval.contains(*edge))
+}
+
+impl Reminders {
+    /// Those that were due by `told_until` count as given.
+    pub fn of(plan: &Plan, told_until: Timestamp) -> Self {
+        let grace = plan.settings().grace;
+        let mut reminders = Self { grace, entries: BinaryHeap::new(), sweep_at: 0 };
+        for reservation in plan.reservations() {
+            reminders.add(reservation, told_until + grace + Duration::TICK);
+        }
+        reminders.sweep_at = 2 * reminders.entries.len() + FEW;
+        reminders
+    }
+
+    pub fn add_changed(&mut self, reservation: &Reservation, now: Timestamp) {
+        self.add(reservation, now + Duration::TICK);
+    }
+
+    /// Sets the reminder for its first start or end from `since` on.
+    fn add(&mut self, reservation: &Reservation, since: Timestamp) {
+        if reservation.status.is_cancelled() {
+            return;
+        }
+        let start = reservation.next_start(since);
+        let before_start = Interval::ALWAYS.since(since).until(start.unwrap_or(Timestamp::MAX));
+        let end = edges(reservation, before_start).map(|(edge, _)| edge).min();
+        if let Some(edge) = end.or(start) {
+            let Reservation { id, version, .. } = *reservation;
+            self.entries.push(Reverse(Entry { edge, id, version }));
+        }
+    }
+
+    fn next_due(&self) -> Timestamp {
+        self.entries.peek().map_or(Timestamp::MAX, |Reverse(next)| next.edge - self.grace)
+    }
+
+    /// Tells what is due, and returns when more will be.
+    pub fn tell(&mut self, plan: &Plan, turn: &mut Turn) -> Timestamp {
+        while self.next_due() <= turn.now
+            && let Some(Reverse(entry)) = self.entries.pop()
+        {
+            let Some(reservation) = entry.current(plan) else { continue };
+            for (at, what) in edges(reservation, Interval::starting(entry.edge, Duration::TICK)) {
+                let plan = reservation.terms.plan.clone();
+                let event = Event::Reminder { what, plan, reservation: entry.id, at };
+                turn.record(&UserName::SERVER, event);
+            }
+            self.add(reservation, (entry.edge + Duration::TICK).max(turn.now));
+        }
+        if self.entries.len() > self.sweep_at {
+            self.entries.retain(|Reverse(entry)| entry.current(plan).is_some());
+            self.sweep_at = 2 * self.entries.len() + FEW;
+        }
+        self.next_due()
+    }
+}

@@ -1,0 +1,238 @@
+//! What the scheduler's owner holds, and the calls that wait for news from it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tokio::sync::{oneshot, watch};
+
+use super::{Term, keys::Keys};
+use crate::{
+    delivery::Snapshot,
+    model::{
+        Duration, NodeName, NodeSettings, ReservationId, TargetKind, Timestamp,
+        cluster::{ApplicationId, Node, Orders, Report, Stored},
+    },
+    runtime::{Keeper, State, Turn},
+    scheduler::Scheduler,
+    service::{Result, metrics::METRICS},
+    targets::{NodeUse, Target},
+};
+
+/// More than one load of the scheduler ever gives one node.
+const ORDERS_PER_LOAD: u64 = 1 << 36;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Topic {
+    Node(NodeName),
+    Application(ApplicationId),
+}
+
+pub struct Scheduling {
+    pub term: Arc<Term>,
+    pub scheduler: Scheduler,
+    /// What the scheduler follows.
+    pub snapshot: Snapshot,
+    pub keys: Keys<ApplicationId>,
+    owed: watch::Receiver<Option<Snapshot>>,
+    /// Workers ignore orders older than those they have, and each load counts from zero.
+    first_order: u64,
+    waiters: HashMap<Topic, Vec<oneshot::Sender<()>>>,
+}
+
+/// `first` is what the term has already read.
+pub(super) async fn keep(term: Arc<Term>, keeper: Keeper<Scheduling>, first: Stored) {
+    let mut first = Some(first);
+    let mut next_order = 0;
+    let load = |_| {
+        let first_order = next_order;
+        next_order += ORDERS_PER_LOAD;
+        Scheduling::load(term.clone(), first.take(), first_order)
+    };
+    keeper.keep(load).await;
+}
+
+impl Scheduling {
+    async fn load(
+        term: Arc<Term>,
+        stored: Option<Stored>,
+        first_order: u64,
+    ) -> anyhow::Result<Self> {
+        let mut stored = match stored {
+            Some(stored) => stored,
+            None => term.store.load_cluster().await?,
+        };
+        let mut owed = term.builtin.owed.subscribe();
+        let snapshot = owed.wait_for(Option::is_some).await?.clone().unwrap_or_default();
+        let mut keys = Keys::default();
+        for (user, key, id, at) in std::mem::take(&mut stored.keys) {
+            keys.insert(&user, &key, id, at);
+        }
+        let mut scheduler = Scheduler::restored(stored, term.node_timeout, term.now());
+        scheduler.reservations().for_each(|id| term.awaited.lock().add(id));
+        scheduler.follow(&snapshot, None, &[]);
+        let waiters = HashMap::default();
+        let this = Self { term, scheduler, snapshot, keys, owed, first_order, waiters };
+        this.publish_use(this.scheduler.nodes().map(|node| node.name.clone()).collect());
+        this.term.builtin.has_news.notify_one();
+        Ok(this)
+    }
+
+    pub fn nodes_for_plans(&self) -> Vec<NodeSettings> {
+        let mut nodes: Vec<_> = self.scheduler.nodes().map(Node::in_plan).collect();
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        nodes
+    }
+
+    /// Whether the node that made this report has its newest orders.
+    pub fn is_current(&self, node: &NodeName, report: &Report) -> bool {
+        let version = report.version.checked_sub(self.first_order);
+        report.epoch == self.term.fenced.epoch()
+            && version.is_some_and(|version| self.scheduler.is_current(node, version))
+    }
+
+    pub fn orders(&mut self, node: &NodeName) -> Result<Orders> {
+        let mut orders = self.scheduler.orders(node, self.term.fenced.epoch())?;
+        orders.version += self.first_order;
+        Ok(orders)
+    }
+
+    /// Comes before every command.
+    fn catch_up(&mut self, now: Timestamp) {
+        let change_point = self.scheduler.next_change_point();
+        if change_point <= now {
+            METRICS.follower_lag.observe((now - change_point).millis() as f64 / 1000.0);
+        }
+        self.scheduler.advance(now);
+        let over = self.term.awaited.lock().take_over(now, |id| self.owed_until(id, now));
+        if self.owed.has_changed().unwrap_or(false) || !over.is_empty() {
+            let snapshot = self.owed.borrow_and_update().clone().unwrap_or_default();
+            self.scheduler.follow(&snapshot, Some(&self.snapshot), &over);
+            self.snapshot = snapshot;
+        }
+    }
+
+    /// When a reservation's end is to be looked into again.
+    fn owed_until(&self, id: ReservationId, now: Timestamp) -> Timestamp {
+        let Some((plan, live_until)) = self.term.index.life_of(id) else {
+            return now + Duration::SECOND;
+        };
+        let catalog = self.term.catalog.now();
+        let plan = plan.and_then(|plan| catalog.plans.get(&plan));
+        if plan.is_some_and(|plan| plan.settings.target.kind() == TargetKind::Builtin) {
+            live_until
+        } else {
+            Timestamp::MIN
+        }
+    }
+
+    pub fn listen(&mut self, topic: Topic) -> oneshot::Receiver<()> {
+        let (sender, receiver) = oneshot::channel();
+        let waiters = self.waiters.entry(topic).or_default();
+        waiters.retain(|waiter| !waiter.is_closed());
+        waiters.push(sender);
+        receiver
+    }
+
+    /// It need not wait for the commit: whoever is woken asks again, and that reply does.
+    pub fn announce(&mut self, topic: &Topic) {
+        self.waiters.remove(topic);
+    }
+
+    /// Comes after every command, so that a panic in a later one cannot spoil its changes.
+    fn hand_over(&mut self, turn: &mut Turn) {
+        let changes = self.scheduler.take_changes();
+        let changed = changes.rows.applications.iter().map(|changed| changed.id);
+        let applications = changed.chain(changes.output_ended).map(Topic::Application);
+        for topic in applications.chain(changes.nodes_to_tell.into_iter().map(Topic::Node)) {
+            self.announce(&topic);
+        }
+        self.publish_use(changes.nodes_used);
+        let has_new_nodes =
+            !changes.rows.nodes.is_empty() || !changes.rows.removed_nodes.is_empty();
+        if has_new_nodes || changes.has_idle {
+            self.term.builtin.has_news.notify_one();
+        }
+        turn.rows().append(changes.rows);
+        for (by, event) in changes.events {
+            turn.record(&by, event);
+        }
+    }
+
+    fn publish_use(&self, nodes: Vec<NodeName>) {
+        let builtin = &self.term.builtin;
+        let NodeUse { borrowed, running } = &mut *builtin.node_use().lock();
+        let running = running.get_or_insert_default();
+        for name in nodes {
+            let at_work = self.scheduler.reservations_at_work_on(&name);
+            let mut before = running.get(&name).into_iter().flatten();
+            if before.any(|id| self.scheduler.is_at_risk(*id) && !at_work.contains(id)) {
+                // Its slot is now free to go to another node, before a latecomer books that.
+                builtin.has_news.notify_one();
+            }
+            if at_work.is_empty() {
+                running.remove(&name);
+            } else {
+                running.insert(name.clone(), at_work);
+            }
+            match self.scheduler.borrowed(&name) {
+                Some(amounts) => borrowed.insert(name, amounts),
+                None => borrowed.remove(&name),
+            };
+        }
+    }
+}
+
+impl State for Scheduling {
+    fn end_turn(&mut self, turn: &mut Turn) -> Timestamp {
+        self.keys.expire(turn.now);
+        self.catch_up(turn.now);
+        self.scheduler.schedule();
+        self.hand_over(turn);
+        self.scheduler.next_due().min(self.term.awaited.lock().next_due())
+    }
+}
+
+impl Term {
+    /// Runs a command on the scheduler's owner, and returns once all that it saw is committed.
+    pub async fn schedule<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Scheduling, &mut Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let in_step = |scheduling: &mut Scheduling, turn: &mut Turn| {
+            scheduling.catch_up(turn.now);
+            let outcome = command(scheduling, turn);
+            scheduling.hand_over(turn);
+            outcome
+        };
+        self.builtin.owner.call(None, in_step).await?
+    }
+
+    /// Asks again whenever there is news on the topic, until there is an answer. Once the time is
+    /// up it says so, and must then be answered.
+    pub async fn poll<T: Send + 'static>(
+        &self,
+        topic: Topic,
+        wait: Duration,
+        first: impl FnOnce(&mut Scheduling) -> Result<()> + Send + 'static,
+        ask: impl Fn(&mut Scheduling, bool) -> Result<Option<T>> + Clone + Send + 'static,
+    ) -> Result<T> {
+        let deadline = self.deadline(wait);
+        let mut first = Some(first);
+        loop {
+            let topic = topic.clone();
+            let first = first.take();
+            let ask = ask.clone();
+            let is_up = self.is_past(deadline);
+            let asking = self.schedule(move |scheduling, _| {
+                if let Some(first) = first {
+                    first(scheduling)?;
+                }
+                Ok(ask(scheduling, is_up)?.ok_or_else(|| scheduling.listen(topic)))
+            });
+            match asking.await? {
+                Ok(answer) => return Ok(answer),
+                Err(news) => self.wait_for(news, deadline).await,
+            }
+        }
+    }
+}
