@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use base64::{Service, prelude::BASE64_STANDARD};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use earmark::wire::EventQuery;
 use ring::hmac;
 use serde_json::{Value, json};

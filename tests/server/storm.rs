@@ -6,7 +6,7 @@ use std::{cell::Cell, collections::BTreeMap};
 use earmark::{
     client::{Client, Error},
     model::{Request, ReservationId},
-    wire::Reservation,
+    wire::{self, Reservation},
 };
 use futures_util::future::join_all;
 use proptest::{
@@ -82,7 +82,8 @@ async fn keep_reconfiguring(client: Client, progress: &Progress) {
     for number in (0..).take_while(|_| !progress.is_over.get()) {
         let members = [format!("u{number}").parse().unwrap()].into();
         client.set_group(&"lab".parse().unwrap(), members).await.unwrap();
-        let configuration = serde_json::from_value(both_plans(100 + number % 100)).unwrap();
+        let plans = both_plans(100 + number % 100);
+        let configuration = serde_json::from_value::<wire::Configuration>(plans).unwrap().into();
         match client.apply(&configuration, Default::default()).await {
             Err(Error::Problem(problem)) if problem.status != 503 => panic!("{problem:?}"),
             // The client does not repeat it when the outcome is unknown.
