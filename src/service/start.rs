@@ -17,8 +17,11 @@ use crate::{
     store::Tenure,
 };
 
-/// A server is ready once all of its plans are, or after this long. Calls to the others then wait.
-const WAIT_FOR_PLANS: Duration = Duration::from_millis(250);
+/// A server is ready once all of its plans are. But none must be kept waiting by a large one, so
+/// on a database that has had many reservations it soon opens anyway.
+const MANY_RESERVATIONS: i64 = 10_000;
+const WAIT_FOR_LARGE_PLANS: Duration = Duration::from_millis(100);
+const WAIT_FOR_SMALL_PLANS: Duration = Duration::from_secs(10);
 
 /// What a server makes sure of whenever it takes the lead.
 #[derive(Debug, Clone)]
@@ -41,6 +44,8 @@ pub async fn term(
     clock.go_on_from(loaded.last_event_at);
     // Be it long revoked, it must not be taken for a new one.
     loaded.tokens.extend(store.token_with(bootstrap.admin_token).await?);
+    let has_many = loaded.last_reservation.0 > MANY_RESERVATIONS;
+    let patience = if has_many { WAIT_FOR_LARGE_PLANS } else { WAIT_FOR_SMALL_PLANS };
     let fenced = writer.fenced();
     let (committer, commits) = Committer::new(writer, tenure.clone());
     let (tasks, _lifetime) = Tasks::new();
@@ -55,7 +60,7 @@ pub async fn term(
         }
         let plans = term.plans.all();
         let ready = join_all(plans.iter().map(|plan| plan.ready()));
-        let _ = tokio::time::timeout(WAIT_FOR_PLANS, ready).await;
+        let _ = tokio::time::timeout(patience, ready).await;
         term.supervise("writing out series", history::keep_series_written_out);
         term.supervise("feeding webhooks", webhooks::keep_fed);
         tracing::info!(epoch = term.fenced.epoch(), "leading");

@@ -72,13 +72,27 @@ async fn a_row_that_cannot_be_read_is_not_blamed_on_the_database() {
     server.admin.get("/v1/reservations/1").await.is_problem(500, "internal");
     server.admin.get("/healthz").await.is(200);
 
-    // That ends the term, and the next cannot load the row.
-    sql.execute("update epoch set epoch = epoch + 1").await.unwrap();
+    // That ends the term, and the next cannot load the plan.
+    let end_term = "update epoch set epoch = epoch + 1";
+    sql.execute(end_term).await.unwrap();
+    eventually("the plan says so", async || {
+        let reply = server.admin.post("/v1/offers", gpus(1, 1, (0, 9))).await;
+        reply.body.to_string().contains("plan gpu cannot be loaded").then_some(())
+    })
+    .await;
+    server.admin.get("/readyz").await.is(200);
+    sql.execute("update reservations set combine = 'all'").await.unwrap();
+
+    // Without its settings, it can serve no plan.
+    let name_target =
+        |kind| format!(r#"update plans set target = '{{"kind": "{kind}"}}' where name = 'gpu'"#);
+    sql.execute(sqlx::AssertSqlSafe(name_target("unheard of"))).await.unwrap();
+    sql.execute(end_term).await.unwrap();
     let sick = eventually("it says that it is sick", async || {
         Some(server.admin.get("/healthz").await).filter(|reply| reply.status != 200)
     });
     assert!(sick.await.is(503).to_string().contains("a fault in earmark"));
-    sql.execute("update reservations set combine = 'all'").await.unwrap();
+    sql.execute(sqlx::AssertSqlSafe(name_target("none"))).await.unwrap();
     server.wait_until_ready().await;
     server.admin.get("/healthz").await.is(200);
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Manner, enacting::reconfigure, proposal::Wanted};
+use super::{Manner, proposal::Wanted, reconfiguring::reconfigure};
 use crate::{
     delivery::next_deal,
     model::{Caller, Timestamp},

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Manner, Settings, enacting::reconfigure, proposal::Wanted};
+use super::{Manner, Settings, proposal::Wanted, reconfiguring::reconfigure};
 use crate::{
     model::{Caller, Configuration, Groups, UserName},
     service::Result,

@@ -1,20 +1,22 @@
 //! Reading, setting and removing groups, queues and plans.
 //!
 //! Every change that bears on plans goes the same way, be it an operator's or a lost node's. It is
-//! [proposed](proposal) from the catalog, and then [enacted](enacting) in the plans that it
+//! [proposed](proposal) from the catalog, and then [carried](reconfiguring) into the plans that it
 //! touches, in all of them or in none.
 
 mod checks;
 mod dealing;
+mod drafts;
 mod enacting;
 mod memberships;
 mod proposal;
+mod reconfiguring;
 mod removal;
 
 use std::sync::Arc;
 
 pub use self::dealing::keep_dealing;
-use self::{enacting::reconfigure, proposal::Wanted};
+use self::{proposal::Wanted, reconfiguring::reconfigure};
 use super::{Result, state::Term};
 use crate::{
     delivery::Withdrawal,

@@ -1,6 +1,6 @@
 //! Removing plans, queues and groups. Their history stays in the store.
 
-use super::{Manner, Settings, checks::check_groups, enacting::reconfigure, proposal::Wanted};
+use super::{Manner, Settings, checks::check_groups, proposal::Wanted, reconfiguring::reconfigure};
 use crate::{
     model::{Caller, Event, GroupName, PlanName, PlanVersion, QueuePath},
     runtime::Turn,

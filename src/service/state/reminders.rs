@@ -84,7 +84,11 @@ impl Reminders {
         while self.next_due() <= turn.now
             && let Some(Reverse(entry)) = self.entries.pop()
         {
-            let Some(reservation) = entry.current(plan) else { continue };
+            let is_set_twice = self.entries.peek() == Some(&Reverse(entry));
+            let reservation = match entry.current(plan) {
+                Some(reservation) if !is_set_twice => reservation,
+                _ => continue,
+            };
             for (at, what) in edges(reservation, Interval::starting(entry.edge, Duration::TICK)) {
                 let plan = reservation.terms.plan.clone();
                 let event = Event::Reminder { what, plan, reservation: entry.id, at };

@@ -1,0 +1,86 @@
+//! A plan on its way to new settings: a snapshot of it, a draft made from that, and its pause.
+
+use std::{sync::Arc, time::Instant};
+
+use crate::{
+    model::{Groups, PlanVersion, Reservation, Timestamp},
+    plan::{Plan, Reshaping},
+    runtime::{Pause, State, Turn},
+    service::{
+        Result,
+        state::{PlanOwner, PlanState},
+    },
+};
+
+/// A plan as its owner had it at one time.
+pub struct PlanSnapshot {
+    pub plan: Plan,
+    pub loaded_at: Instant,
+    pub now: Timestamp,
+}
+
+impl PlanSnapshot {
+    fn take(state: &mut PlanState, turn: &mut Turn) -> Self {
+        state.look_at_work(turn.now);
+        // A pause may follow, and what has been decided so far must be told before it.
+        state.end_turn(turn);
+        Self { plan: state.plan.clone(), loaded_at: state.loaded_at, now: turn.now }
+    }
+
+    pub async fn of(plan: &PlanOwner) -> Result<Self> {
+        plan.owner.ask(Self::take).await.map_err(|why| plan.explain(why))
+    }
+}
+
+/// A plan under its new settings.
+pub struct Draft {
+    pub owner: Arc<PlanOwner>,
+    version: PlanVersion,
+    pub reshaping: Reshaping,
+    loaded_at: Instant,
+}
+
+/// A plan that stands still for the commit.
+pub struct Paused {
+    pub owner: Arc<PlanOwner>,
+    pub snapshot: PlanSnapshot,
+    pub pause: Pause<PlanState>,
+}
+
+impl Paused {
+    pub async fn of(owner: Arc<PlanOwner>) -> Result<Self> {
+        let pausing = owner.owner.pause(PlanSnapshot::take).await;
+        let (snapshot, pause) = pausing.map_err(|why| owner.explain(why))?;
+        Ok(Self { owner, snapshot, pause })
+    }
+}
+
+impl Draft {
+    /// `past` has ended reservations that the new rules look back on.
+    pub fn new(
+        owner: Arc<PlanOwner>,
+        PlanSnapshot { plan, loaded_at, now }: PlanSnapshot,
+        version: PlanVersion,
+        groups: &Groups,
+        past: &[Arc<Reservation>],
+    ) -> Result<Self> {
+        check_series(&plan, &version, now)?;
+        let reshaping = plan.reshape(version.clone(), groups, past, now);
+        Ok(Self { owner, version, reshaping, loaded_at })
+    }
+
+    /// It cannot catch up with a plan that has been loaded anew.
+    pub fn can_catch_up_with(&self, snapshot: &PlanSnapshot) -> bool {
+        self.loaded_at == snapshot.loaded_at
+    }
+
+    pub fn catch_up(self, current: &Plan, now: Timestamp) -> Result<Self> {
+        check_series(current, &self.version, now)?;
+        Ok(Self { reshaping: self.reshaping.catch_up(current, now), ..self })
+    }
+}
+
+fn check_series(plan: &Plan, version: &PlanVersion, now: Timestamp) -> Result<()> {
+    let checked = plan.check_series(&version.settings, now);
+    Ok(checked.map_err(|invalid| invalid.within(format!("plans.{}", version.name)))?)
+}

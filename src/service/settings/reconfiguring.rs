@@ -1,0 +1,182 @@
+//! Carrying a proposal into the plans that it touches, without holding them up for long.
+//!
+//! Each is reshaped on a snapshot, while its owner goes on booking. Then the owners are paused, the
+//! drafts catch up with what was booked meanwhile, and all is committed as one. Only then does any
+//! owner get its new plan. So whichever step fails or is abandoned, nothing has to be undone.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::{
+    Applied, Manner,
+    drafts::{Draft, Paused, PlanSnapshot},
+    enacting::Enactment,
+    proposal::{Proposal, Proposer, Wanted},
+};
+use crate::{
+    delivery::weighs_bookings,
+    model::{Caller, Interval, PlanName, PlanVersion, Reservation, UserName},
+    plan::Plan,
+    runtime::{Lock, Phase, Turn, at_leisure, off_thread},
+    service::{
+        Result,
+        state::{Catalog, Part, PlanOwner, Term},
+    },
+};
+
+/// `wanted` is asked once it is this change's turn, and again if that must start over.
+pub async fn reconfigure(
+    term: &Arc<Term>,
+    caller: &Caller,
+    manner: Manner,
+    wanted: impl Fn(&Catalog) -> Result<Wanted>,
+) -> Result<Applied> {
+    loop {
+        let lock = if manner.dry_run {
+            term.questions.lock((caller.user.clone(), None)).await
+        } else {
+            term.catalog.lock(Part::Settings).await.0
+        };
+        let catalog = term.catalog.now();
+        let wanted = wanted(&catalog)?;
+        let change = Reconfiguration { term: term.clone(), caller: caller.clone(), manner, lock };
+        let proposal = change.propose(catalog, wanted).await?;
+        if let Some(absent) = change.first_not_serving(&proposal) {
+            // Other changes need not wait for its load.
+            drop(change);
+            absent.owner.loaded().await.map_err(|why| absent.explain(why))?;
+            continue;
+        }
+        let drafts = change.prepare(&proposal).await?;
+        if manner.dry_run {
+            let repairs = drafts.iter().flat_map(|draft| draft.reshaping.repairs()).collect();
+            return Ok(Applied { repairs, ..proposal.applied });
+        }
+        if let Some(applied) = change.commit(proposal, drafts).await? {
+            // A new plan must not miss the next change of nodes.
+            let named = applied.plans.iter().filter_map(|plan| term.plans.get(&plan.name));
+            join_all(named.map(async |plan| plan.owner.loaded().await)).await;
+            return Ok(applied);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Reconfiguration {
+    term: Arc<Term>,
+    caller: Caller,
+    manner: Manner,
+    lock: Lock,
+}
+
+impl Reconfiguration {
+    /// The lock is held until the work has ended, even if the caller leaves.
+    async fn work<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let this = self.clone();
+        let work = move || work(&this);
+        if self.manner.dry_run { at_leisure(work).await } else { off_thread(work).await }
+    }
+
+    async fn propose(&self, catalog: Arc<Catalog>, wanted: Wanted) -> Result<Proposal> {
+        let booked = self.booked(&catalog, &wanted).await;
+        // An operator must hear whom their change hits, and so waits for a plan that is loading.
+        let plans = self.term.plans.all();
+        let passed_over = plans.iter().filter(|plan| match plan.owner.phase() {
+            Phase::Serving => false,
+            Phase::Loading => self.caller.user == UserName::SERVER,
+            Phase::Failed => true,
+        });
+        let proposer = Proposer {
+            caller: self.caller.clone(),
+            manner: self.manner,
+            catalog,
+            targets: self.term.targets.all().to_vec(),
+            booked,
+            passed_over: passed_over.map(|plan| plan.name.clone()).collect(),
+            now: self.term.now(),
+        };
+        self.work(move |_| proposer.propose(wanted)).await
+    }
+
+    /// The plans that a target delivers, if the deal will look at what they have booked.
+    async fn booked(&self, catalog: &Catalog, wanted: &Wanted) -> BTreeMap<PlanName, Plan> {
+        let mut stated: Vec<_> =
+            catalog.plans.values().map(|plan| &**plan.settings.as_stated()).collect();
+        if let Wanted::Set(configuration) = wanted {
+            stated.extend(configuration.plans.values());
+        }
+        if !stated.into_iter().any(weighs_bookings) {
+            return BTreeMap::new();
+        }
+        let delivered = catalog.plans.values().filter(|plan| plan.settings.target.delivers());
+        let owners = delivered.filter_map(|plan| self.term.plans.get(&plan.name));
+        let serving = owners.filter(|plan| plan.owner.phase() == Phase::Serving);
+        let snapshots = join_all(serving.map(async |plan| PlanSnapshot::of(&plan).await)).await;
+        let plans = snapshots.into_iter().flatten().map(|snapshot| snapshot.plan);
+        plans.map(|plan| (plan.version().name.clone(), plan)).collect()
+    }
+
+    fn first_not_serving(&self, proposal: &Proposal) -> Option<Arc<PlanOwner>> {
+        let names = proposal.touched().map(|plan| &plan.name).chain(&proposal.removed);
+        let mut owners = names.filter_map(|name| self.term.plans.get(name));
+        owners.find(|plan| plan.owner.phase() != Phase::Serving)
+    }
+
+    /// A draft of each touched plan that exists already.
+    async fn prepare(&self, proposal: &Proposal) -> Result<Vec<Draft>> {
+        let mut drafts = Vec::new();
+        for version in proposal.touched().cloned() {
+            let Some(owner) = self.term.plans.get(&version.name) else { continue };
+            let past = self.unremembered_past(&version).await?;
+            let snapshot = PlanSnapshot::of(&owner).await?;
+            let groups = proposal.groups.clone();
+            let drafting = self.work(move |_| Draft::new(owner, snapshot, version, &groups, &past));
+            drafts.push(drafting.await?);
+        }
+        Ok(drafts)
+    }
+
+    /// The ended reservations that new rules look back on, if the old ones did not look so far.
+    async fn unremembered_past(&self, version: &PlanVersion) -> Result<Vec<Arc<Reservation>>> {
+        let lookback = version.settings.lookback();
+        let catalog = self.term.catalog.now();
+        if catalog.plans.get(&version.name).is_none_or(|old| lookback <= old.settings.lookback()) {
+            return Ok(Vec::new());
+        }
+        let unseen = Interval::ending(self.term.now(), lookback);
+        Ok(self.term.store.load_plan(&version.name, unseen).await?)
+    }
+
+    /// Returns `None` if a plan has been loaded anew since its draft was made.
+    async fn commit(self, proposal: Proposal, drafts: Vec<Draft>) -> Result<Option<Applied>> {
+        // Most of the catching up is done before anyone has to wait for it.
+        let mut closer = Vec::new();
+        for draft in drafts {
+            let current = PlanSnapshot::of(&draft.owner).await?;
+            if !draft.can_catch_up_with(&current) {
+                return Ok(None);
+            }
+            closer.push(self.work(move |_| draft.catch_up(&current.plan, current.now)).await?);
+        }
+        let pausing = closer.iter().map(|draft| Paused::of(draft.owner.clone()));
+        let paused = try_join_all(pausing).await?;
+        let drafts: Vec<_> = closer.into_iter().zip(paused).collect();
+        if !drafts.iter().all(|(draft, paused)| draft.can_catch_up_with(&paused.snapshot)) {
+            return Ok(None);
+        }
+        let removed = match &proposal.removed {
+            Some(name) => Some(Paused::of(self.term.plans.existing(name)?).await?),
+            None => None,
+        };
+        let enacting = self.work(|Self { term, caller, manner, .. }| {
+            let by = caller.user.clone();
+            let enactment =
+                Enactment { term, by, is_forced: manner.force, turn: Turn::at(term.now()) };
+            enactment.enact(proposal, drafts, removed)
+        });
+        let (turn, applied) = enacting.await?;
+        self.term.commit_locked(turn, self.lock).await?;
+        Ok(Some(applied))
+    }
+}
