@@ -84,7 +84,9 @@ impl Bench {
 
 fn with_maintenance(end: i64) -> Value {
     let outage = |node| json!({"node": format!("n{node}"), "start": hour(0), "end": hour(end)});
+    let node = |number| with(workload::node(), json!({"name": format!("n{number}")}));
     let mut plan = workload::plan();
+    plan["nodes"] = (0..NODES / 2).map(node).collect();
     plan["capacity_changes"] = (0..NODES / 2).map(outage).collect();
     plan
 }
