@@ -71,7 +71,9 @@ pub fn in_process(nodes: usize) -> f64 {
     };
     let applications: Vec<_> =
         (0..APPLICATIONS).map(submit).map(|submitted| submitted.unwrap().0).collect();
-    let (share, began, mut cycles) = (nodes * PER_NODE / APPLICATIONS, Instant::now(), 0);
+    let share = nodes * PER_NODE / APPLICATIONS;
+    let began = Instant::now();
+    let mut cycles = 0;
     while began.elapsed().as_secs_f64() < SECONDS {
         let sequence = 2 * cycles as u64;
         cycles += 1;
@@ -120,9 +122,11 @@ pub fn durable(nodes: usize) -> f64 {
         }))
         .await
     });
-    let (share, mut cycles) = (nodes * PER_NODE / APPLICATIONS, 0);
+    let share = nodes * PER_NODE / APPLICATIONS;
+    let mut cycles = 0;
     best(|| {
-        let (began, before) = (Instant::now(), cycles);
+        let began = Instant::now();
+        let before = cycles;
         while began.elapsed().as_secs_f64() < SECONDS {
             cycles += 1;
             runtime.block_on(join_all(drivers.iter_mut().map(async |(driver, id, sequence)| {

@@ -34,7 +34,8 @@ impl ControlPlane {
         let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [api, etcd, peer] = listeners.map(|listener| listener.local_addr().unwrap());
-        let (url, token) = (format!("https://{api}"), earmark::service::new_secret());
+        let url = format!("https://{api}");
+        let token = earmark::service::new_secret();
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         write("cert", &identity.cert.pem());
         write("key", &identity.signing_key.serialize_pem());

@@ -1,15 +1,15 @@
 //! Whatever changes or fails, the cluster comes back to what is owed.
 
-use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{control_plane::ControlPlane, objects::*, support::*};
+use crate::{
+    conformance::{address, planned},
+    control_plane::ControlPlane,
+    objects::*,
+    support::*,
+};
 
 const GPUS: &str = "requests.nvidia.com/gpu";
-
-fn address(reservation: &Value) -> String {
-    format!("/v1/reservations/{}", reservation["id"].as_str().unwrap())
-}
 
 /// Stands in for the kubelet: removes the pods that have been told to stop.
 async fn reap(cluster: &ControlPlane, namespace: &str) {
@@ -69,7 +69,6 @@ pub async fn changes_to_bookings_and_to_objects_converge(cluster: &mut ControlPl
 
     ada.delete(&address(&booked)).await.is(200);
     cluster.until_quota("ada", "pods", "0").await;
-    until("a cancelled pod leaves", async || cluster.bound("ada").await.is_empty()).await;
     server.cli("plan remove gpu").ok();
     until("the quotas go with the plan", async || {
         cluster.get("/api/v1/resourcequotas").await.body["items"] == json!([])
@@ -77,38 +76,30 @@ pub async fn changes_to_bookings_and_to_objects_converge(cluster: &mut ControlPl
     .await;
 }
 
-pub async fn a_lost_node_is_repaired(cluster: &mut ControlPlane) {
-    for name in ["n1", "n2", "n3"] {
-        cluster.add_node(name, "gpu").await;
-    }
+pub async fn taints_and_a_short_absence_of_a_node_are_heeded(cluster: &mut ControlPlane) {
+    cluster.add_node("n1", "gpu").await;
     let taint = json!({"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}});
-    cluster.patch("/api/v1/nodes/n3", taint).await;
+    cluster.patch("/api/v1/nodes/n1", taint).await;
     let server = follower("").await;
-    let (ada, bob) = (server.admin.user("ada").await, server.admin.user("bob").await);
-    ada.book(slot(3, 8, now(), "1h")).await.is_problem(409, "exceeds_capacity");
+    let bob = server.admin.user("bob").await;
+    bob.book(slot(1, 8, now(), "1h")).await.is_problem(409, "exceeds_capacity");
     server.cli("plan set gpu --tolerate dedicated").ok();
-    let booked = ada.book(slot(1, 8, after("4s"), "1h")).await.is(201);
-    assert_eq!(planned(&booked), ["n1"]);
     let tolerant = with(tenant(8), json!({"tolerations": [{"key": "dedicated"}]}));
-    cluster.add_workload("ada", "deployments", 1, tolerant.clone()).await;
-    cluster.delete("/api/v1/nodes/n1").await;
-    cluster.until_bound("ada", &["n2"]).await;
-    assert_eq!(planned(&ada.get(&address(&booked)).await.is(200)), ["n2"]);
 
     let running = bob.book(slot(1, 8, now(), "1h")).await.is(201);
     cluster.add_workload("bob", "deployments", 1, tolerant).await;
-    cluster.until_bound("bob", &["n3"]).await;
+    cluster.until_bound("bob", &["n1"]).await;
     let ready = |status| json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
-    cluster.patch("/api/v1/nodes/n3/status", ready("Unknown")).await;
+    cluster.patch("/api/v1/nodes/n1/status", ready("Unknown")).await;
     until("the risk is shown", async || {
         health(&server).await["shortfall"][0]["detail"].to_string().contains("at risk")
     })
     .await;
     assert_eq!(bob.get(&address(&running)).await.body["at_risk"], true);
     cluster.until_quota("bob", GPUS, "0").await;
-    cluster.patch("/api/v1/nodes/n3/status", ready("True")).await;
+    cluster.patch("/api/v1/nodes/n1/status", ready("True")).await;
     cluster.until_quota("bob", GPUS, "8").await;
-    assert_eq!(cluster.bound("bob").await, ["n3"]);
+    assert_eq!(cluster.bound("bob").await, ["n1"]);
     assert_eq!(cluster.pods("bob").await.len(), 1, "a pod was evicted for a node's short absence");
 }
 
@@ -133,30 +124,23 @@ pub async fn an_open_slot_moves_once_none_of_its_pods_is_on_its_node(cluster: &m
     until("it has moved again", async || planned(&current().await) == ["n3"]).await;
 }
 
-pub async fn restarts_converge_and_then_change_nothing(cluster: &mut ControlPlane) {
+pub async fn an_outage_of_the_cluster_changes_no_plan_and_a_restart_writes_nothing(
+    cluster: &mut ControlPlane,
+) {
     cluster.add_node("n1", "gpu").await;
     let mut server = follower("").await;
-    let (ada, bob) = (server.admin.user("ada").await, server.admin.user("bob").await);
-    ada.book(slot(1, 8, now(), "4s")).await.is(201);
-    let next = bob.book(slot(1, 8, now(), "1h")).await.is(201);
+    let ada = server.admin.user("ada").await;
+    let bob = server.admin.user("bob").await;
+    let running = bob.book(slot(1, 8, now(), "1h")).await.is(201);
     for name in ["ada", "bob"] {
         cluster.add_workload(name, "deployments", 1, tenant(8)).await;
     }
-    cluster.until_bound("ada", &["n1"]).await;
-    let open =
-        "select owner from reporting.container_runs where ended_at is null and resource = 'gpu'";
-    until("the pod is on record", async || server.query(open).await == ["ada"]).await;
-    server.stop(Signal::KILL);
-    wait_for(time(&next["start"])).await;
-    server.resume().await;
     cluster.until_bound("bob", &["n1"]).await;
-    cluster.until_quota("ada", GPUS, "0").await;
-    until("the record has caught up", async || server.query(open).await == ["bob"]).await;
 
     let plan = server.admin.get("/v1/plans/gpu").await.is(200);
     cluster.kill("kube-apiserver");
     until("the absence is shown", async || health(&server).await["healthy"] == false).await;
-    assert_eq!(health(&server).await["shortfall"][0]["reservation"], next["id"]);
+    assert_eq!(health(&server).await["shortfall"][0]["reservation"], running["id"]);
     server.crash_and_resume().await;
     until("the cause is shown", async || {
         health(&server).await["problem"].to_string().contains("refused")
@@ -164,8 +148,8 @@ pub async fn restarts_converge_and_then_change_nothing(cluster: &mut ControlPlan
     .await;
     server.cli("plan set gpu --freeze 1m").ok();
     assert_eq!(server.admin.get("/v1/plans/gpu").await.body["nodes"], plan["nodes"]);
-    assert_eq!(bob.get(&address(&next)).await.body["version"], 1);
-    bob.delete(&address(&next)).await.is(200);
+    assert_eq!(bob.get(&address(&running)).await.body["version"], 1);
+    bob.delete(&address(&running)).await.is(200);
     ada.book(slot(1, 8, now(), "1h")).await.is(201);
     cluster.revive("kube-apiserver").await;
     cluster.until_bound("ada", &["n1"]).await;

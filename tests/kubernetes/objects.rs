@@ -1,14 +1,13 @@
 //! What the tests put in the cluster, and read from it.
 
-use std::time::Duration;
-
 use earmark::model::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
+    conformance,
     control_plane::ControlPlane,
-    support::{Server, eventually, now, time, with},
+    support::{Server, with},
 };
 
 pub const TENANTS: [&str; 3] = ["ada", "bob", "eve"];
@@ -54,37 +53,12 @@ pub fn slot(containers: u32, gpus: u32, start: Timestamp, duration: &str) -> Val
     })
 }
 
-/// The node of each container of a reservation, in order.
-pub fn planned(reservation: &Value) -> Vec<String> {
-    let placements = reservation["allocation"].as_array().unwrap().iter();
-    let mut nodes: Vec<_> = placements
-        .filter(|one| time(&one["end"]) == time(&reservation["end"]))
-        .flat_map(|one| {
-            vec![
-                one["node"].as_str().unwrap().to_owned();
-                one["containers"].as_u64().unwrap() as usize
-            ]
-        })
-        .collect();
-    nodes.sort();
-    nodes
-}
-
 pub fn is_leaving(pod: &Value) -> bool {
     pod["metadata"]["deletionTimestamp"].is_string()
 }
 
-/// Like `eventually`, but leaves the API server time for its work.
-pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    eventually(what, async || {
-        tokio::time::sleep(Duration::from_millis(25)).await;
-        holds().await.then_some(())
-    })
-    .await;
-}
-
-pub async fn wait_for(instant: Timestamp) {
-    tokio::time::sleep((instant - now()).into()).await;
+pub async fn until(what: &str, mut is_so: impl AsyncFnMut() -> bool) {
+    conformance::until(what, async || is_so().await.then_some(())).await;
 }
 
 pub async fn health(server: &Server) -> Value {
@@ -140,7 +114,11 @@ impl ControlPlane {
 
     /// With 8 GPUs and 32 cores.
     pub async fn add_node(&self, name: &str, pool: &str) {
-        let capacity = json!({"cpu": "32", "memory": "64Gi", "nvidia.com/gpu": "8", "example.com/fpga": "1", "pods": "110"});
+        self.add_node_with(name, pool, 8).await;
+    }
+
+    pub async fn add_node_with(&self, name: &str, pool: &str, gpus: u32) {
+        let capacity = json!({"cpu": "32", "memory": "64Gi", "nvidia.com/gpu": gpus.to_string(), "example.com/fpga": "1", "pods": "110"});
         let status =
             json!({"capacity": capacity, "conditions": [{"type": "Ready", "status": "True"}]});
         self.create(

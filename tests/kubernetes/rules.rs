@@ -13,7 +13,8 @@ pub async fn a_dry_run_changes_nothing_and_no_plan_means_no_calls(cluster: &mut 
     cluster.add_node("n1", "gpu").await;
     cluster.create(&path("batch", "pods"), pod("guest", borrower(8))).await;
     cluster.until_bound("batch", &["n1"]).await;
-    let (calls, writes) = (cluster.calls().len(), cluster.writes().len());
+    let calls = cluster.calls().len();
+    let writes = cluster.writes().len();
     let plain = Server::with_gpus(8).await;
     plain.admin.book(gpus(1, 1, (0, 9))).await.is(201);
     plain
@@ -49,8 +50,10 @@ pub async fn a_dry_run_changes_nothing_and_no_plan_means_no_calls(cluster: &mut 
 pub async fn only_those_who_are_mapped_book_and_use_the_class(cluster: &mut ControlPlane) {
     cluster.add_node("n1", "gpu").await;
     let server = follower("--namespace bob=bob,eve").await;
-    let (admin, later) = (&server.admin, slot(1, 1, after("1h"), "1h"));
-    let (ada, eve) = (admin.user("ada").await, admin.user("eve").await);
+    let admin = &server.admin;
+    let later = slot(1, 1, after("1h"), "1h");
+    let ada = admin.user("ada").await;
+    let eve = admin.user("eve").await;
     let for_namespace = |name| with(later.clone(), json!({"namespace": name}));
     admin.user("zoe").await.book(later.clone()).await.is_problem(403, "forbidden");
     ada.book(for_namespace("bob")).await.is_problem(403, "forbidden");
@@ -106,6 +109,7 @@ pub async fn only_those_who_are_mapped_book_and_use_the_class(cluster: &mut Cont
         health(&server).await["shortfall"][0]["detail"] == too_large
     })
     .await;
+    assert!(server.cli("plan target gpu").ok().contains(too_large));
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:aggregate-to-edit"});
     let binding = json!({"metadata": {"name": "ada"}, "roleRef": role, "subjects": [{"kind": "User", "name": "ada"}]});
     cluster.create("/apis/rbac.authorization.k8s.io/v1/namespaces/ada/rolebindings", binding).await;

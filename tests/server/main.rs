@@ -2,10 +2,13 @@
 
 mod access;
 mod booking;
+mod builtin;
 mod calendar_rules;
 mod changes;
 mod cli;
 mod cluster;
+#[path = "../conformance/mod.rs"]
+mod conformance;
 #[cfg(not(feature = "testcontainers"))]
 mod embedded;
 #[cfg(not(feature = "testcontainers"))]

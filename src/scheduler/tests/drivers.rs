@@ -160,7 +160,8 @@ fn the_driver_share_is_charged_once_for_each_attempt() {
     expect(&world, &[(app1, 2)], 2048);
     kill(&mut world, app1);
     expect(&world, &[(app1, 0), (app3, 1)], 2048);
-    let (app4, app5) = (start(&mut world, 2048, 2), start(&mut world, 2048, 2));
+    let app4 = start(&mut world, 2048, 2);
+    let app5 = start(&mut world, 2048, 2);
     expect(&world, &[(app4, 0), (app5, 0)], 2048);
     kill(&mut world, app4);
     expect(&world, &[(app5, 0)], 2048);

@@ -57,10 +57,8 @@ fn a_lost_node_costs_no_try_and_only_its_own_gangs() {
 #[test]
 fn after_a_restart_nodes_have_minutes_to_report_and_work_carries_on() {
     let mut world = two_nodes();
-    let (id, reservation) = (
-        world.submit(job(json!({"gpu": 4}), 2, 2), json!({})),
-        world.book(500, 60, json!({"gpu": 4}), 2),
-    );
+    let id = world.submit(job(json!({"gpu": 4}), 2, 2), json!({}));
+    let reservation = world.book(500, 60, json!({"gpu": 4}), 2);
     world.heartbeats();
     world.silent = world.nodes.keys().cloned().collect();
     world.restart();

@@ -84,7 +84,8 @@ impl World {
     fn new(nodes: &[(&str, &str, Value)], queues: Value) -> Self {
         let now = second(0);
         let (plans, snapshot, followed, last_reservation, events, silent) = Default::default();
-        let (scheduler, queues) = (Scheduler::new(NODE_TIMEOUT, now), from(queues));
+        let scheduler = Scheduler::new(NODE_TIMEOUT, now);
+        let queues = from(queues);
         let (applications, containers) = Default::default();
         let mut world = Self {
             scheduler,
@@ -128,7 +129,8 @@ impl World {
 
     /// Brings the plans in line with the nodes, as the service does.
     fn deal(&mut self, changed: Option<(PlanName, Arc<PlanSettings>)>) {
-        let (now, running) = (self.now, self.tell_what_runs());
+        let now = self.now;
+        let running = self.tell_what_runs();
         let stated = self.plans.iter();
         let stated =
             stated.map(|(name, plan)| (name.clone(), plan.version().settings.as_stated().clone()));
@@ -314,8 +316,8 @@ impl World {
             last_application: self.applications.len() as i64,
             last_container: self.containers.len() as i64,
         };
-        (self.scheduler, self.followed) =
-            (Scheduler::restored(stored, NODE_TIMEOUT, self.now), None);
+        self.scheduler = Scheduler::restored(stored, NODE_TIMEOUT, self.now);
+        self.followed = None;
         self.awaited = Awaited::default();
         self.scheduler.reservations().for_each(|id| self.awaited.add(id));
         self.follow();
@@ -345,7 +347,8 @@ impl World {
             json!({"plan": plan, "earliest_start": second(start), "deadline": second(start + seconds), "stages": stages}),
         );
         self.last_reservation += 1;
-        let (id, now) = (ReservationId(self.last_reservation), self.now);
+        let id = ReservationId(self.last_reservation);
+        let now = self.now;
         let plan = self.plans.get_mut(&plan.parse().unwrap()).unwrap();
         let terms = request.settle(plan.settings(), &UserName::ADMIN, now).unwrap();
         let outcome = plan.decide(plan::Ask::book(id, terms), Moment::at(now));

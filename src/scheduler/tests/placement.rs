@@ -90,7 +90,8 @@ fn a_namespace_chooses_whose_tags_count() {
         ("app-tag/test/", false),
     ] {
         let mut world = four_nodes();
-        let (other, own) = (world.outside(json!({"tags": ["prod"]})), world.outside(json!({})));
+        let other = world.outside(json!({"tags": ["prod"]}));
+        let own = world.outside(json!({}));
         world.ask(other, json!([tagged("bar", 1, json!({"hosts": ["h3"]}))]));
         world.ask(
             own,
@@ -128,7 +129,8 @@ fn nested_constraints_of_asks_and_queues_all_hold() {
     world.set_queues(
         json!({"root": {"constraints": {"db": "OR(IN,RACK,db:NOTIN,RACK,all/taken)"}}}),
     );
-    let (other, a) = (world.outside(json!({})), world.outside(json!({})));
+    let other = world.outside(json!({}));
+    let a = world.outside(json!({}));
     world.ask(other, json!([tagged("taken", 1, json!({}))]));
     let spec: Spec =
         "db=2,NOTIN,NODE,db:web=5,AND(IN,RACK,db:CARDINALITY,NODE,web,0,1)".parse().unwrap();

@@ -51,10 +51,9 @@ impl Simulation {
         let at_end = this.pick(&["move", "stop"]);
         this.world.set_plan(json!({"grace": format!("{GRACE}s"), "at_end": at_end}));
         for number in 0..1 + this.roll(4) {
-            let (name, capacity) = (
-                format!("n{number}"),
-                json!({"gpu": 2 + this.roll(4), "cpu": 4 + this.roll(5), "memory": "2Gi"}),
-            );
+            let name = format!("n{number}");
+            let capacity =
+                json!({"gpu": 2 + this.roll(4), "cpu": 4 + this.roll(5), "memory": "2Gi"});
             this.world.add_node(&name, ["/r1", "/r2"][number as usize % 2], capacity);
             this.machines.insert(name.parse().unwrap(), Machine::default());
         }
@@ -86,7 +85,8 @@ impl Simulation {
 
     fn act(&mut self) {
         let now = self.world.now.millis() / 1000;
-        let (size, count) = (self.size(), 1 + self.roll(3));
+        let size = self.size();
+        let count = 1 + self.roll(3);
         let placed = json!({"queue": self.pick(&["root.default", "root.a", "root.b.x", "root.b.y"]), "priority": self.roll(2)});
         let live: Vec<_> = self
             .world
@@ -95,12 +95,12 @@ impl Simulation {
             .filter(|one| !one.state.is_over())
             .map(|one| one.id)
             .collect();
-        let (owner, someone) =
-            (self.pick(&["ada", "bob"]), (!live.is_empty()).then(|| self.pick(&live)));
+        let owner = self.pick(&["ada", "bob"]);
+        let someone = (!live.is_empty()).then(|| self.pick(&live));
         match (self.roll(10), someone) {
             (0..=2, _) => {
-                let (start, length) =
-                    (now + GRACE + i64::from(self.roll(10)), 1 + i64::from(self.roll(10)));
+                let start = now + GRACE + i64::from(self.roll(10));
+                let length = 1 + i64::from(self.roll(10));
                 let plan = self.pick(&["default", "default", "other"]);
                 if let Some(booked) = self
                     .world
@@ -125,7 +125,8 @@ impl Simulation {
             }
             (8, Some(id)) => self.world.scheduler.kill(id, String::new()).unwrap(),
             (9, _) if !self.promises.is_empty() => {
-                let ((reservation, _), now) = (self.pick(&self.promises.clone()), self.world.now);
+                let (reservation, _) = self.pick(&self.promises.clone());
+                let now = self.world.now;
                 if self.world.reservation(reservation).is_some_and(|found| found.is_live(now)) {
                     self.world.cancel(reservation);
                 }
@@ -156,7 +157,8 @@ impl Simulation {
     fn obey(&mut self, name: &NodeName, orders: Orders) {
         let lives: Vec<_> =
             orders.containers.iter().map(|_| (self.roll(15), self.roll(2) == 0)).collect();
-        let (now, machine) = (self.world.now, self.machines.get_mut(name).unwrap());
+        let now = self.world.now;
+        let machine = self.machines.get_mut(name).unwrap();
         if (orders.epoch, orders.version) < machine.version {
             return;
         }

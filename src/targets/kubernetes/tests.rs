@@ -121,7 +121,8 @@ impl World {
     /// Makes passes until one changes nothing. Nobody leaves before being killed.
     fn obey(&mut self, seconds: i64) -> BTreeMap<NodeName, Resources> {
         loop {
-            let (mut next, now) = (self.pods.clone(), second(seconds));
+            let mut next = self.pods.clone();
+            let now = second(seconds);
             let comparison = self.at(seconds);
             for Eviction { pod, by } in &comparison.evictions {
                 let one = next.iter_mut().find(|one| one.uid == pod.uid).unwrap();
@@ -133,7 +134,8 @@ impl World {
             }
             for (tenant, reservation, node) in &comparison.admissions {
                 let one = next.iter_mut().find(|one| one.uid == tenant.uid).unwrap();
-                (one.place, one.reservation) = (Place::Bound((*node).clone()), Some(*reservation));
+                one.place = Place::Bound((*node).clone());
+                one.reservation = Some(*reservation);
             }
             next.retain(|one| one.leaves_at.is_none_or(|at| at > now));
             let holds =
@@ -179,7 +181,10 @@ fn unused_containers_are_lent_and_taken_back_with_grace() {
     assert_eq!(world.leaving(200), []);
     world.add("a", "gpu=8", None);
     assert_eq!(world.leaving(200), [(2, 230)]);
-    assert!(world.at(200).admissions.is_empty());
+    let comparison = world.at(200);
+    assert!(comparison.admissions.is_empty());
+    let shortfall = comparison.near[&ReservationId(1)].shortfall.as_deref();
+    assert_eq!(shortfall, Some("a/0003 waits for others to leave n0"));
     world.obey(200);
     world.obey(230);
     assert_eq!((world.pods.len(), world.used("n0")), (1, 8));
@@ -261,7 +266,8 @@ proptest! {
         for seconds in (0..=end).step_by(10) {
             world.now = second(seconds);
             for one in booked.iter().filter(|one| one.span.start == second(seconds)) {
-                let (stage, namespace) = (&one.terms.stages[0], one.terms.namespace.as_ref().unwrap());
+                let stage = &one.terms.stages[0];
+                let namespace = one.terms.namespace.as_ref().unwrap();
                 for _ in 0..stage.containers {
                     world.add(namespace.as_str(), &stage.resources.to_string(), None).reservation = Some(one.id);
                 }
