@@ -212,10 +212,12 @@ impl Scheduler {
         if self.hosts[node].balance.is_spoken_for() {
             self.touched.contested.insert(node);
         }
-        self.app_mut(application).containers.remove(&id);
+        let app = self.app_mut(application);
+        app.containers.remove(&id);
+        let queue = app.queue;
         if was != ContainerState::Stopping {
             self.discharge(application, &size);
-            self.react(&record, ending, self.now + self.tree.grace(self.apps[&application].queue));
+            self.react(&record, ending, self.now + self.tree.grace(queue));
         }
         record.state = ContainerState::Ended;
         let app = self.app_mut(application);

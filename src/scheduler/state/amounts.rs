@@ -82,7 +82,7 @@ impl Columns {
 }
 
 /// An amount for every column. What lies beyond its length is zero.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Vector(SmallVec<[Amount; 4]>);
 
 impl Vector {
@@ -157,6 +157,14 @@ impl Vector {
             })
         };
         size.iter().find(passes).map(|(column, _)| *column)
+    }
+}
+
+/// The derived one would copy amount by amount, and each grant makes several copies.
+impl Clone for Vector {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
     }
 }
 
