@@ -43,12 +43,19 @@ impl Nodes {
     }
 
     pub fn get(&self, name: &NodeName) -> Option<&NodeSettings> {
-        let found = self.all.binary_search_by(|node| node.name.cmp(name));
-        Some(&self.all[found.ok()?])
+        Some(&self.all[position(&self.all, name)?])
     }
 }
 
+/// Where a node is among some that are in order of name.
+fn position(nodes: &[NodeSettings], name: &NodeName) -> Option<usize> {
+    nodes.binary_search_by(|node| node.name.cmp(name)).ok()
+}
+
 pub type Plans = BTreeMap<PlanName, Arc<PlanSettings>>;
+
+/// The part of each node that each total has.
+type Shares = BTreeMap<PlanName, Vec<NodeSettings>>;
 
 pub struct Dealer<'a> {
     pub target: TargetKind,
@@ -67,32 +74,26 @@ impl Dealer<'_> {
     /// have. A node goes to the plan that lists it, or else to the one that asks for the most of
     /// its labels. Totals take their amounts from the others, and `follow = {}` gets the rest.
     pub fn deal(&self, plans: &mut Plans) {
-        let listing = plans.values().filter(|plan| plan.follow.is_none());
-        let listed: BTreeSet<_> =
-            listing.flat_map(|plan| &plan.nodes).map(|one| &one.name).collect();
-        let unlisted = self.nodes.all.iter().filter(|node| !listed.contains(&node.name));
-        let mut left: Vec<_> = unlisted.cloned().collect();
+        let mut left = self.unlisted(plans);
         let mut own: Vec<_> =
             plans.iter_mut().filter(|(_, plan)| plan.target.kind() == self.target).collect();
-        own.sort_by_cached_key(|(name, plan)| self.turn_of(name, plan, &left));
-
-        let mut shares = BTreeMap::new();
+        own.sort_by_key(|(_, plan)| Reverse(plan.follow.as_ref().map_or(0, BTreeMap::len)));
+        for (_, plan) in &mut own {
+            if let Some(labels) = plan.follow.as_ref().filter(|labels| !labels.is_empty()) {
+                let nodes = left.extract_if(.., |node| has_labels(&node.labels, labels)).collect();
+                self.hand_over(nodes, plan);
+            }
+        }
+        let totals = own.iter().filter(|(_, plan)| plan.capacity.is_some());
+        let shares = self.share_out(totals.map(|(name, plan)| (*name, &***plan)), &mut left);
         for (name, plan) in &mut own {
-            if let Some(labels) = &plan.follow {
-                let claimed =
-                    left.extract_if(.., |node| has_labels(&node.labels, labels)).collect();
-                self.hand_over(claimed, plan);
-            } else if plan.capacity.is_some() {
-                let share = self.standing_share(name, plan, &left).unwrap_or_else(|| {
-                    self.new_share(name, plan, &left, |other| !shares.contains_key(other))
-                });
-                take(&share, &mut left);
-                shares.insert(*name, share);
+            if takes_the_rest(plan) {
+                self.hand_over(std::mem::take(&mut left), plan);
             }
             self.bring_maintenance(name, plan);
         }
-        let takes_rest = |plan: &PlanSettings| plan.follow.as_ref().is_some_and(BTreeMap::is_empty);
-        let with_the_rest = own.iter().find(|(_, plan)| takes_rest(plan));
+
+        let with_the_rest = own.iter().find(|(_, plan)| takes_the_rest(plan));
         let with_the_rest = with_the_rest.map(|(_, plan)| Arc::clone(plan));
         for (name, plan) in own {
             let mut real = match shares.get(name) {
@@ -106,15 +107,37 @@ impl Dealer<'_> {
         }
     }
 
-    /// Smaller for the plan that is served first. A total that can keep its share does.
-    fn turn_of(
+    /// The target's nodes that no plan lists.
+    fn unlisted(&self, plans: &Plans) -> Vec<NodeSettings> {
+        let listing = plans.values().filter(|plan| plan.follow.is_none());
+        let listed: BTreeSet<_> =
+            listing.flat_map(|plan| &plan.nodes).map(|node| &node.name).collect();
+        self.nodes.all.iter().filter(|node| !listed.contains(&node.name)).cloned().collect()
+    }
+
+    /// Takes each total's share out of what is `left`. Those that can keep theirs go first.
+    fn share_out<'a>(
         &self,
-        name: &PlanName,
-        plan: &PlanSettings,
-        nodes: &[NodeSettings],
-    ) -> (Reverse<usize>, bool, bool) {
-        let labels = plan.follow.as_ref().map_or(0, BTreeMap::len);
-        (Reverse(labels), plan.follow.is_some(), self.standing_share(name, plan, nodes).is_none())
+        totals: impl Iterator<Item = (&'a PlanName, &'a PlanSettings)>,
+        left: &mut [NodeSettings],
+    ) -> Shares {
+        let mut shares = Shares::new();
+        let mut unserved = Vec::new();
+        for (name, plan) in totals {
+            match self.standing_share(name, plan, left) {
+                Some(share) => {
+                    take(&share, left);
+                    shares.insert(name.clone(), share);
+                }
+                None => unserved.push((name, plan)),
+            }
+        }
+        for (name, plan) in unserved {
+            let share = self.new_share(name, plan, left, &shares);
+            take(&share, left);
+            shares.insert(name.clone(), share);
+        }
+        shares
     }
 
     fn hand_over(&self, mut nodes: Vec<NodeSettings>, plan: &mut Arc<PlanSettings>) {
@@ -153,21 +176,23 @@ impl Dealer<'_> {
     }
 
     /// What a total can have of the nodes that are `left`. Only an operator's own change takes
-    /// what the plans that are `unserved` have promised: a lost node does not pass the loss on.
+    /// what the plans that are not yet `served` have promised: a lost node does not pass the loss on.
     fn new_share(
         &self,
         name: &PlanName,
         plan: &PlanSettings,
         left: &[NodeSettings],
-        unserved: impl Fn(&PlanName) -> bool,
+        served: &Shares,
     ) -> Vec<NodeSettings> {
         let mut nodes = left.to_vec();
         let had = self.current.get(name).and_then(|had| had.settings.stated.as_ref());
         if had.is_some_and(|had| had.capacity == plan.capacity) {
-            let others = self.current.iter().filter(|(other, _)| *other != name && unserved(other));
-            for (_, other) in
-                others.filter(|(_, other)| other.settings.target.kind() == self.target)
-            {
+            let is_unserved = |other: &&PlanVersion| {
+                other.settings.target.kind() == self.target
+                    && other.name != *name
+                    && !served.contains_key(&other.name)
+            };
+            for other in self.current.values().filter(is_unserved) {
                 for node in &mut nodes {
                     let promised = self.most_promised(other, &node.name);
                     node.capacity -= &node.capacity.at_most(&promised);
@@ -197,11 +222,11 @@ impl Dealer<'_> {
         left: &[NodeSettings],
     ) -> Option<Vec<NodeSettings>> {
         let had = &self.current.get(name)?.settings;
-        if plan.capacity.is_none() || had.nominal() != totals::need(plan, self.now) {
+        if had.nominal() != totals::need(plan, self.now) {
             return None;
         }
         let kept = had.nodes.iter().map(|part| {
-            let node = &left[left.binary_search_by(|node| node.name.cmp(&part.name)).ok()?];
+            let node = &left[position(left, &part.name)?];
             let capacity = part.capacity.clone();
             node.capacity.covers(&capacity).then(|| NodeSettings { capacity, ..node.clone() })
         });
@@ -239,27 +264,29 @@ impl Dealer<'_> {
             let there = self.nodes.get(&node.name);
             let mut there = there.map(|node| node.capacity.clone()).unwrap_or_default();
             node.capacity = node.capacity.at_most(&there);
-            there.add_times(&node.capacity, -1);
+            there -= &node.capacity;
             beyond.insert(Some(node.name.clone()), there);
         }
         for change in &mut real.capacity_changes {
             if totals::is_due(change, plan, self.now) {
                 let there = beyond.entry(change.node.clone()).or_default();
                 change.add = change.add.at_most(there);
-                there.add_times(&change.add, -1);
+                *there -= &change.add;
             }
         }
         real
     }
 }
 
+fn takes_the_rest(plan: &PlanSettings) -> bool {
+    plan.follow.as_ref().is_some_and(BTreeMap::is_empty)
+}
+
 /// Takes a total's share out of the nodes that are `left`.
 fn take(share: &[NodeSettings], left: &mut [NodeSettings]) {
     for part in share {
-        let found = left.binary_search_by(|node| node.name.cmp(&part.name));
-        let node = &mut left[found.expect("a share is of these nodes")];
-        let taken = node.capacity.at_most(&part.capacity);
-        node.capacity.add_times(&taken, -1);
+        let node = &mut left[position(left, &part.name).expect("a share is of these nodes")];
+        node.capacity -= &node.capacity.at_most(&part.capacity);
     }
 }
 
