@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
-    ResourceName, Resources, Rule, Stage, Target, TargetKind, Timestamp, Zone, has_labels,
-    text::words,
+    ResourceName, Resources, Rule, Stage, Target, Timestamp, Zone, has_labels, text::words,
 };
 
 const MAX_NODES: usize = 20_000;
@@ -180,12 +179,8 @@ impl PlanSettings {
 
     /// The queue at which a plan of this name hangs, if the built-in scheduler delivers it.
     pub fn queue(&self, name: &PlanName) -> Option<QueuePath> {
-        match &self.target {
-            Target::None {} | Target::Kubernetes { .. } => None,
-            Target::Builtin { queue } => {
-                Some(queue.clone().unwrap_or_else(|| QueuePath::root().child(name)))
-            }
-        }
+        let Target::Builtin { queue } = &self.target else { return None };
+        Some(queue.clone().unwrap_or_else(|| QueuePath::root().child(name)))
     }
 
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
@@ -251,7 +246,7 @@ impl PlanSettings {
         if self.max_priority < 0 {
             return Err(Invalid::new("max_priority", "must not be negative"));
         }
-        self.target.check()?;
+        self.target.check(self.follow.is_some())?;
         let known = self.check_capacity()?;
         self.check_capacity_changes(&known)?;
         check_known("container_defaults", &self.container_defaults, &known)?;
@@ -272,12 +267,6 @@ impl PlanSettings {
 
     /// Returns the most that the plan could ever have.
     fn check_capacity(&self) -> Result<Resources, Invalid> {
-        if self.follow.is_none() && self.target.kind() == TargetKind::Kubernetes {
-            return Err(Invalid::new(
-                "follow",
-                "Kubernetes needs it: give the labels of the plan's nodes, or {} for all",
-            ));
-        }
         if self.capacity.is_some() == (self.follow.is_some() || !self.nodes.is_empty()) {
             return Err(Invalid::new("capacity", "give one of `capacity`, `nodes` and `follow`"));
         }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Invalid, LabelName, NamespaceName, Principal, QueuePath, ReservationId, Timestamp, text::words,
+    Duration, Invalid, LabelName, NamespaceName, Principal, QueuePath, ReservationId, Timestamp,
+    text::words,
 };
 
 const MAX_NAMESPACES: usize = 5000;
@@ -62,6 +63,15 @@ impl Target {
         self.kind() != TargetKind::None
     }
 
+    /// How long before its start the target has to know of a reservation, if it has to at all.
+    pub fn lookahead(&self, grace: Duration) -> Option<Duration> {
+        match self {
+            Self::None {} => None,
+            // They only clear the room, which takes one grace period.
+            Self::Builtin { .. } | Self::Kubernetes { .. } => Some(grace),
+        }
+    }
+
     pub fn is_dry_run(&self) -> bool {
         matches!(self, Self::Kubernetes { dry_run: true, .. })
     }
@@ -78,7 +88,12 @@ impl Target {
         }
     }
 
-    pub(super) fn check(&self) -> Result<(), Invalid> {
+    /// `follows` is whether its plan follows the target's nodes.
+    pub(super) fn check(&self, follows: bool) -> Result<(), Invalid> {
+        if self.kind() == TargetKind::Kubernetes && !follows {
+            let advice = "Kubernetes needs it: give the labels of the plan's nodes, or {} for all";
+            return Err(Invalid::new("follow", advice));
+        }
         let wrong = |detail: String| Err(Invalid::new("target.namespaces", detail));
         if self.namespaces().len() > MAX_NAMESPACES {
             return wrong(format!("a plan may have at most {MAX_NAMESPACES}"));

@@ -29,8 +29,8 @@ pub struct Agenda {
     due: SharedSet<(Timestamp, ReservationId)>,
     retention: Duration,
     /// Only where a target follows the plan.
-    grace: Option<Duration>,
-    /// What runs, or starts within the grace period.
+    lookahead: Option<Duration>,
+    /// What runs, or starts within the lookahead.
     near: SharedSet<ReservationId>,
     near_revision: u64,
     at_risk: SharedSet<Rank>,
@@ -55,7 +55,7 @@ impl Agenda {
             entries: SharedMap::default(),
             due: SharedSet::default(),
             retention: settings.retention(),
-            grace: settings.target.delivers().then_some(settings.grace),
+            lookahead: settings.target.lookahead(settings.grace),
             near: SharedSet::default(),
             near_revision: 0,
             at_risk: SharedSet::default(),
@@ -70,7 +70,7 @@ impl Agenda {
     /// Whether both would keep the same reservations, on the same lists.
     pub fn is_kept_like(&self, other: &Self) -> bool {
         self.retention == other.retention
-            && self.grace == other.grace
+            && self.lookahead == other.lookahead
             && self.has_nodes == other.has_nodes
     }
 
@@ -178,7 +178,7 @@ impl Agenda {
     #[inline]
     pub fn remove(&mut self, id: ReservationId) -> Option<Arc<Reservation>> {
         let Entry { reservation, due } = self.entries.remove(&id)?;
-        if self.grace.is_some() && self.near.remove(&id).is_some() {
+        if self.lookahead.is_some() && self.near.remove(&id).is_some() {
             self.near_revision += 1;
         }
         self.due.remove(&(due, id));
@@ -259,16 +259,16 @@ impl Agenda {
     #[inline]
     fn attention(&self, reservation: &Reservation, now: Timestamp) -> (Timestamp, bool) {
         let retires_at = self.retires_at(reservation);
-        let Some(grace) = self.grace else { return (retires_at, false) };
-        let soon = Interval::starting(now, grace + Duration::TICK);
+        let Some(ahead) = self.lookahead else { return (retires_at, false) };
+        let soon = Interval::starting(now, ahead + Duration::TICK);
         let mut close = Vec::new();
         if reservation.span.overlaps(soon) {
             close.extend(reservation.occurrences(soon));
         }
         let placements = close.iter().flat_map(|one| &one.allocation);
         let edges =
-            placements.flat_map(|one| [one.start - grace, one.start, one.end - grace, one.end]);
-        let nears_at = reservation.next_start(soon.end).map(|start| start - grace);
+            placements.flat_map(|one| [one.start - ahead, one.start, one.end - ahead, one.end]);
+        let nears_at = reservation.next_start(soon.end).map(|start| start - ahead);
         let due = edges.chain(nears_at).filter(|edge| *edge > now).min();
         (due.unwrap_or(retires_at), reservation.is_live(now) && !close.is_empty())
     }

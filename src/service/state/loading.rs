@@ -70,7 +70,8 @@ async fn post_what_is_near(
     version: PlanVersion,
     now: Timestamp,
 ) -> anyhow::Result<()> {
-    let soon = Interval::starting(now, version.settings.grace + Duration::TICK);
+    let ahead = version.settings.target.lookahead(version.settings.grace).unwrap_or_default();
+    let soon = Interval::starting(now, ahead + Duration::TICK);
     let near = match term.store.load_plan(&version.name, soon).await {
         // The whole load will fail too, and say why. The target's other plans must not suffer.
         Err(error) if error.is_own_fault() => Vec::new(),
