@@ -31,7 +31,9 @@ pub fn displaces_borrowers(
         take(placement, terms);
     }
     for near in plan.near() {
-        near.owed_during(soon).for_each(|placement| take(&placement, &near.terms));
+        for placement in near.owed_during(soon) {
+            take(&placement, &near.terms);
+        }
     }
     for (name, left) in &mut left {
         let Some(node) = name.as_ref().and_then(|name| nodes.get(name)) else { continue };

@@ -4,7 +4,10 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Duration, Interval, PlanSettings, ReservationId, Resources, Timestamp};
+use crate::model::{
+    Duration, Interval, PlanSettings, Request, Reservation, ReservationId, Resources, Status,
+    Timestamp, UserName,
+};
 
 const GRACE: Duration = Duration::SECOND.times(30);
 const CHOICES: [Choice; 2] = [Choice::Fewest, Choice::LeastImportant];
@@ -76,6 +79,29 @@ impl Node {
         told.sort_unstable();
         told
     }
+}
+
+#[test]
+fn a_slot_asks_to_be_looked_at_in_time_for_a_stage_that_is_days_away() {
+    let stages = json!([{"resources": {"gpu": 1}, "duration": "10s"}]);
+    let request: Request = serde_json::from_value(json!({"stages": stages})).unwrap();
+    let terms = request.settle(&PlanSettings::with_capacity(gpus(8)), &UserName::ADMIN, second(0));
+    let late = 3 * 86_400 + 10;
+    let placement = |start| {
+        let placement =
+            json!({"stage": 0, "containers": 1, "start": second(start), "end": second(start + 10)});
+        serde_json::from_value(placement).unwrap()
+    };
+    let asked = Reservation::asked(ReservationId(1), terms.unwrap(), second(0));
+    let mut reservation = asked.with_allocation([0, late].into_iter().map(placement).collect());
+    reservation.status = Status::placed(false);
+    let at = |now| Slot::of(&reservation, GRACE, Duration::SECOND, now);
+    let mut now = second(10);
+    while at(now).berths.is_empty() {
+        assert!(at(now).is_under_way);
+        now = at(now).next_change;
+    }
+    assert_eq!(now, second(late) - GRACE);
 }
 
 #[test]

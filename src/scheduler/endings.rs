@@ -84,7 +84,7 @@ impl Scheduler {
             self.finish(id, ApplicationState::Failed, exit_code, Some(reason));
             return false;
         }
-        record.attempt = record.attempt + 1;
+        record.attempt += 1;
         record.reason = Some(reason);
         let reservation = record.reservation;
         self.tell(Event::Application { what: ApplicationEvent::Retried, id, reservation });

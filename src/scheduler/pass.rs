@@ -158,7 +158,7 @@ impl Scheduler {
         if is_own || tries == 0 || now < want.next_try {
             return;
         }
-        want.failures = want.failures + 1;
+        want.failures += 1;
         want.next_try = now + BETWEEN_TRIES;
         if want.failures < tries {
             return self.wake(now + BETWEEN_TRIES, Timer::Pass);

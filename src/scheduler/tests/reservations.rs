@@ -96,32 +96,6 @@ fn room_is_kept_for_five_seconds_however_short_the_grace() {
 }
 
 #[test]
-fn an_occurrence_that_is_days_after_the_last_opens_on_time() {
-    let mut world = two_nodes();
-    let stages = json!([{"resources": gpus(4), "duration": "10s"}]);
-    let recurrence = json!({"every": "3d", "count": 2});
-    let series = world.book_series(
-        json!({"earliest_start": second(10), "stages": stages, "recurrence": recurrence}),
-    );
-    world.until(30);
-    let holder = world.submit(job(gpus(4), 1, 1), json!({"reservation": series}));
-    let start = second(10) + Duration::DAY.times(3);
-    // Time passes only to where the scheduler or the plan asks to be woken.
-    while world.now < start {
-        let wake =
-            world.scheduler.timers.iter().find(|(_, timer)| matches!(timer, Timer::Booking(_)));
-        let due = wake.map_or(Timestamp::MAX, |(due, _)| *due).min(world.plan().next_due());
-        assert!(due <= start);
-        world.now = due;
-        for host in &mut world.scheduler.hosts {
-            host.lost_at = due + NODE_TIMEOUT;
-        }
-        world.step();
-    }
-    assert_eq!(world.held(holder).len(), 1);
-}
-
-#[test]
 fn back_to_back_the_first_keeps_its_whole_slot_and_the_second_starts_on_time() {
     let mut world = World::new(&[("n1", "/r1", gpus(8))], json!({}));
     let borrower = world.submit(job(gpus(4), 1, 1), json!({}));

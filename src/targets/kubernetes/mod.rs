@@ -18,13 +18,10 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 pub use self::namespaces::refuse_namespace;
@@ -73,10 +70,6 @@ struct Report {
     would: Vec<String>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics with this lock")
-}
-
 impl Kubernetes {
     /// Follows the cluster until no plan is left for it. `open` are the runs with no end on record.
     async fn follow(&self, open: Vec<Run>, clock: Clock<'_>) {
@@ -92,7 +85,7 @@ impl Kubernetes {
                 break;
             }
             {
-                let mut report = locked(&self.report);
+                let mut report = self.report.lock();
                 if report.last_pass.is_some_and(|(at, _)| at >= began) {
                     pause = SHORTEST_PAUSE;
                 }
@@ -103,11 +96,11 @@ impl Kubernetes {
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
-        *locked(&self.report) = Report::default();
+        *self.report.lock() = Report::default();
     }
 
     fn tell<T>(&self, add: impl FnOnce(&mut Observed) -> T) -> T {
-        let mut news = locked(&self.news);
+        let mut news = self.news.lock();
         let outcome = add(&mut news);
         if news.nodes.is_some() || !news.entries.is_empty() {
             self.has_news.notify_one();
@@ -150,7 +143,7 @@ impl Target for Kubernetes {
     }
 
     async fn observe(&self) -> Observed {
-        std::mem::take(&mut locked(&self.news))
+        std::mem::take(&mut self.news.lock())
     }
 
     fn deliver(&self, owed: Snapshot) {
@@ -159,7 +152,7 @@ impl Target for Kubernetes {
 
     async fn health(&self, plan: PlanName) -> TargetHealth {
         let owed = self.owed.borrow().plans.get(&plan).cloned();
-        let report = locked(&self.report);
+        let report = self.report.lock();
         let unreached =
             report.last_pass.is_none().then(|| "the cluster is still being read".into());
         let away = report.away.clone().or(unreached);

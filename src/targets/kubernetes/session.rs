@@ -15,7 +15,6 @@ use super::{
     cluster::{self, Cluster},
     comparison::Comparison,
     kind::Key,
-    locked,
     pod::Role,
     steps::{Phase, Step, Steps},
 };
@@ -150,7 +149,7 @@ impl<'a> Session<'a> {
             shortfall: shortfall(&real, &steps),
             would: would.take(MOST_LISTED).collect(),
         };
-        if std::mem::replace(&mut *locked(&self.target.report), report).away.is_some() {
+        if std::mem::replace(&mut *self.target.report.lock(), report).away.is_some() {
             tracing::info!("the cluster answers again");
         }
         let due = steps.due.min(dry_run.due).min(idle_due);
