@@ -21,10 +21,14 @@ const PAST: &str = "
         id, version, plan, owner, earliest_start, deadline, combine, prefer, movable, priority, starts_at, ends_at,
         cancelled, at_risk, accepted_at, change, recorded_at, recorded_by, if_full, waiting
     ) select id, 1, 'gpu', owner, at, at + length, 'all', 'earliest', false, 0, at, at + length, false, false, at, 'booked', at, owner, 'refuse', false from past;
-    insert into stages select id, 1, 0, '{\"gpu\": 1}', 5, 5, length, null, false from past;
-    insert into allocations select id, 1, 0, 0, at, at + length, 5 from past;
-    insert into deliveries select id, at, '{\"gpu\": 5}', '{\"gpu\": 5}' from past;
-    insert into events select id - 3000000, at, 'reservation.booked', owner, 'gpu', id from past;
+    insert into stages (reservation, version, stage, resources, containers, gang, duration, same_rack)
+    select id, 1, 0, '{\"gpu\": 1}', 5, 5, length, false from past;
+    insert into allocations (reservation, version, position, stage, starts_at, ends_at, containers)
+    select id, 1, 0, 0, at, at + length, 5 from past;
+    insert into deliveries (reservation, at, asked, delivered)
+    select id, at, '{\"gpu\": 5}', '{\"gpu\": 5}' from past;
+    insert into events (id, at, kind, actor, plan, reservation, version)
+    select id - 3000000, at, 'reservation.booked', owner, 'gpu', id, 1 from past;
     insert into applications (id, owner, request, account, secret, queue, priority, state, attempt, submitted_at, started_at, ended_at, progress)
     select id, owner, '{}', '\"worker\"', '', 'root.gpu', 0, 'succeeded', 1, at, at, at + length, '{}' from past;
     insert into containers (id, application, attempt, index, ask, resources, node, reservation, state, ending, granted_at, started_at, ended_at, plan)
@@ -50,11 +54,10 @@ async fn main() {
     );
     let mut written = 0;
     for count in [0, 100_000, 1_000_000] {
-        let (mut connection, past) = (
-            server.sql().await,
-            PAST.replace("OLDEST", &count.to_string())
-                .replace("NEWEST", &(written + 1).to_string()),
-        );
+        let mut connection = server.sql().await;
+        let past = PAST
+            .replace("OLDEST", &count.to_string())
+            .replace("NEWEST", &(written + 1).to_string());
         for statement in [&past, "vacuum analyze", "checkpoint"] {
             connection.execute(sqlx::AssertSqlSafe(statement)).await.unwrap();
         }

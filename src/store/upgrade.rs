@@ -15,52 +15,54 @@ pub(super) async fn store_clocks(connection: &mut PgConnection) -> Result<()> {
     );
     for row in without.fetch_all(&mut *connection).await? {
         let mut transaction = connection.begin().await?;
-        let written = query!(
-            r#"select occurrence as "key: Timestamp", min(starts_at) as "start!: Timestamp"
-            from occurrences where (reservation, version) = ($1, $2) group by 1 order by 1"#,
-            row.id as _,
-            row.version,
-        );
-        let written = written.map(|one| (one.key, one.start)).fetch_all(&mut *transaction).await?;
-        let Some(series) = version(&mut transaction, row.id, Some(row.version as u32)).await?
-        else {
-            continue;
-        };
-        query!(
-            "update reservations set clocks = $3 where (id, version) = ($1, $2)",
-            row.id as _,
-            row.version,
-            clocks_behind(&series, written.iter().map(|(key, _)| *key)).map(Json) as _,
-        )
-        .execute(&mut *transaction)
-        .await?;
-
-        let series = version(&mut transaction, row.id, Some(row.version as u32)).await?;
-        let has_slipped = |(key, start): &&(Timestamp, Timestamp)| {
-            let regular = series.iter().filter(|series| series.apart_at(*key).is_none());
-            regular
-                .filter_map(|series| series.occurrence(*key))
-                .any(|one| one.span().start != *start)
-        };
-        let slipped: Vec<_> = written.iter().filter(has_slipped).map(|(key, _)| *key).collect();
-        query!(
-            "insert into allocations (
-                reservation, version, position, stage, starts_at, ends_at, containers, node, resources,
-                occurrence, occurrence_at_risk, until_version
-            )
-            select reservation, version,
-                (select max(position) from allocations where (reservation, version) = ($1, $2))
-                    + row_number() over (order by occurrence, position),
-                stage, starts_at, ends_at, containers, node, resources, occurrence, at_risk, until_version
-            from occurrences where (reservation, version) = ($1, $2) and occurrence = any($3)",
-            row.id as _,
-            row.version,
-            slipped as _,
-        )
-        .execute(&mut *transaction)
-        .await?;
+        keep_what_was_written(&mut transaction, row.id, row.version).await?;
         transaction.commit().await?;
     }
+    Ok(())
+}
+
+/// Stores the clocks of one version, and sets apart the occurrences that they do not explain.
+async fn keep_what_was_written(
+    connection: &mut PgConnection,
+    id: ReservationId,
+    number: i32,
+) -> Result<()> {
+    let written = query!(
+        r#"select occurrence as "key: Timestamp", min(starts_at) as "start!: Timestamp"
+        from occurrences where (reservation, version) = ($1, $2) group by 1 order by 1"#,
+        id as _,
+        number,
+    );
+    let written = written.fetch_all(&mut *connection).await?;
+    let Some(series) = version(connection, id, Some(number as u32)).await? else { return Ok(()) };
+    let storing = query!(
+        "update reservations set clocks = $3 where (id, version) = ($1, $2)",
+        id as _,
+        number,
+        clocks_behind(&series, written.iter().map(|one| one.key)).map(Json) as _,
+    );
+    storing.execute(&mut *connection).await?;
+
+    let Some(series) = version(connection, id, Some(number as u32)).await? else { return Ok(()) };
+    let slipped = written.iter().filter(|one| {
+        series.apart_at(one.key).is_none()
+            && series.occurrence(one.key).is_some_and(|now| now.span().start != one.start)
+    });
+    let setting_apart = query!(
+        "insert into allocations (
+            reservation, version, position, stage, starts_at, ends_at, containers, node, resources,
+            occurrence, occurrence_at_risk, until_version
+        )
+        select reservation, version,
+            (select max(position) from allocations where (reservation, version) = ($1, $2))
+                + row_number() over (order by occurrence, position),
+            stage, starts_at, ends_at, containers, node, resources, occurrence, at_risk, until_version
+        from occurrences where (reservation, version) = ($1, $2) and occurrence = any($3)",
+        id as _,
+        number,
+        Vec::from_iter(slipped.map(|one| one.key)) as _,
+    );
+    setting_apart.execute(connection).await?;
     Ok(())
 }
 

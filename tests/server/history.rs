@@ -163,7 +163,8 @@ async fn hours_follow_what_really_happens_and_an_idle_slot_is_released() {
     );
 
     let length = |one: &Value| (time(&one["ended_at"]) - time(&one["submitted_at"])).millis();
-    let (promised, held) = (4 * (time(&released["end"]) - start).millis(), 3 * length(&first));
+    let promised = 4 * (time(&released["end"]) - start).millis();
+    let held = 3 * length(&first);
     let query = "select round(promised * 3600000), round(delivered * 3600000), round(asked * 3600000), round((asked + idle) * 3600000) from plan_hours('-infinity', 'infinity')";
     let figures: Vec<i64> = sql(&server, query)
         .ok()
@@ -186,8 +187,9 @@ async fn hours_follow_what_really_happens_and_an_idle_slot_is_released() {
 #[tokio::test]
 async fn reports_and_events_show_only_what_the_caller_may_see() {
     let server = Server::start_with(&["--no-worker"]).await;
-    let (admin, ada, bob) =
-        (&server.admin, server.admin.user("ada").await, server.admin.user("bob").await);
+    let admin = &server.admin;
+    let ada = admin.user("ada").await;
+    let bob = admin.user("bob").await;
     admin
         .put("/v1/plans/gpu", json!({"capacity": {"gpu": 8}, "access": {"see": [], "book": ["*"]}}))
         .await
@@ -224,6 +226,31 @@ async fn reports_and_events_show_only_what_the_caller_may_see() {
         ["earmark_admissions_total 2\n", "earmark_refusals_total{code=\"exceeds_capacity\"} 1\n"]
             .iter()
             .all(|line| metrics.as_str().unwrap().contains(line))
+    );
+}
+
+#[tokio::test]
+async fn an_event_has_its_version_its_reason_and_the_times_before_and_after() {
+    let server = Server::with_gpus(1).await;
+    let admin = &server.admin;
+    admin.book(gpus(1, 1, (0, 1))).await.is(201);
+    admin.book(with(gpus(1, 1, (0, 1)), json!({"if_full": "wait"}))).await.is(201);
+    admin.put("/v1/reservations/1", gpus(1, 2, (3, 5))).await.is(200);
+
+    let times = |start, end| json!({"start": hour(start), "end": hour(end)});
+    let events = admin.get("/v1/events?kind=reservation").await.is(200);
+    assert_eq!(column(&events, "version"), json!([1, 1, 2, 2]));
+    assert_eq!(column(&events, "before"), json!([null, null, times(0, 1), null]));
+    assert_eq!(column(&events, "after"), json!([times(0, 1), null, times(3, 5), times(0, 1)]));
+    let reason = admin.get("/v1/reservations/2").await.is(200)["reason"].clone();
+    assert!(reason.is_string());
+    assert_eq!(column(&events, "reason"), json!([null, null, null, reason]));
+
+    let in_sql = "select version, reason is not null as why, starts_at - starts_at_before as later,
+        ends_at - starts_at as length from events where kind like 'reservation.%' order by event";
+    assert_eq!(
+        sql(&server, in_sql).ok(),
+        "version,why,later,length\n1,false,,01:00:00\n1,false,,\n2,false,03:00:00,02:00:00\n2,true,,01:00:00\n"
     );
 }
 

@@ -1,3 +1,6 @@
+#[cfg(not(feature = "testcontainers"))]
+mod leading;
+
 use serde_json::json;
 use sqlx::Executor;
 

@@ -206,6 +206,27 @@ async fn every_answer_of_the_released_program_is_given_again() {
 }
 
 #[tokio::test]
+async fn old_events_get_their_versions_also_where_earlier_ones_were_pruned() {
+    let upgraded = Upgraded::start(
+        "delete from public.events where kind = 'reservation.booked' and reservation % 2 = 1;",
+    )
+    .await;
+    let paired =
+        "reporting.events e join reporting.reservation_versions v using (reservation, version)
+        where (e.kind, e.at, e.actor) = ('reservation.' || change, changed_at, changed_by)";
+    let paired = upgraded.rows(paired).await;
+    let all =
+        upgraded.rows("reporting.events where kind like 'reservation.%' and subject is null").await;
+    assert_eq!(paired.len(), all.len());
+    assert!(
+        all.iter()
+            .any(|event| event["reason"].is_string() && event["starts_at_before"].is_string())
+    );
+    let of_plans = upgraded.rows("reporting.events where kind = 'plan.set'").await;
+    assert!(of_plans.iter().all(|event| event["version"].is_number()), "{of_plans:?}");
+}
+
+#[tokio::test]
 async fn a_booking_in_a_total_keeps_its_time_and_gets_a_node() {
     let upgraded = Upgraded::start("").await;
     let admin = upgraded.user("admin");

@@ -70,7 +70,8 @@ impl Login {
     pub async fn run(self, data_dir: &DataDir, output: Output) -> Result<()> {
         let name = &self.name;
         Database::with(&self.database, data_dir, async |database| {
-            let (store, options) = (database.store(), database.options());
+            let store = database.store();
+            let options = database.options();
             if self.remove {
                 store.remove_login(name).await?;
                 return output.show(&json!({"name": name}), |_| format!("Removed login {name}."));
@@ -79,13 +80,26 @@ impl Login {
                 Database::Outside(_) => (options.get_host(), Some(options.get_port().to_string())),
                 _ => ("127.0.0.1", store.port().await?),
             };
-            let port = port.ok_or_else(|| Usage("the embedded database has no port; start the server with --database-port 7432".into()))?;
-            let (password, catalogue) = (store.set_login(name).await?, options.get_database().unwrap_or(options.get_username()));
+            let no_port =
+                "the embedded database has no port; start the server with --database-port 7432";
+            let port = port.ok_or_else(|| Usage(no_port.into()))?;
+            let password = store.set_login(name).await?;
+            let catalogue = options.get_database().unwrap_or(options.get_username());
             let url = format!("postgres://{name}:{password}@{host}:{port}/{catalogue}");
-            let login = json!({"host": host, "port": port, "database": catalogue, "user": name, "password": password, "url": url});
-            output.show(&login, |_| {
-                facts([("Host", host.into()), ("Port", port), ("Database", catalogue.into()), ("Schema", "reporting".into()), ("User", name.clone()), ("Password", password), ("URL", url)])
-            })
+            let login = json!({
+                "host": host, "port": port, "database": catalogue, "user": name,
+                "password": password, "url": url,
+            });
+            let for_people = facts([
+                ("Host", host.into()),
+                ("Port", port),
+                ("Database", catalogue.into()),
+                ("Schema", "reporting".into()),
+                ("User", name.clone()),
+                ("Password", password),
+                ("URL", url),
+            ]);
+            output.show(&login, |_| for_people)
         })
         .await
     }

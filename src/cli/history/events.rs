@@ -37,7 +37,9 @@ impl Watch {
     /// With `--json`, each line is one document.
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { kind, plan, reservation, mine, after } = self;
-        let owner = Some(client.whoami().await?.user).filter(|_| mine);
+        // Also without `--mine`, so that a wrong address fails at once and is not waited for.
+        let user = client.whoami().await?.user;
+        let owner = mine.then_some(user);
         let mut watch = client.watch(EventQuery {
             kind,
             plan,

@@ -100,7 +100,9 @@ impl Embedded {
         let version = fs::read_to_string(home.join("data/PG_VERSION")).ok();
         let programs = Programs::find(sources, version.as_deref().map(str::trim), account).await?;
         DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
-        if let Some(Account { uid, gid }) = account.filter(|_| version.is_none()) {
+        if let Some(Account { uid, gid }) = account
+            && version.is_none()
+        {
             chown(&home, Some(uid), Some(gid))?;
         }
         let cluster =
@@ -147,7 +149,7 @@ impl Cluster {
     }
 
     /// Waits until no process of an earlier run is left, and asks one that still serves to stop.
-    async fn claim(&self) -> Result<Socket> {
+    async fn lock_folder(&self) -> Result<Socket> {
         let socket = Socket::open(&self.data_dir)?;
         let began = Instant::now();
         if socket.folder.try_lock().is_err() {
@@ -163,12 +165,12 @@ impl Cluster {
         Ok(socket)
     }
 
-    fn spawn(&self, mut command: Command, claim: &Socket) -> Result<Child> {
+    fn spawn(&self, mut command: Command, locked: &Socket) -> Result<Child> {
         let log = File::options().create(true).append(true).open(self.log())?;
         // In a group of its own, a Ctrl-C does not reach it before the server has finished.
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
-        let folder = claim.folder.as_raw_fd();
-        // SAFETY: between fork and exec this makes only plain system calls, and `claim` keeps
+        let folder = locked.folder.as_raw_fd();
+        // SAFETY: between fork and exec this makes only plain system calls, and `locked` keeps
         // the descriptor open until the spawn has returned.
         unsafe {
             command.pre_exec(move || {
@@ -186,28 +188,28 @@ impl Cluster {
 
     /// Makes the database beside its place, so that a crash leaves no half-made one.
     async fn create(&self) -> Result<()> {
-        let claim = self.claim().await?;
+        let locked = self.lock_folder().await?;
         let _ = fs::remove_dir_all(self.home().join("new"));
         let mut initdb = self.programs.command("initdb", self.account);
         initdb.args(["--username=earmark", "--auth-local=trust", "--auth-host=scram-sha-256"]);
         initdb
             .args(["--encoding=UTF8", "--no-locale", "--no-instructions"])
-            .arg(claim.shortcut().join("new"));
-        let made = self.spawn(initdb, &claim)?.wait().await?.success();
+            .arg(locked.shortcut().join("new"));
+        let made = self.spawn(initdb, &locked)?.wait().await?.success();
         ensure!(made, "PostgreSQL could not make a database: {}", self.last_words());
         fs::rename(self.home().join("new"), self.home().join("data"))?;
-        Ok(claim.folder.sync_all()?)
+        Ok(locked.folder.sync_all()?)
     }
 
     async fn launch(&self) -> Result<Child> {
-        let claim = self.claim().await?;
+        let locked = self.lock_folder().await?;
         for stale in
             ["data/postmaster.pid", &format!(".s.PGSQL.{}.lock", self.port.unwrap_or(NO_PORT))]
         {
             let _ = fs::remove_file(self.home().join(stale));
         }
         let mut postgres = self.programs.command("postgres", self.account);
-        postgres.arg("-D").arg(claim.shortcut().join("data")).arg("-k").arg(claim.shortcut());
+        postgres.arg("-D").arg(locked.shortcut().join("data")).arg("-k").arg(locked.shortcut());
         postgres
             .args(["--fsync=on", "--log_checkpoints=off"])
             .arg(format!("--port={}", self.port.unwrap_or(NO_PORT)));
@@ -217,7 +219,7 @@ impl Cluster {
         } else {
             "--listen_addresses="
         });
-        self.spawn(postgres, &claim)
+        self.spawn(postgres, &locked)
     }
 
     async fn keep_running(self, mut child: Child, mut stopped: oneshot::Receiver<()>) {

@@ -1,6 +1,7 @@
 //! Finding PostgreSQL's programs, and the account to run them as.
 
 use std::{
+    cmp::Reverse,
     env,
     ffi::OsString,
     fs,
@@ -92,7 +93,7 @@ impl Programs {
         });
         let found = match wanted {
             Some(wanted) => usable.find(|(version, _)| *version == wanted),
-            None => usable.min_by_key(|(version, _)| u32::MAX - version),
+            None => usable.min_by_key(|(version, _)| Reverse(*version)),
         };
         if let Some((_, programs)) = found {
             return Ok(programs);

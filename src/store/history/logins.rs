@@ -4,7 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sqlx::{
     AssertSqlSafe, Column, Connection, Executor, PgConnection, Row, SqlSafeStr, Statement,
-    TypeInfo, postgres::PgRow, query_scalar,
+    TypeInfo,
+    postgres::{PgColumn, PgRow},
+    query_scalar,
 };
 
 use crate::{model::Table, store::Store};
@@ -35,14 +37,16 @@ async fn is_ours(connection: &mut PgConnection, name: &str) -> Result<Option<boo
 
 /// Makes the login, or gives it a new password, which it returns.
 async fn set_login(connection: &mut PgConnection, name: &str) -> Result<String> {
-    let (name, known) = (checked(name)?, is_ours(connection, name).await?);
+    let name = checked(name)?;
+    let known = is_ours(connection, name).await?;
     ensure!(
         known != Some(false),
         "the database has a role named {name} that is not a login for reports"
     );
     let mut random = [0; 24];
     getrandom::fill(&mut random)?;
-    let (verb, password) = (if known.is_some() { "alter" } else { "create" }, hex::encode(random));
+    let password = hex::encode(random);
+    let verb = if known.is_some() { "alter" } else { "create" };
     let sql = format!(
         r#"{verb} role "{name}" login password '{password}';
         comment on role "{name}" is '{MARK}';
@@ -84,8 +88,8 @@ impl Store {
         Ok(query.fetch_one(&mut self.connect().await?).await?)
     }
 
-    /// Runs someone's SQL on a connection of a reporting login, so no statement can gain more rights.
-    pub async fn ask(&self, sql: &str, time_zone: &str) -> Result<Table> {
+    /// Connects as the login that `earmark sql` uses, which is made when first needed.
+    async fn connect_as_reader(&self) -> Result<PgConnection> {
         let mut own = self.connect().await?;
         let mut transaction = own.begin().await?;
         transaction.execute("lock own_login").await?;
@@ -103,7 +107,7 @@ impl Store {
             None => set_login(&mut transaction, &name).await?,
         };
         let keeping = sqlx::query!(
-            "insert into own_login values ($1, $2) on conflict (name) do update set password = $2",
+            "insert into own_login (name, password) values ($1, $2) on conflict (name) do update set password = $2",
             name,
             password
         );
@@ -111,16 +115,19 @@ impl Store {
         transaction.commit().await?;
 
         let database = self.options.get_database().unwrap_or(self.options.get_username());
-        let mut reader = PgConnection::connect_with(
-            &self.options.clone().database(database).username(&name).password(&password),
-        )
-        .await?;
+        let options = self.options.clone().database(database).username(&name).password(&password);
+        Ok(PgConnection::connect_with(&options).await?)
+    }
+
+    /// Runs someone's SQL on a connection of a reporting login, so no statement can gain more rights.
+    pub async fn ask(&self, sql: &str, time_zone: &str) -> Result<Table> {
+        let mut reader = self.connect_as_reader().await?;
         // PostgreSQL may not know every zone that this machine does, and then stays with UTC.
         let _ = sqlx::query!("select set_config('timezone', $1, false)", time_zone)
             .fetch_one(&mut reader)
             .await;
         let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut reader).await?;
-        let names = |columns: &[sqlx::postgres::PgColumn]| {
+        let names = |columns: &[PgColumn]| {
             columns.iter().map(|column| column.name().to_owned()).collect::<Vec<_>>()
         };
         let columns = match rows.first() {
@@ -136,22 +143,24 @@ impl Store {
     }
 }
 
-/// The simple protocol gives every value as text.
 fn values(row: &PgRow) -> Vec<Value> {
-    let value = |column: &sqlx::postgres::PgColumn| match (
-        column.type_info().name(),
-        row.get_unchecked::<Option<&str>, _>(column.ordinal()),
-    ) {
-        (_, None) => Value::Null,
-        ("BOOL", Some(text)) => (text == "t").into(),
-        ("INT2" | "INT4" | "INT8" | "FLOAT4" | "FLOAT8" | "NUMERIC", Some(text)) => {
-            let whole = text
-                .split_once('.')
-                .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
-                .map_or(text, |(whole, _)| whole);
-            whole.parse().map_or_else(|_| text.into(), Value::Number)
-        }
-        (_, Some(text)) => text.into(),
+    row.columns().iter().map(|column| value(row, column)).collect()
+}
+
+/// The simple protocol gives every value as text.
+fn value(row: &PgRow, column: &PgColumn) -> Value {
+    let Some(text) = row.get_unchecked::<Option<&str>, _>(column.ordinal()) else {
+        return Value::Null;
     };
-    row.columns().iter().map(value).collect()
+    match column.type_info().name() {
+        "BOOL" => (text == "t").into(),
+        "INT2" | "INT4" | "INT8" | "FLOAT4" | "FLOAT8" | "NUMERIC" => {
+            let shortest = match text.split_once('.') {
+                Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+                _ => text,
+            };
+            shortest.parse().map_or_else(|_| text.into(), Value::Number)
+        }
+        _ => text.into(),
+    }
 }

@@ -136,22 +136,23 @@ fn reach(series: &Reservation, goal: Timestamp, now: Timestamp) -> Timestamp {
 fn differing_keys(written: &Written, new: &Reservation, horizon: Duration) -> Vec<Timestamp> {
     let Some(old) = &written.version else { return Vec::new() };
     let range = Interval::ALWAYS.until(written.until);
-    let versions = [&**old, new]
-        .map(|version| Some(version).filter(|one| !one.is_too_dense(horizon, Timestamp::MIN)));
-    let has_one_pattern = old.has_pattern_of(new) && versions.iter().all(Option::is_some);
+    let is_written = |version: &&Reservation| {
+        version.series.is_some() && !version.is_too_dense(horizon, Timestamp::MIN)
+    };
+    let was = Some(&**old).filter(is_written);
+    let is = Some(new).filter(is_written);
+    let has_one_pattern = was.zip(is).is_some_and(|(was, is)| was.has_pattern_of(is));
     let mut keys = BTreeSet::new();
-    for version in versions.into_iter().flatten() {
-        let Some(series) = &version.series else { continue };
+    for version in [was, is].into_iter().flatten() {
         keys.extend(version.terms.exceptions().chain(version.apart().map(|one| one.key)));
-        if !has_one_pattern {
+        if let Some(series) = &version.series
+            && !has_one_pattern
+        {
             keys.extend(series.schedule.keys(range.since(series.since)));
         }
     }
-    let differs = |key: &Timestamp| {
-        let series = versions.map(|version| version.filter(|one| one.series.is_some()));
-        let [was, is] = series.map(|series| series?.occurrence(*key));
-        was != is
-    };
+    let occurrence = |version: Option<&Reservation>, key| version?.occurrence(key);
+    let differs = |key: &Timestamp| occurrence(was, *key) != occurrence(is, *key);
     keys.into_iter().filter(|key| range.contains(*key)).filter(differs).collect()
 }
 

@@ -57,6 +57,16 @@ fn utc(column: &str, name: &str) -> String {
     format!("replace(to_json({column}) #>> '{{}}', '+00:00', 'Z') as {name}")
 }
 
+/// Whole days are written as days, which follow a zone's clocks.
+fn as_interval(bucket: Duration) -> String {
+    let day = Duration::DAY.millis();
+    if bucket.millis() % day == 0 {
+        format!("{} days", bucket.millis() / day)
+    } else {
+        format!("{} seconds", bucket.millis() as f64 / 1000.0)
+    }
+}
+
 /// The columns to group by, those to work out, and where the rows come from.
 fn definition(name: ReportName) -> (Vec<String>, Vec<String>, String) {
     let keys = |columns: &[&str]| columns.iter().map(ToString::to_string).collect::<Vec<_>>();
@@ -122,23 +132,13 @@ impl Store {
         let sql = format!(
             "select json_build_array({list})::text from (select {select} from {source} group by {by} order by {by} limit {limit}) report"
         );
-        let (days, rest) = (
-            scope.bucket.millis() / Duration::DAY.millis(),
-            scope.bucket.millis() % Duration::DAY.millis(),
-        );
-        let bucket = if rest == 0 {
-            format!("{days} days")
-        } else {
-            format!("{} seconds", scope.bucket.millis() as f64 / 1000.0)
-        };
         let query = sqlx::query_scalar::<_, String>(AssertSqlSafe(sql))
             .bind(scope.interval.start)
             .bind(scope.interval.end)
-            .bind(scope.plan);
-        let query = query
+            .bind(scope.plan)
             .bind(scope.viewer.map(|(user, _)| user))
             .bind(scope.viewer.map(|(_, plans)| plans))
-            .bind(bucket)
+            .bind(as_interval(scope.bucket))
             .bind(scope.time_zone);
         let mut arriving = query.fetch(&self.readers);
         let mut rows = Vec::new();
