@@ -44,12 +44,31 @@ drop index reservations_with_keys;
 create index reservations_with_keys on reservations (recorded_at, idempotency_key) where idempotency_key is not null;
 create index reservations_by_yarn_id on reservations (yarn_id) where superseded_at is null and yarn_id is not null;
 
+-- Reports find only those that hold or held something.
+drop index reservations_by_length;
+create index reservations_by_length on reservations (length_class(ends_at - starts_at), starts_at)
+    where superseded_at is null and has_allocation;
+create or replace function reservations_during(since timestamptz, until timestamptz)
+returns setof reservations language sql stable as $$
+    select r.* from length_classes c, lateral (
+        select * from reservations
+        where superseded_at is null and has_allocation and length_class(ends_at - starts_at) = c.class
+            and starts_at >= greatest(since, '1970-01-01') - c.longest and starts_at < until and ends_at > since
+        offset 0
+    ) r
+$$;
+
 drop view reservation_values;
+drop type stage_value;
+create type stage_value as (
+    stage smallint, resources jsonb, containers integer, gang integer, duration bigint, labels jsonb,
+    same_rack boolean
+);
 create view reservation_values as
 select r.*,
     array(
         select (
-            resources, containers, gang, date_part('epoch', duration) * 1000, labels, same_rack
+            stage, resources, containers, gang, date_part('epoch', duration) * 1000, labels, same_rack
         )::stage_value
         from stages
         where reservation = r.id and version = case r.version when 1 then 1 else (

@@ -24,7 +24,7 @@ use crate::model::{
 
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
 /// About what PostgreSQL writes in 50 ms.
-const MOST_ROWS_IN_A_TURN: usize = 6000;
+const MOST_ROWS_IN_A_TURN: usize = 5000;
 /// Bounds the memory of one statement of a staged change. The next is made while one is written.
 const STAGED_AT_ONCE: usize = 5000;
 
@@ -168,7 +168,7 @@ impl Writer {
         let epoch = self.epoch();
         let last_event = self.last_event;
         let statement = blocking(move || {
-            let mut statement = Statement::new(epoch)?;
+            let mut statement = Statement::copying(epoch)?;
             events::add(&mut statement, &changes, last_event)?;
             Ok(statement)
         });
@@ -196,7 +196,7 @@ async fn stage(fenced: Fenced, changes: Arc<Vec<Change>>) -> Result<Staged> {
         let epoch = fenced.epoch();
         blocking(move || {
             let end = changes.len().min(start + STAGED_AT_ONCE);
-            let mut statement = Statement::new(epoch)?;
+            let mut statement = Statement::copying(epoch)?;
             reservations::add(&mut statement, &changes[start..end])?;
             Ok(statement)
         })

@@ -2,35 +2,58 @@
 //!
 //! The view that other reads use looks up each reservation's stages and placements by themselves.
 //! Here the three tables are read along their keys, a stretch of ids at a time, and put together
-//! in memory. That halves the database's work, and two connections share it.
+//! in memory. That halves the database's work.
 
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use sqlx::{Executor, PgConnection, query, types::Json};
-use tokio::{task::coop::consume_budget, time::timeout};
+use itertools::Itertools;
+use sqlx::{Executor, query};
+use tokio::time::timeout;
 
-use super::row::{PlacementValue, Row, StageValue, select};
+use super::{
+    copied::{Copied, KnownSizes, Read, Reader, copied, copy},
+    row::{PlacementValue, Row, StageValue},
+};
 use crate::{
-    model::{
-        IdMap, Interval, Labels, NodeName, PlanName, Reservation, ReservationId, Resources,
-        Timestamp,
-    },
+    model::{Interval, PlanName, Reservation, ReservationId},
     store::{Result, SILENCE, Store, error::blocking},
 };
 
 /// So many are read in one step. A plan with more counts as large.
 const AT_ONCE: usize = 4000;
+/// The database works on one while another is decoded.
+const STEPS_AT_ONCE: usize = 2;
 /// Reading across so small a gap between two ids costs less than finding the next in the index.
 const SMALL_GAP: i64 = 4;
 
-/// The rows of one step.
-type Rows = IdMap<ReservationId, Box<Row>>;
+copied! {
+    Row {
+        id, version, plan, name, owner, earliest_start, deadline, combine, prefer, movable, priority,
+        shared_with, namespace, starts_at, ends_at, recurrence, pattern_key, clocks, if_full, yarn_id,
+        has_allocation, waiting, cancelled, at_risk, change, reason, accepted_at, recorded_at
+    },
+    stages, allocation
+}
 
-/// Stretches of ids, from each first to its last.
-struct Stretches {
-    firsts: Vec<i64>,
-    lasts: Vec<i64>,
+copied! {
+    StageValue {
+        stage, resources, containers, gang, labels, same_rack,
+        duration = "(date_part('epoch', duration) * 1000)::bigint"
+    }
+}
+
+copied! {
+    PlacementValue {
+        stage, starts_at, ends_at, containers, node, resources, occurrence, at_risk = "occurrence_at_risk"
+    }
+}
+
+/// The copied rows of some reservations, and of others that lie between them.
+struct Tables {
+    versions: Vec<u8>,
+    stages: Vec<u8>,
+    placements: Vec<u8>,
 }
 
 impl Store {
@@ -42,13 +65,15 @@ impl Store {
         interval: Interval,
     ) -> Result<Vec<Arc<Reservation>>> {
         let ids = timeout(SILENCE, self.ids(plan, interval, Some(AT_ONCE))).await??;
+        let sizes = Arc::default();
         if ids.len() < AT_ONCE {
-            return self.load(&ids).await;
+            return self.load(ids, sizes).await;
         }
         let _turn = self.turns_of_large_plans.acquire().await;
         let ids = timeout(SILENCE, self.ids(plan, interval, None)).await??;
-        let steps: Vec<_> = ids.chunks(AT_ONCE).map(|ids| self.load(ids)).collect();
-        stream::iter(steps).buffered(2).try_concat().await
+        let steps: Vec<_> =
+            ids.chunks(AT_ONCE).map(|ids| self.load(ids.to_vec(), sizes.clone())).collect();
+        stream::iter(steps).buffered(STEPS_AT_ONCE).try_concat().await
     }
 
     /// In order. With a `limit`, any so many of them.
@@ -78,119 +103,80 @@ impl Store {
         .await
     }
 
-    async fn load(&self, ids: &[i64]) -> Result<Vec<Arc<Reservation>>> {
+    async fn load(&self, ids: Vec<i64>, sizes: Arc<KnownSizes>) -> Result<Vec<Arc<Reservation>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let mut rows = timeout(SILENCE, self.read(ids)).await??;
-        let in_order: Vec<_> = ids.iter().flat_map(|id| rows.remove(&ReservationId(*id))).collect();
-        blocking(|| Ok(in_order.into_iter().map(|row| row.into_reservation()).collect())).await
+        let tables = timeout(SILENCE, self.copy_tables(&ids)).await??;
+        blocking(move || Ok(tables.reservations(&ids, &sizes).map_err(sqlx::Error::Decode)?)).await
     }
 
-    /// It may read some others too.
-    async fn read(&self, ids: &[i64]) -> Result<Rows> {
+    async fn copy_tables(&self, ids: &[i64]) -> Result<Tables> {
         let runs = || ids.chunk_by(|id, next| next - id <= SMALL_GAP);
-        let stretches = Stretches {
-            firsts: runs().map(|run| run[0]).collect(),
-            lasts: runs().map(|run| run[run.len() - 1]).collect(),
+        let firsts = runs().map(|run| run[0]).join(",");
+        let lasts = runs().map(|run| run[run.len() - 1]).join(",");
+        // `COPY` takes no parameters. Only constants and numbers go into its text.
+        let select = |id: &str, columns: &[&str], rows: &str| {
+            format!(
+                "select {id}, {} from unnest('{{{firsts}}}'::bigint[], '{{{lasts}}}'::bigint[]) run (first, last),
+                    lateral (select * from {rows}) found",
+                columns.join(", ")
+            )
         };
+        let versions = select(
+            "id",
+            Row::COLUMNS,
+            "reservations where id between first and last and superseded_at is null order by id",
+        );
+        let stages = select(
+            "reservation",
+            StageValue::COLUMNS,
+            "stages where reservation between first and last
+            order by reservation, version, stage",
+        );
+        let placements = select(
+            "reservation",
+            PlacementValue::COLUMNS,
+            "allocations where reservation between first and last and until_version is null
+            order by reservation, version, position",
+        );
+
         let mut snapshot = self.snapshot().await?;
-        // The keys have the order that is wanted, which such a scan would lose.
-        snapshot.execute("set local enable_bitmapscan = off").await?;
-        let mut rows = read_versions(&mut snapshot, &stretches).await?;
-        add_stages(&mut snapshot, &stretches, &mut rows).await?;
-        add_placements(&mut snapshot, &stretches, &mut rows).await?;
+        // The keys have the order that is wanted, and no other way to the rows does.
+        snapshot.execute("set local enable_bitmapscan = off; set local enable_sort = off").await?;
+        let tables = Tables {
+            versions: copy(&mut snapshot, &versions).await?,
+            stages: copy(&mut snapshot, &stages).await?,
+            placements: copy(&mut snapshot, &placements).await?,
+        };
         snapshot.commit().await?;
-        Ok(rows)
+        Ok(tables)
     }
 }
 
-async fn read_versions(connection: &mut PgConnection, stretches: &Stretches) -> Result<Rows> {
-    let query = select!(
-        "unnest($1::bigint[], $2::bigint[]) stretch (first, last), lateral (
-            select *, '{}'::stage_value[] as stages, '{}'::placement_value[] as allocation
-            from reservations where id between first and last offset 0
-        ) r where superseded_at is null",
-        stretches.firsts,
-        stretches.lasts,
-    );
-    let mut rows = Rows::default();
-    let mut arriving = query.fetch(connection);
-    while let Some(row) = arriving.try_next().await? {
-        rows.insert(row.id, Box::new(row));
-        // sqlx does not yield while rows are ready.
-        consume_budget().await;
-    }
-    Ok(rows)
-}
-
-async fn add_stages(
-    connection: &mut PgConnection,
-    stretches: &Stretches,
-    rows: &mut Rows,
-) -> Result<()> {
-    let query = query!(
-        r#"select reservation as "reservation: ReservationId", stage, resources as "resources: Resources",
-            containers, gang, (date_part('epoch', duration) * 1000)::bigint as "duration!",
-            labels as "labels: Json<Labels>", same_rack
-        from unnest($1::bigint[], $2::bigint[]) stretch (first, last), lateral (
-            select * from stages where reservation between first and last order by reservation, version, stage
-        ) s"#,
-        &stretches.firsts,
-        &stretches.lasts,
-    );
-    let mut arriving = query.fetch(connection);
-    while let Some(stage) = arriving.try_next().await? {
-        consume_budget().await;
-        let Some(row) = rows.get_mut(&stage.reservation) else { continue };
-        if stage.stage == 0 {
-            // Any so far were those of an earlier version.
-            row.stages.clear();
+impl Tables {
+    fn reservations(&self, ids: &[i64], sizes: &KnownSizes) -> Read<Vec<Arc<Reservation>>> {
+        let mut versions = Reader::new(&self.versions, sizes)?;
+        let mut stages = Reader::new(&self.stages, sizes)?;
+        let mut placements = Reader::new(&self.placements, sizes)?;
+        let mut reservations = Vec::with_capacity(ids.len());
+        for id in ids.iter().copied().map(ReservationId) {
+            // It may have been pruned.
+            let Some(mut row) = versions.next_of::<Row>(id)? else { continue };
+            while let Some(stage) = stages.next_of::<StageValue>(id)? {
+                if stage.stage == 0 {
+                    // Any so far were those of an earlier version.
+                    row.stages.clear();
+                }
+                row.stages.push(stage);
+            }
+            while row.has_allocation
+                && let Some(placement) = placements.next_of(id)?
+            {
+                row.allocation.push(placement);
+            }
+            reservations.push(row.into_reservation());
         }
-        row.stages.push(StageValue {
-            resources: stage.resources,
-            containers: stage.containers,
-            gang: stage.gang,
-            duration: stage.duration,
-            labels: stage.labels,
-            same_rack: stage.same_rack,
-        });
+        Ok(reservations)
     }
-    Ok(())
-}
-
-async fn add_placements(
-    connection: &mut PgConnection,
-    stretches: &Stretches,
-    rows: &mut Rows,
-) -> Result<()> {
-    let query = query!(
-        r#"select reservation as "reservation: ReservationId", stage, starts_at as "starts_at: Timestamp",
-            ends_at as "ends_at: Timestamp", containers, node as "node: NodeName",
-            resources as "resources: Resources", occurrence as "occurrence: Timestamp", occurrence_at_risk
-        from unnest($1::bigint[], $2::bigint[]) stretch (first, last), lateral (
-            select * from allocations where reservation between first and last and until_version is null
-            order by reservation, version, position
-        ) a"#,
-        &stretches.firsts,
-        &stretches.lasts,
-    );
-    let mut arriving = query.fetch(connection);
-    while let Some(placement) = arriving.try_next().await? {
-        consume_budget().await;
-        let Some(row) = rows.get_mut(&placement.reservation) else { continue };
-        if row.has_allocation {
-            row.allocation.push(PlacementValue {
-                stage: placement.stage,
-                starts_at: placement.starts_at,
-                ends_at: placement.ends_at,
-                containers: placement.containers,
-                node: placement.node,
-                resources: placement.resources,
-                occurrence: placement.occurrence,
-                at_risk: placement.occurrence_at_risk,
-            });
-        }
-    }
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Reading reservations.
 
+mod copied;
 mod loading;
 mod row;
 
@@ -78,7 +79,8 @@ impl Store {
             "reservation_values r where superseded_at is null
                 and ($1::text is null or plan = $1)
                 -- It excludes nothing, but lets the index by plan and time find a time in all plans.
-                and ($1 is not null or coalesce($5::timestamptz, $6::timestamptz) is null or plan = any(array(select distinct name from plans)))
+                and ($1 is not null or coalesce($5::timestamptz, $6::timestamptz) is null
+                    or plan = any(array(select distinct name from plans)))
                 and ($2::text is null or owner = $2)
                 and case $3::text
                     when 'scheduled' then not (cancelled or waiting) and $4 < starts_at and $4 < ends_at

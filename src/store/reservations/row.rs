@@ -7,12 +7,14 @@ use sqlx::types::Json;
 use crate::model::{
     Allocation, Clocks, Combine, Duration, IfFull, Interval, Label, Labels, NamespaceName,
     NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation,
-    ReservationId, Resources, Schedule, Stage, Status, Terms, Timestamp, UserName, YarnId,
+    ReservationEvent, ReservationId, Resources, Schedule, Stage, Status, Terms, Timestamp,
+    UserName, YarnId,
 };
 
 #[derive(sqlx::Type)]
 #[sqlx(type_name = "stage_value")]
 pub struct StageValue {
+    pub stage: i16,
     pub resources: Resources,
     pub containers: i32,
     pub gang: i32,
@@ -59,7 +61,7 @@ pub struct Row {
     pub has_allocation: bool,
     pub waiting: bool,
     pub cancelled: bool,
-    pub released: bool,
+    pub change: ReservationEvent,
     pub at_risk: bool,
     pub reason: Option<String>,
     pub accepted_at: Timestamp,
@@ -83,7 +85,7 @@ macro_rules! select {
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
                 if_full as "if_full!: _", waiting as "waiting!", yarn_id as "yarn_id: _",
                 namespace as "namespace: _", clocks as "clocks: _",
-                change = 'released' as "released!", has_allocation as "has_allocation!",
+                change as "change!: _", has_allocation as "has_allocation!",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from "# + $rest
             $(, $argument as _)*
@@ -135,7 +137,7 @@ impl Row {
     fn status(&self) -> Status {
         match self {
             Self { cancelled: true, waiting: true, .. } => Status::Withdrawn,
-            Self { cancelled: true, released: true, .. } => Status::Released,
+            Self { cancelled: true, change: ReservationEvent::Released, .. } => Status::Released,
             Self { cancelled: true, .. } => Status::Cancelled,
             Self { waiting: true, .. } => Status::Waiting,
             Self { at_risk, .. } => Status::placed(*at_risk),

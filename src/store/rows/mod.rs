@@ -8,7 +8,7 @@ pub mod cluster;
 pub mod events;
 pub mod reservations;
 pub mod settings;
-mod statement;
+pub mod statement;
 
 pub use self::statement::Statement;
-pub(super) use self::statement::{Row, row};
+pub(super) use self::statement::row;

@@ -13,6 +13,7 @@ use crate::{
     store::Result,
 };
 
+/// Whether [`write()`] has anything to do for it.
 pub fn is_setting(change: &Change) -> bool {
     !matches!(
         change.event,
@@ -26,7 +27,7 @@ pub fn is_setting(change: &Change) -> bool {
 
 /// Writes the settings that are among the changes, in order.
 pub async fn write(connection: &mut PgConnection, changes: &[Change]) -> Result<()> {
-    for change in changes.iter().filter(|change| is_setting(change)) {
+    for change in changes {
         match &change.event {
             Event::Plan(plan) => {
                 supersede_plan(connection, &plan.name, change.at).await?;
@@ -48,7 +49,11 @@ pub async fn write(connection: &mut PgConnection, changes: &[Change]) -> Result<
                 disable_webhook(connection, *id, *delivered_until, why).await?;
             }
             Event::WebhookRemoved(id) => remove_webhook(connection, *id).await?,
-            other => unreachable!("{} is no setting", other.kind()),
+            Event::Reservation { .. }
+            | Event::Reminder { .. }
+            | Event::Refusal(..)
+            | Event::Application { .. }
+            | Event::Node { .. } => {}
         }
     }
     Ok(())
