@@ -242,15 +242,15 @@ async fn an_event_has_its_version_its_reason_and_the_times_before_and_after() {
     assert_eq!(column(&events, "version"), json!([1, 1, 2, 2]));
     assert_eq!(column(&events, "before"), json!([null, null, times(0, 1), null]));
     assert_eq!(column(&events, "after"), json!([times(0, 1), null, times(3, 5), times(0, 1)]));
-    let reason = admin.get("/v1/reservations/2").await.is(200)["reason"].clone();
-    assert!(reason.is_string());
-    assert_eq!(column(&events, "reason"), json!([null, null, null, reason]));
+    let reasons = column(&events, "reason");
+    assert!(reasons[1].as_str().unwrap().starts_with("no room for"));
+    assert_eq!((&reasons[2], &reasons[3]), (&Value::Null, &json!("room has appeared for it")));
 
     let in_sql = "select version, reason is not null as why, starts_at - starts_at_before as later,
         ends_at - starts_at as length from events where kind like 'reservation.%' order by event";
     assert_eq!(
         sql(&server, in_sql).ok(),
-        "version,why,later,length\n1,false,,01:00:00\n1,false,,\n2,false,03:00:00,02:00:00\n2,true,,01:00:00\n"
+        "version,why,later,length\n1,false,,01:00:00\n1,true,,\n2,false,03:00:00,02:00:00\n2,true,,01:00:00\n"
     );
 }
 
