@@ -13,9 +13,9 @@ use super::{
     extract::{Named, Query},
 };
 use crate::{
-    model::{Calendar, CalendarQuery, Caller, PlanName, ReservationId, Usage},
+    model::{Caller, PlanName, ReservationId},
     service::Service,
-    wire::{Items, Link},
+    wire::{Calendar, CalendarQuery, Items, Link, Usage},
 };
 
 pub fn routes() -> OpenApiRouter<Service> {

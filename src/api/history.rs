@@ -23,13 +23,13 @@ use super::{
     limits::Visit,
 };
 use crate::{
-    model::{
-        Caller, EventFilter, EventId, EventKind, Format, Invalid, ReportName, ReportQuery, Table,
-        WebhookId, WebhookRequest,
-    },
+    model::{Caller, EventFilter, EventId, EventKind, Invalid, WebhookId},
     service::Service,
     store::Report,
-    wire::{Convert, Event, EventQuery, Items, Page, Paging, Webhook},
+    wire::{
+        Convert, Event, EventQuery, Format, Items, Page, Paging, ReportName, ReportQuery, Table,
+        Webhook, WebhookRequest,
+    },
 };
 
 const EVENTS_PER_READ: u32 = 1000;

@@ -9,11 +9,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Json, Reply, body::Body, extract::Named, plans::apply_one};
 use crate::{
-    model::{Caller, Configuration, GroupName, TokenId, TokenRequest, UserName},
+    model::{Caller, Configuration, GroupName, TokenId, UserName},
     service::{Manner, Service},
     wire::{
         self, AccountRequest, Convert, Group, GroupRequest, Items, Mapping, NewToken, RevokedToken,
-        Token,
+        Token, TokenRequest,
     },
 };
 

@@ -11,11 +11,11 @@ use super::{
     versioned,
 };
 use crate::{
-    model::{Caller, Configuration, Duration, Interval, Outcome, PlanName},
+    model::{Caller, Configuration, Duration, Interval, PlanName},
     service::{self, Conditions, Error, Manner, Service},
     wire::{
-        self, Applied, ApplyOptions, Availability, Convert, Force, Items, Plan, PlanSettings,
-        Reservation, TargetHealth, TimeRange,
+        self, Applied, ApplyOptions, Availability, Convert, Force, Items, Outcome, Plan,
+        PlanSettings, Reservation, TargetHealth, TimeRange,
     },
 };
 

@@ -4,15 +4,16 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::globals::Globals;
+use crate::server::url_for_link;
 
 /// It starts no browser, since other accounts can read a program's arguments.
 pub async fn run(globals: &Globals) -> Result<()> {
     let client = globals.client()?;
     let link = client.create_link().await?;
-    let public = globals.public_url();
-    // A server with TLS has a plain address too, but only for its own machine.
-    let is_better = public.starts_with("https:") && !public.contains(',');
-    let server = if is_better { public } else { client.ready().await? };
+    let server = match url_for_link(&globals.public_url()) {
+        Some(url) => url.into(),
+        None => client.ready().await?,
+    };
     let url = format!("{}{}", server.trim_end_matches('/'), link.path);
     globals.output().show(&json!({"url": url, "expires_at": link.expires_at}), |_| {
         eprintln!("Open this in your browser. It signs you in once, within five minutes.");

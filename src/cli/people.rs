@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     client::Client,
-    model::{Duration, GroupName, Label, Role, TokenId, TokenRequest, UserName},
+    model::{Duration, GroupName, Label, Role, TokenId, UserName},
+    wire::TokenRequest,
 };
 
 #[derive(clap::Subcommand)]

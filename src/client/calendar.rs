@@ -4,8 +4,8 @@ use reqwest::Method;
 
 use super::{Client, Result, fetch, fetch_items};
 use crate::{
-    model::{Calendar, CalendarQuery, PlanName, ReservationId, Usage},
-    wire::Link,
+    model::{PlanName, ReservationId},
+    wire::{Calendar, CalendarQuery, Link, Usage},
 };
 
 impl Client {

@@ -4,8 +4,10 @@ use reqwest::{Method, Response, Url};
 
 use super::{Client, Result, fetch, fetch_items, send};
 use crate::{
-    model::{Format, ReportName, ReportQuery, Table, WebhookId, WebhookRequest},
-    wire::{Event, EventQuery, Page, Webhook},
+    model::WebhookId,
+    wire::{
+        Event, EventQuery, Format, Page, ReportName, ReportQuery, Table, Webhook, WebhookRequest,
+    },
 };
 
 /// Events as they happen.

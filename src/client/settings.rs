@@ -6,11 +6,11 @@ use super::{Client, Result, fetch, fetch_items, if_match, send};
 use crate::{
     model::{
         Configuration, GroupName, Members, PlanName, PlanSettings, QueuePath, QueueSettings,
-        TokenId, TokenRequest,
+        TokenId,
     },
     wire::{
         Applied, ApplyOptions, Availability, Caller, Force, Group, GroupRequest, NewToken, Plan,
-        Queue, RevokedToken, TargetHealth, TimeRange, Token,
+        Queue, RevokedToken, TargetHealth, TimeRange, Token, TokenRequest,
     },
 };
 

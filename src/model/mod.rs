@@ -7,7 +7,6 @@
 //! in which it is stored, or hashed for an idempotency key, and later versions must keep it.
 
 mod access;
-mod calendar;
 mod calendar_rule;
 mod change;
 mod clocks;
@@ -43,20 +42,16 @@ mod yarn;
 mod zone;
 
 pub use access::{Access, Caller, Groups, Members, Principal, Rights, Role};
-pub use calendar::{Block, Calendar, CalendarQuery, Level, NodeRow, Usage};
 pub use change::{Change, Event, Idempotency};
 pub use clocks::{Clocks, Shown};
-pub use configuration::{Configuration, Effect, Outcome, SettingKind};
+pub use configuration::Configuration;
 pub(crate) use digest::sha256;
 pub use event_kind::{
     ApplicationEvent, EventKind, NodeEvent, Reminder, RequestEvent, ReservationEvent, SettingEvent,
     TokenEvent, WebhookEvent,
 };
 pub use exceptions::{Counterparts, Replaced};
-pub use history::{
-    EventFilter, EventId, Format, RecordedEvent, ReportName, ReportQuery, Table, Webhook,
-    WebhookId, WebhookKey, WebhookRequest,
-};
+pub use history::{EventFilter, EventId, RecordedEvent, Webhook, WebhookId, WebhookKey};
 pub(crate) use id_map::{IdMap, scatter};
 pub use invalid::{Invalid, ParseError};
 pub(crate) use length::json_length;
@@ -84,8 +79,9 @@ pub use schedule::{MAX_OCCURRENCES, Schedule};
 pub use series::{Occurrence, Series};
 pub use share::{Percent, Share};
 pub use target::{Namespaces, Target, TargetHealth, TargetKind, Undelivered, is_system_namespace};
+pub(crate) use text::words;
 pub use time::{Duration, Interval, Timestamp};
-pub use token::{Token, TokenHash, TokenId, TokenRequest};
+pub use token::{Token, TokenHash, TokenId};
 pub use versions::Versions;
 pub use yarn::YarnId;
 pub use zone::Zone;

@@ -1,8 +1,6 @@
 //! An accepted promise, and where the planner put it.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use utoipa::ToSchema;
 
 use super::{
     Duration, Interval, NodeName, Occurrence, Resources, Series, Terms, Timestamp, text::words,
@@ -92,7 +90,7 @@ impl Status {
 }
 
 /// Containers of one stage that run at the same time, on the same node.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Placement {
     /// The stage's position in the request, from 0.
     pub stage: u16,
@@ -100,10 +98,8 @@ pub struct Placement {
     pub end: Timestamp,
     pub containers: u32,
     /// Only where the plan has nodes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<NodeName>,
     /// Only on what was delivered before the stage was resized: the size of a container then.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Box<Resources>>,
 }
 

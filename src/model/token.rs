@@ -1,8 +1,5 @@
 //! Bearer tokens. Only a hash of the secret is ever kept.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::{
     Caller, Duration, Label, Role, Timestamp, UserName, cluster::Application, reservation::id,
     sha256,
@@ -21,21 +18,6 @@ impl TokenHash {
     pub fn of(secret: &str) -> Self {
         Self(sha256(secret))
     }
-}
-
-/// What a new token is to be.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct TokenRequest {
-    /// Default: the caller. Only administrators name someone else.
-    pub user: Option<UserName>,
-    pub role: Role,
-    /// A note of what it is for.
-    pub name: Option<Label>,
-    /// Default: when the caller's own token expires, which may be never.
-    pub expires_at: Option<Timestamp>,
-    /// The same, counted from now.
-    pub expires_in: Option<Duration>,
 }
 
 /// What is known of a token, apart from its secret.

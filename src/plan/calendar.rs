@@ -6,9 +6,12 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::past_availability;
-use crate::model::{
-    Amount, Block, Calendar, CalendarQuery, Duration, Interval, Invalid, Level, NodeName, NodeRow,
-    NodeSettings, PlanVersion, Reservation, ResourceName, Timestamp, UserName,
+use crate::{
+    model::{
+        Amount, Duration, Interval, Invalid, NodeName, NodeSettings, PlanVersion, Reservation,
+        ResourceName, Timestamp, UserName,
+    },
+    wire::{Block, Calendar, CalendarQuery, Level, NodeRow},
 };
 
 /// A browser draws this many at once, and more could not be told apart.

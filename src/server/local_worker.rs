@@ -12,8 +12,9 @@ use tokio::{
 
 use super::DataDir;
 use crate::{
-    model::{Caller, NodeName, Role, TokenRequest, cluster::NodeSpec},
+    model::{Caller, NodeName, Role, cluster::NodeSpec},
     service::{Error, Service},
+    wire::TokenRequest,
     worker::Machine,
 };
 

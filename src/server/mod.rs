@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::{
     data_dir::DataDir,
     database::{Database, DatabaseOptions},
-    network::Network,
+    network::{Network, url_for_link},
 };
 use self::{local_worker::LocalWorker, network::Listening};
 use crate::{
@@ -49,8 +49,8 @@ pub struct Options {
 
 /// Completes at SIGINT or SIGTERM.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         tracing::info!("stopping");
@@ -105,7 +105,7 @@ async fn serve_from(
     tracing::info!("an administrator's token is in {}", data_dir.admin_token_path().display());
     tracing::info!("to add a machine, run there what `earmark nodes add NAME` prints");
     tracing::info!("`earmark open` prints a link that signs you in to the calendar");
-    let page = if public_url.starts_with("https:") { &public_url } else { &local_url };
+    let page = url_for_link(&public_url).unwrap_or(&local_url);
     web::print_link(&service, page, &data_dir.ensure_admin_token()?).await;
 
     // The worker stops first, while it can still tell the server so.

@@ -93,6 +93,13 @@ impl Network {
     }
 }
 
+/// The address for a sign-in link, if the public one is better than a plain one, which a server
+/// with TLS has only for its own machine. Of several servers, the link needs the one that leads.
+pub fn url_for_link(public_url: &str) -> Option<&str> {
+    let is_better = public_url.starts_with("https:") && !public_url.contains(',');
+    is_better.then_some(public_url)
+}
+
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;

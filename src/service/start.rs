@@ -10,11 +10,10 @@ use super::{
     webhooks,
 };
 use crate::{
-    model::{
-        Caller, Configuration, PlanName, PlanSettings, Role, TokenHash, TokenRequest, UserName,
-    },
+    model::{Caller, Configuration, PlanName, PlanSettings, Role, TokenHash, UserName},
     runtime::{Committer, Failure, Lead, Tasks},
     store::Tenure,
+    wire::TokenRequest,
 };
 
 /// A server is ready once all of its plans are. But none must be kept waiting by a large one, so

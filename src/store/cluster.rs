@@ -262,7 +262,7 @@ impl Store {
                 container: row.container,
                 position: row.position as u32,
                 stream: row.stream,
-                data: row.data.into(),
+                data: row.data,
             };
             (row.serial, chunk)
         });

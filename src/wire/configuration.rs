@@ -10,8 +10,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{PlanSettings, QueueSettings, Reservation, convert::mirror};
 use crate::model::{
-    self, Effect, GroupName, Label, Members, NodeName, PlanName, QueuePath, UserName,
+    self, GroupName, Label, Members, NodeName, PlanName, QueuePath, UserName,
     cluster::{self, ApplicationId},
+    words,
 };
 
 const MOST_ENTRIES: usize = 10_000;
@@ -57,6 +58,36 @@ pub struct Applied {
     /// runs then is stopped with grace, and queues again.
     #[serde(default)]
     pub cleared: Vec<Cleared>,
+}
+
+/// What a configuration does to one group, queue or plan.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Effect {
+    pub kind: SettingKind,
+    pub name: String,
+    pub outcome: Outcome,
+}
+
+words! {
+    SettingKind {
+        Group = "group",
+        Queue = "queue",
+        Plan = "plan",
+    }
+}
+
+words! {
+    Outcome {
+        Created = "created",
+        Updated = "updated",
+        Unchanged = "unchanged",
+    }
+}
+
+impl Outcome {
+    pub fn of<T: PartialEq>(old: Option<&T>, new: &T) -> Self {
+        old.map_or(Self::Created, |old| if old == new { Self::Unchanged } else { Self::Updated })
+    }
 }
 
 /// An application that maintenance will clear off a node.

@@ -39,7 +39,23 @@ pub struct Chunk {
     pub data: Data,
 }
 
-mirror! { Chunk = cluster::Chunk { container, position, stream, data } converting { data } }
+mirror! { Chunk = cluster::Chunk }
+
+impl From<cluster::Chunk> for Chunk {
+    fn from(cluster::Chunk { container, position, stream, data }: cluster::Chunk) -> Self {
+        let data = match String::from_utf8(data) {
+            Ok(text) => Data::Text(text),
+            Err(error) => Data::Bytes { hex: error.into_bytes() },
+        };
+        Self { container, position, stream, data }
+    }
+}
+
+impl From<Chunk> for cluster::Chunk {
+    fn from(Chunk { container, position, stream, data }: Chunk) -> Self {
+        Self { container, position, stream, data: data.bytes().into() }
+    }
+}
 
 /// Text where the bytes are UTF-8, and otherwise `{"hex": ...}`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -51,26 +67,6 @@ pub enum Data {
         #[schema(value_type = String)]
         hex: Vec<u8>,
     },
-}
-
-mirror! { Data = cluster::Data }
-
-impl From<cluster::Data> for Data {
-    fn from(data: cluster::Data) -> Self {
-        match data {
-            cluster::Data::Text(text) => Self::Text(text),
-            cluster::Data::Bytes { hex } => Self::Bytes { hex },
-        }
-    }
-}
-
-impl From<Data> for cluster::Data {
-    fn from(data: Data) -> Self {
-        match data {
-            Data::Text(text) => Self::Text(text),
-            Data::Bytes { hex } => Self::Bytes { hex },
-        }
-    }
 }
 
 fn to_hex<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

@@ -9,6 +9,7 @@
 //! to be sent on, such as the request of an [`Offer`], holds those.
 
 mod applications;
+mod calendar;
 mod configuration;
 mod containers;
 mod convert;
@@ -22,6 +23,7 @@ mod people;
 mod plans;
 mod problem;
 mod queues;
+mod reports;
 mod requests;
 mod reservations;
 mod series;
@@ -30,7 +32,10 @@ mod webhooks;
 
 pub(crate) use self::convert::Convert;
 pub use self::{
-    applications::*, configuration::*, containers::*, heartbeats::*, history::*, lists::*, logs::*,
-    nodes::*, offers::*, people::*, plans::*, problem::*, queues::*, requests::*, reservations::*,
-    series::*, targets::*, webhooks::*,
+    applications::*, calendar::*, configuration::*, containers::*, heartbeats::*, history::*,
+    lists::*, logs::*, nodes::*, offers::*, people::*, plans::*, problem::*, queues::*, reports::*,
+    requests::*, reservations::*, series::*, targets::*, webhooks::*,
 };
+
+#[cfg(test)]
+mod tests;

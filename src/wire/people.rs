@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::convert::mirror;
 use crate::model::{
-    self, AccountName, GroupName, Label, Members, Role, Timestamp, TokenId, UserName,
+    self, AccountName, Duration, GroupName, Label, Members, Role, Timestamp, TokenId, UserName,
 };
 
 /// The holder of a valid token.
@@ -17,6 +17,21 @@ pub struct Caller {
 }
 
 mirror! { Caller = model::Caller { user, role, expires_at } omitting { token } }
+
+/// What a new token is to be.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TokenRequest {
+    /// Default: the caller. Only administrators name someone else.
+    pub user: Option<UserName>,
+    pub role: Role,
+    /// A note of what it is for.
+    pub name: Option<Label>,
+    /// Default: when the caller's own token expires, which may be never.
+    pub expires_at: Option<Timestamp>,
+    /// The same, counted from now.
+    pub expires_in: Option<Duration>,
+}
 
 /// What is known of a token, apart from its secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -7,6 +7,16 @@ use super::convert::mirror;
 use crate::model::{self, EventId, Label, PlanName, WebhookId};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookRequest {
+    pub url: String,
+    /// Each is a kind, or the part before its dot. Default: all.
+    #[serde(default)]
+    pub kinds: Vec<Label>,
+    pub plan: Option<PlanName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Webhook {
     pub id: WebhookId,
     pub url: String,

@@ -128,7 +128,7 @@ async fn send(
         backlog.send_modify(|Backlog { pieces, .. }| {
             for (stream, bytes) in pieces.drain(..pieces.len().min(CHUNKS_PER_CALL)) {
                 let length = bytes.len() as u32;
-                chunks.push(Chunk { container, position, stream, data: bytes.into() });
+                chunks.push(Chunk { container, position, stream, data: bytes });
                 position += length;
             }
         });

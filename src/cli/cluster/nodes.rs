@@ -9,8 +9,8 @@ use crate::{
         output::{Output, cell, joined},
     },
     client::Client,
-    model::{AccountName, NodeName, Role, TokenRequest, UserName, cluster::NodeState},
-    wire::Node,
+    model::{AccountName, NodeName, Role, UserName, cluster::NodeState},
+    wire::{Node, TokenRequest},
 };
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use crate::{
     client::{Client, Result},
     model::{
         Duration, NodeName,
-        cluster::{Chunk, Data, Exit, Phase, Report, Stream},
+        cluster::{Chunk, Exit, Phase, Report, Stream},
     },
 };
 
@@ -31,9 +31,12 @@ async fn step(client: &Client, name: &NodeName, report: &mut Report) -> Result<(
         let is_new = !was_running.contains(&order.id);
         if is_new {
             let text = format!("{name} is a simulated node, so no command really ran.\n");
-            let container = order.id;
-            let data = Data::Text(text);
-            output.push(Chunk { container, position: 0, stream: Stream::Stderr, data });
+            output.push(Chunk {
+                container: order.id,
+                position: 0,
+                stream: Stream::Stderr,
+                data: text.into(),
+            });
         }
         let lasts = !is_new || order.ask.is_some_and(|ask| ask.command == [LASTING]);
         if lasts && order.phase < Phase::Stop {

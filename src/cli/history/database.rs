@@ -51,7 +51,7 @@ impl Sql {
                 _ => error,
             }
         })?;
-        super::show(&table, self.csv, output, str::to_owned)
+        super::table::show(&table, self.csv, output, str::to_owned)
     }
 }
 

@@ -10,8 +10,8 @@ use crate::{
         when,
     },
     client::Client,
-    model::{EventId, Label, PlanName, ReservationId, UserName, WebhookId, WebhookRequest},
-    wire::{Event, EventQuery},
+    model::{EventId, Label, PlanName, ReservationId, UserName, WebhookId},
+    wire::{Event, EventQuery, WebhookRequest},
 };
 
 #[derive(clap::Args)]

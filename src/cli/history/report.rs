@@ -8,7 +8,8 @@ use crate::{
         when::{self, Bounds, Clock, When},
     },
     client::Client,
-    model::{Duration, PlanName, ReportName, ReportQuery},
+    model::{Duration, PlanName},
+    wire::{ReportName, ReportQuery},
 };
 
 #[derive(clap::Args)]
@@ -45,6 +46,6 @@ impl Report {
         let table = client
             .report(name, ReportQuery { from, to, plan, bucket, time_zone, format: None })
             .await?;
-        super::show(&table, csv, output, when::localise)
+        super::table::show(&table, csv, output, when::localise)
     }
 }

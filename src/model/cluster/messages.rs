@@ -153,33 +153,10 @@ pub struct Chunk {
     /// How many bytes the container had printed before, on both streams.
     pub position: u32,
     pub stream: Stream,
-    pub data: Data,
-}
-
-/// Text where the bytes are UTF-8, and otherwise `{"hex": ...}`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Data {
-    Text(String),
-    Bytes { hex: Vec<u8> },
+    pub data: Vec<u8>,
 }
 
 impl Chunk {
     /// How much of one container's output is kept.
     pub const MOST_BYTES: u32 = 16 << 20;
-}
-
-impl Data {
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Text(text) => text.as_bytes(),
-            Self::Bytes { hex } => hex,
-        }
-    }
-}
-
-impl From<Vec<u8>> for Data {
-    fn from(bytes: Vec<u8>) -> Self {
-        String::from_utf8(bytes)
-            .map_or_else(|error| Self::Bytes { hex: error.into_bytes() }, Self::Text)
-    }
 }

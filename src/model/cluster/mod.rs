@@ -16,8 +16,8 @@ pub use ask::{Ask, Signal};
 pub use constraint::{Constraint, Constraints, Namespace, Scope, Spec, TagSelector};
 pub use container::{Container, ContainerId, ContainerState, Ending, Shape};
 pub use messages::{
-    Chunk, Data, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, SharedMemory,
-    Stream, Trimmed, Verdict, Yielded,
+    Chunk, Exit, Order, Orders, Phase, Rejected, RejectionReason, Report, SharedMemory, Stream,
+    Trimmed, Verdict, Yielded,
 };
 pub use node::{Node, NodeSpec, NodeState};
 pub use run::Run;

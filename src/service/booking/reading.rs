@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::Bookings;
 use crate::{
-    model::{Caller, Reservation, ReservationId, Timestamp, Usage},
+    model::{Caller, Reservation, ReservationId, Timestamp},
     service::{Error, Result},
     store::{Filter, Listed},
+    wire::Usage,
 };
 
 impl Bookings {

@@ -9,9 +9,10 @@ use foldhash::HashSet;
 
 use super::{Result, state::Term};
 use crate::{
-    model::{Calendar, CalendarQuery, Caller, Duration, Interval, Invalid, PlanName},
+    model::{Caller, Duration, Interval, Invalid, PlanName},
     plan::{Viewer, calendar},
     runtime::at_leisure,
+    wire::{Calendar, CalendarQuery},
 };
 
 const LONGEST: Duration = Duration::DAY.times(62);

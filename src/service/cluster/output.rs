@@ -22,7 +22,7 @@ pub struct Printed {
 impl Nodes {
     /// Takes only what belongs to the node's own live containers. A repeat is stored once.
     pub async fn store_output(&self, node: NodeName, chunks: Vec<Chunk>) -> Result<()> {
-        if chunks.iter().any(|chunk| chunk.data.bytes().len() > LARGEST_CHUNK) {
+        if chunks.iter().any(|chunk| chunk.data.len() > LARGEST_CHUNK) {
             return Err(Invalid::new(
                 "items",
                 format!("a chunk may have at most {LARGEST_CHUNK} bytes"),

@@ -6,9 +6,10 @@ use super::{Error, Result, state::Term};
 use crate::{
     model::{
         Caller, Duration, EventFilter, EventId, Interval, Invalid, PlanName, RecordedEvent,
-        ReportName, ReportQuery, Timestamp, Zone,
+        Timestamp, Zone,
     },
     store::{Report, ReportScope},
+    wire::{ReportName, ReportQuery},
 };
 
 const WEEK: Duration = Duration::DAY.times(7);

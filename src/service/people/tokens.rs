@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Caller, Event, Invalid, Role, Timestamp, Token, TokenHash, TokenId, TokenRequest, UserName,
+        Caller, Event, Invalid, Role, Timestamp, Token, TokenHash, TokenId, UserName,
         cluster::ApplicationId,
     },
     runtime::Turn,
@@ -12,6 +12,7 @@ use crate::{
         Error, Result,
         state::{Catalog, Part, Term},
     },
+    wire::TokenRequest,
 };
 
 /// A script that makes them in a loop must fill neither the disk nor the memory.

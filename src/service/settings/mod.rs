@@ -20,8 +20,9 @@ use self::{proposal::Wanted, reconfiguring::reconfigure};
 use super::{Result, state::Term};
 use crate::{
     delivery::Withdrawal,
-    model::{Caller, Configuration, Effect, GroupName, Members, PlanName, PlanVersion, Versions},
+    model::{Caller, Configuration, GroupName, Members, PlanName, PlanVersion, Versions},
     plan::Repair,
+    wire::Effect,
 };
 
 pub struct Settings {

@@ -12,14 +12,15 @@ use super::{
 use crate::{
     delivery::{Dealer, Nodes, Plans, Withdrawal},
     model::{
-        Caller, Configuration, Effect, Event, Groups, NodeName, Outcome, PlanName, PlanSettings,
-        PlanVersion, Queues, SettingKind, Timestamp,
+        Caller, Configuration, Event, Groups, NodeName, PlanName, PlanSettings, PlanVersion,
+        Queues, Timestamp,
     },
     plan::Plan,
     service::{
         Conflict, Error, Result,
         state::{Catalog, Followed},
     },
+    wire::{Effect, Outcome, SettingKind},
 };
 
 pub enum Wanted {

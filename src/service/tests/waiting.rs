@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 
 use super::*;
-use crate::model::{TokenRequest, UserName};
+use crate::{model::UserName, wire::TokenRequest};
 
 #[tokio::test]
 async fn neither_a_long_command_nor_a_long_question_holds_up_more_than_it_must() {

@@ -13,8 +13,9 @@ use super::{
     state::{Catalog, Part, Term},
 };
 use crate::{
-    model::{Caller, Event, EventKind, Invalid, Webhook, WebhookId, WebhookKey, WebhookRequest},
+    model::{Caller, Event, EventKind, Invalid, Webhook, WebhookId, WebhookKey},
     runtime::Turn,
+    wire::WebhookRequest,
 };
 
 const MOST_WEBHOOKS: usize = 100;

@@ -9,7 +9,7 @@ use sqlx::{
     query_scalar,
 };
 
-use crate::{model::Table, store::Store};
+use crate::{store::Store, wire::Table};
 
 /// Marks the roles that are ours to change.
 const MARK: &str = "reads the reporting schema of earmark";

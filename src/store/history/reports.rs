@@ -5,8 +5,9 @@ use sqlx::AssertSqlSafe;
 use tokio::task::coop::consume_budget;
 
 use crate::{
-    model::{Duration, Interval, PlanName, ReportName, Table, UserName},
+    model::{Duration, Interval, PlanName, UserName},
     store::{Result, Store},
+    wire::{ReportName, Table},
 };
 
 pub struct ReportScope<'a> {

@@ -1,8 +1,9 @@
 //! What became of one reservation.
 
 use crate::{
-    model::{ReservationId, Usage},
+    model::ReservationId,
     store::{Result, Store},
+    wire::Usage,
 };
 
 impl Store {

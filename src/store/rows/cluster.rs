@@ -308,7 +308,7 @@ fn add_output(statement: &mut Statement, rows: &Rows) -> Result<()> {
         position: chunk.position as i32,
         application: *application,
         stream: chunk.stream,
-        data: chunk.data.bytes(),
+        data: &chunk.data,
     });
     // A node sends a chunk again until it hears that it is stored.
     statement.insert_or("output", &Vec::from_iter(output), "on conflict do nothing")

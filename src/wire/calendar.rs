@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Label, NodeName, ReservationId, ResourceName, Timestamp, UserName};
+use crate::model::{Label, NodeName, ReservationId, ResourceName, Timestamp, UserName};
 
 #[derive(Debug, Clone, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
