@@ -4,6 +4,7 @@
 //! them again for every call.
 
 use std::{
+    any::Any,
     convert::Infallible,
     sync::{
         Arc,
@@ -14,20 +15,21 @@ use std::{
 
 use axum::{
     Router,
-    extract::{Request, State},
+    body::Body,
+    extract::Request,
     http::{self, HeaderValue, StatusCode, header},
-    middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
-use tower::{ServiceBuilder, util::BoxCloneSyncService};
+use futures_util::FutureExt;
+use tower::{ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 use tower_http::{
     ServiceBuilderExt,
-    catch_panic::CatchPanicLayer,
+    catch_panic::{CatchPanicLayer, ResponseForPanic},
     request_id::{MakeRequestId, RequestId},
     timeout::TimeoutLayer,
     trace::TraceLayer,
 };
-use tracing::Span;
+use tracing::{Level, Span};
 
 use super::{
     Options, compression,
@@ -53,7 +55,8 @@ pub type Stack = BoxCloneSyncService<Request, Response, Infallible>;
 pub fn stack(router: Router, service: Service, options: &Options) -> anyhow::Result<Stack> {
     let gate = Gate::new(Proxy::new(&options.proxy)?, options.user_rate).into();
     let secret_headers = [header::AUTHORIZATION, header::COOKIE, SECRET_HEADER];
-    let log = TraceLayer::new_for_http().make_span_with(span).on_response(log_reply);
+    let log = TraceLayer::new_for_http().make_span_with(Span::none()).on_response(log_reply);
+    let shared = Arc::new(Shared { router, service, gate });
     let stack = ServiceBuilder::new()
         .map_response(compression::taking_turns)
         .sensitive_request_headers(secret_headers.into())
@@ -63,24 +66,68 @@ pub fn stack(router: Router, service: Service, options: &Options) -> anyhow::Res
         .propagate_x_request_id()
         .map_request(compression::only_where_it_helps)
         .layer(compression::layer())
-        .layer(from_fn_with_state(Attendant { service, gate }, attend))
-        .service(always_answering(router, TIME_LIMIT));
+        .service_fn(move |request| shared.clone().answer(request).map(Ok).boxed());
     Ok(Stack::new(stack))
 }
 
+/// What all calls use.
+struct Shared {
+    router: Router,
+    service: Service,
+    gate: Arc<Gate>,
+}
+
+impl Shared {
+    async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let described = tracing::enabled!(Level::DEBUG).then(|| Described::of(&request));
+        let mut response = if request.method().is_safe() {
+            // The database goes on with a read whose caller has left, so it must keep its turn too.
+            tokio::spawn(self.route(request)).await.unwrap_or_else(|_| fault())
+        } else {
+            self.route(request).await
+        };
+        if let Some(described) = described {
+            response.extensions_mut().insert(described);
+        }
+        response
+    }
+
+    /// Holds the call's share of the limits for as long as it runs.
+    async fn route(self: Arc<Self>, mut request: Request) -> Response {
+        let visit = self.gate.visit();
+        request.extensions_mut().insert(visit.clone());
+        tokio::select! {
+            biased;
+            response = always_answering(self.router.clone(), request, TIME_LIMIT) => response,
+            () = lost_the_lead(&self.service) => {
+                given_up("this server lost the database or the lead")
+            }
+        }
+    }
+}
+
 /// A route that panics or hangs still gives a problem document.
-fn always_answering(router: Router, time_limit: Duration) -> Stack {
-    let explain_timeout = move |response: Response| match response.status() {
-        TIMED_OUT => given_up(&format!("there was no answer within {time_limit:?}")),
-        _ => response,
-    };
-    let stack = ServiceBuilder::new()
-        .map_response(IntoResponse::into_response)
-        .layer(CatchPanicLayer::custom(|_| fault()))
-        .map_response(explain_timeout)
+async fn always_answering(router: Router, request: Request, time_limit: Duration) -> Response {
+    let guarded = ServiceBuilder::new()
+        .layer(CatchPanicLayer::custom(AsFault))
         .layer(TimeoutLayer::with_status_code(TIMED_OUT, time_limit))
         .service(router);
-    Stack::new(stack)
+    let Ok(response) = guarded.oneshot(request).await;
+    match response.status() {
+        TIMED_OUT => given_up(&format!("there was no answer within {time_limit:?}")),
+        _ => response.into_response(),
+    }
+}
+
+#[derive(Clone)]
+struct AsFault;
+
+impl ResponseForPanic for AsFault {
+    type ResponseBody = Body;
+
+    fn response_for_panic(&mut self, _: Box<dyn Any + Send>) -> Response {
+        fault()
+    }
 }
 
 /// Counting is cheaper than drawing a UUID. It starts at random, so that the ids of several
@@ -101,45 +148,22 @@ impl MakeRequestId for SerialIds {
     }
 }
 
-/// It leaves out the query, where a secret might be.
-fn span(request: &Request) -> Span {
-    tracing::debug_span!("call", method = %request.method(), path = %request.uri().path())
+/// A call's method and path, for the log. It leaves out the query, where a secret might be.
+#[derive(Clone)]
+struct Described(String);
+
+impl Described {
+    fn of(request: &Request) -> Self {
+        Self(format!("{} {}", request.method(), request.uri().path()))
+    }
 }
 
 fn log_reply<B>(response: &http::Response<B>, time: Duration, _: &Span) {
     let id = || response.extensions().get().map(RequestId::header_value).map(tracing::field::debug);
     if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
         tracing::error!(id = id(), "a call failed");
-    } else {
-        tracing::debug!(id = id(), status = response.status().as_u16(), ?time, "answered");
-    }
-}
-
-#[derive(Clone)]
-struct Attendant {
-    service: Service,
-    gate: Arc<Gate>,
-}
-
-/// Holds a call's share of the limits for as long as it runs.
-async fn attend(State(attendant): State<Attendant>, mut request: Request, next: Next) -> Response {
-    let is_read = request.method().is_safe();
-    let call = async move {
-        let visit = attendant.gate.visit();
-        request.extensions_mut().insert(visit.clone());
-        tokio::select! {
-            biased;
-            response = next.run(request) => response,
-            () = lost_the_lead(&attendant.service) => {
-                given_up("this server lost the database or the lead")
-            }
-        }
-    };
-    if is_read {
-        // The database goes on with a read whose caller has left, so it must keep its turn too.
-        tokio::spawn(call).await.unwrap_or_else(|_| fault())
-    } else {
-        call.await
+    } else if let Some(Described(call)) = response.extensions().get() {
+        tracing::debug!(id = id(), status = response.status().as_u16(), ?time, "{call}");
     }
 }
 
@@ -162,12 +186,8 @@ fn fault() -> Response {
 
 #[cfg(test)]
 mod tests {
-    use axum::{
-        body::{Body, to_bytes},
-        routing::get,
-    };
+    use axum::{body::to_bytes, routing::get};
     use futures_util::stream;
-    use tower::ServiceExt;
 
     use super::*;
 
@@ -188,7 +208,7 @@ mod tests {
             .route("/hangs", get(std::future::pending::<()>))
             .route("/streams", get(slow_stream));
         let request = Request::get(path).body(Body::empty()).unwrap();
-        let response = always_answering(router, LIMIT).oneshot(request).await.unwrap();
+        let response = always_answering(router, request, LIMIT).await;
         to_bytes(response.into_body(), usize::MAX).await.unwrap().into()
     }
 
