@@ -90,7 +90,7 @@ fn a_slot_asks_to_be_looked_at_in_time_for_a_stage_that_is_days_away() {
     let placement = |start| {
         let placement =
             json!({"stage": 0, "containers": 1, "start": second(start), "end": second(start + 10)});
-        serde_json::from_value(placement).unwrap()
+        serde_json::from_value::<crate::wire::Placement>(placement).unwrap().into()
     };
     let asked = Reservation::asked(ReservationId(1), terms.unwrap(), second(0));
     let mut reservation = asked.with_allocation([0, late].into_iter().map(placement).collect());
