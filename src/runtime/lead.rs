@@ -1,4 +1,4 @@
-//! Standing by, and leading for one term after another. A term lasts while the lease does.
+//! Position by, and leading for one term after another. A term lasts while the lease does.
 
 use std::{
     convert::Infallible,
@@ -44,7 +44,7 @@ pub enum NotLeading {
     Fault,
 }
 
-enum Standing<T> {
+enum Position<T> {
     Starting,
     Standby,
     Leading(Arc<T>, Tenure),
@@ -52,7 +52,7 @@ enum Standing<T> {
 }
 
 /// Whether this server leads, and if so with what state `T`. A handle, cheap to clone.
-pub struct Lead<T>(watch::Sender<Standing<T>>);
+pub struct Lead<T>(watch::Sender<Position<T>>);
 
 impl<T> Clone for Lead<T> {
     fn clone(&self) -> Self {
@@ -78,7 +78,7 @@ impl<T: Send + Sync + 'static> Lead<T> {
     where
         F: Future<Output = Result<Infallible, Failure>> + Send,
     {
-        let lead = Self(watch::Sender::new(Standing::Starting));
+        let lead = Self(watch::Sender::new(Position::Starting));
         let mut watching = lead.0.subscribe();
         let (stop, stopped) = oneshot::channel();
         let leading = lead.clone();
@@ -87,26 +87,26 @@ impl<T: Send + Sync + 'static> Lead<T> {
                 _ = stopped => {}
                 () = leading.keep_trying(&store, &term) => {}
             }
-            leading.0.send_replace(Standing::Starting);
+            leading.0.send_replace(Position::Starting);
             store.close().await;
         });
-        let first = watching.wait_for(|standing| !matches!(standing, Standing::Starting)).await?;
+        let first = watching.wait_for(|position| !matches!(position, Position::Starting)).await?;
         match &*first {
-            Standing::Failed(cause) => anyhow::bail!("{cause}"),
+            Position::Failed(cause) => anyhow::bail!("{cause}"),
             _ => Ok((lead, Running { stop, task })),
         }
     }
 
     pub fn open(&self, state: Arc<T>, tenure: Tenure) {
-        self.0.send_replace(Standing::Leading(state, tenure));
+        self.0.send_replace(Position::Leading(state, tenure));
     }
 
     pub fn term(&self) -> Result<Arc<T>, NotLeading> {
         match &*self.0.borrow() {
-            Standing::Leading(state, tenure) if tenure.holds() => Ok(state.clone()),
-            Standing::Standby => Err(NotLeading::Standby),
-            Standing::Failed(Failure::Fault) => Err(NotLeading::Fault),
-            Standing::Failed(Failure::Store(error)) if error.is_own_fault() => {
+            Position::Leading(state, tenure) if tenure.holds() => Ok(state.clone()),
+            Position::Standby => Err(NotLeading::Standby),
+            Position::Failed(Failure::Fault) => Err(NotLeading::Fault),
+            Position::Failed(Failure::Store(error)) if error.is_own_fault() => {
                 Err(NotLeading::Fault)
             }
             _ => Err(NotLeading::DatabaseAway),
@@ -121,9 +121,9 @@ impl<T: Send + Sync + 'static> Lead<T> {
             let leading = AssertUnwindSafe(self.stand_by_then_lead(store, term));
             let Err(failure) = leading.catch_unwind().await.unwrap_or(Err(Failure::Fault));
             let cause = failure.to_string();
-            match self.0.send_replace(Standing::Failed(failure)) {
-                Standing::Starting => {}
-                Standing::Failed(before) if before.to_string() == cause => {}
+            match self.0.send_replace(Position::Failed(failure)) {
+                Position::Starting => {}
+                Position::Failed(before) if before.to_string() == cause => {}
                 _ => tracing::error!("{cause}"),
             }
             sleep(RETRY).await;
@@ -161,7 +161,7 @@ impl<T: Send + Sync + 'static> Lead<T> {
             if let Some(tenure) = lease.take().await? {
                 break tenure;
             }
-            if !matches!(self.0.send_replace(Standing::Standby), Standing::Standby) {
+            if !matches!(self.0.send_replace(Position::Standby), Position::Standby) {
                 tracing::info!("another server leads, so this one stands by");
             }
             sleep(RETRY).await;

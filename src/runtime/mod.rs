@@ -9,11 +9,11 @@
 mod chore;
 mod clock;
 mod committer;
-mod keeper;
 mod lead;
 mod line;
 mod locks;
 mod owner;
+mod steward;
 mod tasks;
 mod threads;
 mod work;
@@ -22,10 +22,10 @@ pub use self::{
     chore::Chore,
     clock::Clock,
     committer::{Committer, Listener},
-    keeper::{Keeper, State},
     lead::{Failure, Lead, NotLeading, Running},
     locks::{Lock, Locks},
     owner::{Owner, Pause, Phase},
+    steward::{State, Steward},
     tasks::Tasks,
     threads::{at_leisure, discard, off_thread},
     work::{Turn, Unanswered},

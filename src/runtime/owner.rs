@@ -1,4 +1,4 @@
-//! The way to a piece of state that only its [`Keeper`](super::Keeper) touches.
+//! The way to a piece of state that only its [`Steward`](super::Steward) touches.
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{
     grace::{self, Wait},
-    wish::{Decided, Reading, Wish},
+    wish::{Decided, Step, Wish},
 };
 use crate::{
     model::{Event, Refusal, Rejection, ReservationId, Timestamp},
@@ -67,12 +67,12 @@ impl Case {
     fn quickly(&self, state: &mut PlanState, turn: &mut Turn) -> Result<Option<Decided>> {
         let now = turn.now;
         let mut wait = Some(Wait::Nobody);
-        let reading = self.wish.read(&self.term, &state.plan, now, |terms| {
+        let step = self.wish.read(&self.term, &state.plan, now, |terms| {
             wait = grace::wait_for_quickly(&self.term, &state.plan, terms, now);
         });
-        let mut ask = match reading? {
-            Reading::Ask(ask) => ask,
-            Reading::Decided(decided) => return Ok(Some(decided)),
+        let mut ask = match step? {
+            Step::Ask(ask) => ask,
+            Step::Decided(decided) => return Ok(Some(decided)),
         };
         let Some(wait) = wait else { return Ok(None) };
         let id = NewId::for_booking(&self.term, &mut ask);
@@ -83,12 +83,12 @@ impl Case {
 
     fn rehearse(&self, plan: &Plan, now: Timestamp) -> Result<Rehearsed> {
         let mut wait = Wait::Nobody;
-        let reading = self.wish.read(&self.term, plan, now, |terms| {
+        let step = self.wish.read(&self.term, plan, now, |terms| {
             wait = grace::wait_for(&self.term, plan, terms, now);
         });
-        let ask = match reading? {
-            Reading::Ask(ask) => ask,
-            Reading::Decided(decided) => return Ok(Rehearsed::Decided(decided)),
+        let ask = match step? {
+            Step::Ask(ask) => ask,
+            Step::Decided(decided) => return Ok(Rehearsed::Decided(decided)),
         };
         let moment = wait.moment(plan, now);
         match plan.rehearse(ask, moment) {
@@ -110,8 +110,8 @@ impl Case {
         turn: &mut Turn,
     ) -> Result<Decided> {
         let mut ask = match self.wish.read(&self.term, &state.plan, turn.now, |_| {})? {
-            Reading::Ask(ask) => ask,
-            Reading::Decided(decided) => return Ok(decided),
+            Step::Ask(ask) => ask,
+            Step::Decided(decided) => return Ok(decided),
         };
         let id = NewId::for_booking(&self.term, &mut ask);
         let moment = wait.moment(&state.plan, turn.now);

@@ -30,8 +30,8 @@ pub enum Aim {
     Change { id: ReservationId, edit: Edit, version: Option<Versions> },
 }
 
-/// What a wish comes to, in a plan as it is.
-pub enum Reading {
+/// What is to be done for a wish, in a plan as it is.
+pub enum Step {
     Ask(Ask),
     /// The plan need not be asked.
     Decided(Decided),
@@ -108,28 +108,28 @@ impl Wish {
         plan: &Plan,
         now: Timestamp,
         takes: impl FnOnce(&Terms),
-    ) -> Result<Reading> {
+    ) -> Result<Step> {
         match &self.aim {
             Aim::Book { request, yarn_id } => {
                 let mut terms = new_terms(term, &self.caller, request, plan, now)?;
                 terms.yarn_id = *yarn_id;
                 takes(&terms);
                 let id = term.index.next_id();
-                Ok(Reading::Ask(Ask::Book { id, terms, within: request.within() }))
+                Ok(Step::Ask(Ask::Book { id, terms, within: request.within() }))
             }
             Aim::Change { id, edit, version } => {
                 let Some(old) = plan.reservation(*id) else {
-                    return Ok(Reading::Decided(Decided::NotInPlan));
+                    return Ok(Step::Decided(Decided::NotInPlan));
                 };
                 may_change(&term.catalog.now(), &self.caller, old)?;
                 if !old.is_live(now) {
                     if edit.ends() {
-                        return Ok(Reading::Decided(Decided::Made(old.clone())));
+                        return Ok(Step::Decided(Decided::Made(old.clone())));
                     }
                     return Err(edit::over(old, now));
                 }
                 Error::unless_current(*version, old.version)?;
-                Ok(Reading::Ask(self.read_edit(term, plan, old, edit, now, takes)?))
+                Ok(Step::Ask(self.read_edit(term, plan, old, edit, now, takes)?))
             }
         }
     }

@@ -9,13 +9,13 @@ use crate::{
     delivery::Owed,
     model::{Duration, Groups, Interval, PlanName, PlanVersion, Timestamp},
     plan::Plan,
-    runtime::{Keeper, Phase, Turn, off_thread},
+    runtime::{Phase, Steward, Turn, off_thread},
 };
 
 /// Gives a plan of the catalog its owner. The reminders due by `told_until` have been given.
 pub(super) fn start_plan(term: &Arc<Term>, name: &PlanName, told_until: Timestamp) {
-    let (owner, keeper) =
-        Keeper::new(format!("plan {name}"), term.clock.clone(), term.committer.clone());
+    let (owner, steward) =
+        Steward::new(format!("plan {name}"), term.clock.clone(), term.committer.clone());
     let plan = term.plans.add(name.clone(), owner);
     let told_until = Arc::new(Mutex::new(told_until));
     let tasks = &term.tasks;
@@ -23,7 +23,7 @@ pub(super) fn start_plan(term: &Arc<Term>, name: &PlanName, told_until: Timestam
     tasks.spawn(async move {
         let load = |now| load(term.clone(), plan.name.clone(), told_until.clone(), now);
         tokio::select! {
-            () = keeper.keep(load) => {}
+            () = steward.keep(load) => {}
             () = catch_up_after_each_load(&term, &plan) => {}
         }
     });

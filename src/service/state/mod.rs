@@ -45,7 +45,7 @@ use crate::{
         Change, Duration, Event, EventId, EventKind, PlanName, ReservationEvent, Timestamp,
         UserName, cluster::Rows,
     },
-    runtime::{Chore, Clock, Committer, Keeper, Listener, Lock, Locks, Tasks, Turn},
+    runtime::{Chore, Clock, Committer, Listener, Lock, Locks, Steward, Tasks, Turn},
     store::{Fenced, Loaded, Store, Tenure},
 };
 
@@ -109,8 +109,8 @@ impl Term {
         tasks: Tasks,
     ) -> Arc<Self> {
         let Surroundings { store, clock, node_timeout, is_stopping } = surroundings;
-        let (scheduler, keeper) =
-            Keeper::new("the scheduler".into(), clock.clone(), committer.clone());
+        let (scheduler, steward) =
+            Steward::new("the scheduler".into(), clock.clone(), committer.clone());
         let builtin = Arc::new(Builtin::new(scheduler));
         let catalog = Catalog::of(&loaded);
         let term = Arc::new(Self {
@@ -138,7 +138,7 @@ impl Term {
             refusals: Mutex::default(),
         });
         let cluster = std::mem::take(&mut loaded.cluster);
-        term.tasks.spawn(scheduling::keep(term.clone(), keeper, cluster));
+        term.tasks.spawn(scheduling::keep(term.clone(), steward, cluster));
         let catalog = term.catalog.now();
         for name in catalog.plans.keys() {
             loading::start_plan(&term, name, loaded.last_event_at.min(term.now()));

@@ -12,7 +12,7 @@ use crate::{
         Duration, NodeName, NodeSettings, ReservationId, TargetKind, Timestamp,
         cluster::{ApplicationId, Node, Orders, Report, Stored},
     },
-    runtime::{Keeper, State, Turn},
+    runtime::{State, Steward, Turn},
     scheduler::Scheduler,
     service::{Result, metrics::METRICS},
     targets::{NodeUse, Target},
@@ -40,7 +40,7 @@ pub struct Scheduling {
 }
 
 /// `first` is what the term has already read.
-pub(super) async fn keep(term: Arc<Term>, keeper: Keeper<Scheduling>, first: Stored) {
+pub(super) async fn keep(term: Arc<Term>, steward: Steward<Scheduling>, first: Stored) {
     let mut first = Some(first);
     let mut next_order = 0;
     let load = |_| {
@@ -48,7 +48,7 @@ pub(super) async fn keep(term: Arc<Term>, keeper: Keeper<Scheduling>, first: Sto
         next_order += ORDERS_PER_LOAD;
         Scheduling::load(term.clone(), first.take(), first_order)
     };
-    keeper.keep(load).await;
+    steward.keep(load).await;
 }
 
 impl Scheduling {

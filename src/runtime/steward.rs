@@ -37,7 +37,7 @@ pub trait State: Send + 'static {
     fn end_turn(&mut self, turn: &mut Turn) -> Timestamp;
 }
 
-pub struct Keeper<S> {
+pub struct Steward<S> {
     /// Such as `plan gpu`, for the log.
     name: String,
     arrivals: mpsc::UnboundedReceiver<Entry<Command<S>>>,
@@ -69,12 +69,12 @@ struct Kept<S> {
     due: Timestamp,
 }
 
-impl<S: State> Keeper<S> {
+impl<S: State> Steward<S> {
     pub fn new(name: String, clock: Clock, committer: Committer) -> (Owner<S>, Self) {
         let (commands, arrivals) = mpsc::unbounded_channel();
         let (phase, watching) = watch::channel(Phase::Loading);
-        let keeper = Self { name, arrivals, line: Line::new(), phase, clock, committer };
-        (Owner::new(commands, watching), keeper)
+        let steward = Self { name, arrivals, line: Line::new(), phase, clock, committer };
+        (Owner::new(commands, watching), steward)
     }
 
     /// Runs until the owner is retired. `load` reads what is committed, as of the time that it is given.
