@@ -79,6 +79,7 @@ impl From<Error> for Box<Problem> {
                 Problem { field: Some("Idempotency-Key".into()), ..plain(Code::KeyReused) }
             }
             Error::Stale(_) => plain(Code::StaleVersion),
+            Error::NotDone => plain(Code::NotReady),
             Error::Unavailable(_) => plain(Code::Unavailable),
             Error::Internal(_) => plain(Code::Internal),
             Error::TooMany(_) => plain(Code::TooManyCalls),

@@ -88,6 +88,18 @@ impl Event {
         }
     }
 
+    /// Whether it sets or removes a plan, queue, group, token, account or webhook.
+    pub fn is_setting(&self) -> bool {
+        !matches!(
+            self,
+            Self::Reservation { .. }
+                | Self::Reminder { .. }
+                | Self::Refusal(..)
+                | Self::Application { .. }
+                | Self::Node { .. }
+        )
+    }
+
     pub fn plan(&self) -> Option<&PlanName> {
         match self {
             Self::Reservation { after, .. } => Some(&after.terms.plan),

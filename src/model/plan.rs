@@ -187,6 +187,11 @@ impl PlanSettings {
         self.quota.iter().chain(&self.rules)
     }
 
+    /// The groups whose members some rule binds.
+    pub fn ruled_groups(&self) -> impl Iterator<Item = &super::GroupName> {
+        self.all_rules().filter_map(|rule| rule.group.as_ref())
+    }
+
     /// How far into the past the rules look.
     pub fn lookback(&self) -> Duration {
         let averages = self.all_rules().filter(|rule| rule.average.is_some());

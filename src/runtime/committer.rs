@@ -80,7 +80,7 @@ impl Committer {
     /// nothing else under way meanwhile.
     pub(super) async fn hand_in(&self, chain: &Chain, turn: Turn) {
         if turn.work.is_large() {
-            self.catch_up(chain).await;
+            self.wait_for(chain).await;
             let _ = self.submit_and_wait(chain, turn).await;
         } else {
             self.submit(chain, turn.work);
@@ -88,7 +88,7 @@ impl Committer {
     }
 
     /// Waits until all of the chain so far is committed, or has failed.
-    pub(super) async fn catch_up(&self, chain: &Chain) {
+    pub(super) async fn wait_for(&self, chain: &Chain) {
         let _ = self.submit_and_wait(chain, Turn::at(Timestamp::MIN)).await;
     }
 

@@ -157,7 +157,7 @@ impl<S: State> Steward<S> {
         };
         self.phase.send_replace(Phase::Loading);
         // The next load must see all that was sound.
-        self.committer.catch_up(&kept.chain).await;
+        self.committer.wait_for(&kept.chain).await;
         discard(kept.state);
         stop
     }

@@ -71,10 +71,6 @@ impl Turn {
         self.work.changes.push(Change { at: self.now, by: by.clone(), event });
     }
 
-    pub fn recorded(&self) -> &[Change] {
-        &self.work.changes
-    }
-
     pub fn rows(&mut self) -> &mut Rows {
         &mut self.work.rows
     }
@@ -112,6 +108,7 @@ impl Turn {
     pub(super) fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let changes = self.work.changes.len();
         let publications = self.work.publications.len();
+        let replies = self.work.replies.len();
         let mut rows = std::mem::take(&mut self.work.rows);
         let outcome = catch_unwind(AssertUnwindSafe(|| step(self))).ok();
         if outcome.is_some() {
@@ -119,6 +116,7 @@ impl Turn {
         } else {
             self.work.changes.truncate(changes);
             self.work.publications.truncate(publications);
+            self.work.replies.truncate(replies);
         }
         self.work.rows = rows;
         outcome

@@ -29,6 +29,9 @@ pub enum Error {
     Conflict(Conflict, String),
     #[error("{0}")]
     Unavailable(Cow<'static, str>),
+    /// Nothing was done, so any call may be sent again.
+    #[error("the server could not get to this call, which has changed nothing; try again shortly")]
+    NotDone,
     #[error("{0}")]
     Internal(&'static str),
     #[error("{0}; try again shortly")]
@@ -119,9 +122,7 @@ impl From<Unanswered> for Error {
             Unanswered::Busy => {
                 Self::unavailable("the server has too many calls under way; try again shortly")
             }
-            Unanswered::NotDone => Self::unavailable(
-                "the server could not get to this call, which has changed nothing; try again shortly",
-            ),
+            Unanswered::NotDone => Self::NotDone,
             Unanswered::Fault => Self::FAULT,
             Unanswered::InDoubt => Self::unavailable(
                 "the database failed during this call, which may or may not have taken effect; \

@@ -136,7 +136,7 @@ impl Writer {
             cluster::add(&mut statement, rows, self.last_application)?;
             Ok(statement)
         })?;
-        if !changes.iter().any(settings::is_setting) {
+        if !changes.iter().any(|change| change.event.is_setting()) {
             return statement.execute(&mut self.connection).await;
         }
         let mut transaction = self.connection.begin().await?;

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::{
-    grace::{self, Wait},
+    grace::{self, Delay},
     wish::{Decided, Step, Wish},
 };
 use crate::{
@@ -17,17 +17,17 @@ use crate::{
     service::{
         Error, Result,
         metrics::METRICS,
-        state::{PlanOwner, PlanState, Term},
+        state::{PlanHandle, PlanState, Term},
     },
 };
 
 enum Rehearsed {
-    Fits(Box<Rehearsal>, Wait),
+    Fits(Box<Rehearsal>, Delay),
     Refused(Box<Refusal>, Vec<Offer>),
     Decided(Decided),
 }
 
-pub async fn decide(term: &Arc<Term>, plan: &PlanOwner, wish: Wish) -> Result<Decided> {
+pub async fn decide(term: &Arc<Term>, plan: &PlanHandle, wish: Wish) -> Result<Decided> {
     let asker = wish.asker();
     let case = Arc::new(Case { term: term.clone(), wish });
     let tried = case.clone();
@@ -36,20 +36,20 @@ pub async fn decide(term: &Arc<Term>, plan: &PlanOwner, wish: Wish) -> Result<De
     }
     let asked = case.clone();
     let rehearsing = term.question(&asker, plan, move |plan, now| asked.rehearse(plan, now));
-    let (rehearsal, wait) = match rehearsing.await?? {
-        Rehearsed::Fits(rehearsal, wait) => (*rehearsal, wait),
+    let (rehearsal, delay) = match rehearsing.await?? {
+        Rehearsed::Fits(rehearsal, delay) => (*rehearsal, delay),
         Rehearsed::Refused(refusal, offers) => return case.refuse(refusal.into(), offers).await,
         Rehearsed::Decided(decided) => return Ok(decided),
     };
     let found = case.clone();
     let confirming =
-        plan.call(asker.clone(), move |state, turn| found.confirm(state, rehearsal, wait, turn));
+        plan.call(asker.clone(), move |state, turn| found.confirm(state, rehearsal, delay, turn));
     match confirming.await {
         // Others have taken the room meanwhile.
         Err(Error::Refused(refusal, _)) => {
             let refused = refusal.clone();
             let offering = term.question(&asker, plan, move |plan, now| {
-                plan.alternatives(&refused.terms, wait.moment(plan, now))
+                plan.alternatives(&refused.terms, delay.moment(plan, now))
             });
             case.refuse(refusal, offering.await?).await
         }
@@ -66,33 +66,33 @@ impl Case {
     /// `None` if it is refused, or takes more work.
     fn quickly(&self, state: &mut PlanState, turn: &mut Turn) -> Result<Option<Decided>> {
         let now = turn.now;
-        let mut wait = Some(Wait::Nobody);
+        let mut delay = Some(Delay::Nobody);
         let step = self.wish.read(&self.term, &state.plan, now, |terms| {
-            wait = grace::wait_for_quickly(&self.term, &state.plan, terms, now);
+            delay = grace::delay_for_quickly(&self.term, &state.plan, terms, now);
         });
         let mut ask = match step? {
             Step::Ask(ask) => ask,
             Step::Decided(decided) => return Ok(Some(decided)),
         };
-        let Some(wait) = wait else { return Ok(None) };
+        let Some(delay) = delay else { return Ok(None) };
         let id = NewId::for_booking(&self.term, &mut ask);
-        let moment = wait.moment(&state.plan, now);
+        let moment = delay.moment(&state.plan, now);
         let outcome = state.plan.decide_quickly(ask, moment)?;
         Ok(outcome.map(|outcome| self.accept(state, outcome, id, turn)))
     }
 
     fn rehearse(&self, plan: &Plan, now: Timestamp) -> Result<Rehearsed> {
-        let mut wait = Wait::Nobody;
+        let mut delay = Delay::Nobody;
         let step = self.wish.read(&self.term, plan, now, |terms| {
-            wait = grace::wait_for(&self.term, plan, terms, now);
+            delay = grace::delay_for(&self.term, plan, terms, now);
         });
         let ask = match step? {
             Step::Ask(ask) => ask,
             Step::Decided(decided) => return Ok(Rehearsed::Decided(decided)),
         };
-        let moment = wait.moment(plan, now);
+        let moment = delay.moment(plan, now);
         match plan.rehearse(ask, moment) {
-            Ok(rehearsal) => Ok(Rehearsed::Fits(rehearsal.into(), wait)),
+            Ok(rehearsal) => Ok(Rehearsed::Fits(rehearsal.into(), delay)),
             Err(Rejection::Invalid(invalid)) => Err(invalid.into()),
             Err(Rejection::Refused(refusal)) => {
                 let offers = plan.alternatives(&refusal.terms, moment);
@@ -106,7 +106,7 @@ impl Case {
         &self,
         state: &mut PlanState,
         rehearsal: Rehearsal,
-        wait: Wait,
+        delay: Delay,
         turn: &mut Turn,
     ) -> Result<Decided> {
         let mut ask = match self.wish.read(&self.term, &state.plan, turn.now, |_| {})? {
@@ -114,7 +114,7 @@ impl Case {
             Step::Decided(decided) => return Ok(decided),
         };
         let id = NewId::for_booking(&self.term, &mut ask);
-        let moment = wait.moment(&state.plan, turn.now);
+        let moment = delay.moment(&state.plan, turn.now);
         match state.plan.confirm(ask, rehearsal, moment) {
             Ok(outcome) => Ok(self.accept(state, outcome, id, turn)),
             Err(Rejection::Invalid(invalid)) => Err(invalid.into()),

@@ -9,12 +9,12 @@ use crate::{
 
 /// Whom new room has to wait for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wait {
+pub enum Delay {
     Nobody,
     Borrowers,
 }
 
-impl Wait {
+impl Delay {
     pub fn moment(self, plan: &Plan, now: Timestamp) -> Moment {
         match self {
             Self::Nobody => Moment::at(now),
@@ -23,12 +23,12 @@ impl Wait {
     }
 }
 
-pub fn wait_for(term: &Term, plan: &Plan, terms: &Terms, now: Timestamp) -> Wait {
-    judge(term, plan, terms, now, || plan.preview(terms, now)).unwrap_or(Wait::Nobody)
+pub fn delay_for(term: &Term, plan: &Plan, terms: &Terms, now: Timestamp) -> Delay {
+    judge(term, plan, terms, now, || plan.preview(terms, now)).unwrap_or(Delay::Nobody)
 }
 
 /// `None` if it takes a longer search to tell.
-pub fn wait_for_quickly(term: &Term, plan: &Plan, terms: &Terms, now: Timestamp) -> Option<Wait> {
+pub fn delay_for_quickly(term: &Term, plan: &Plan, terms: &Terms, now: Timestamp) -> Option<Delay> {
     judge(term, plan, terms, now, || plan.preview_quickly(terms, now))
 }
 
@@ -38,16 +38,18 @@ fn judge(
     terms: &Terms,
     now: Timestamp,
     preview: impl FnOnce() -> Option<Allocation>,
-) -> Option<Wait> {
+) -> Option<Delay> {
     let settings = plan.settings();
-    let Some(followed) = term.targets.of(settings.target.kind()) else { return Some(Wait::Nobody) };
+    let Some(followed) = term.targets.of(settings.target.kind()) else {
+        return Some(Delay::Nobody);
+    };
     let node_use = followed.target.node_use();
     if terms.earliest_start >= now + settings.grace || node_use.lock().borrowed.is_empty() {
-        return Some(Wait::Nobody);
+        return Some(Delay::Nobody);
     }
     let allocation = preview()?;
     let nodes = followed.nodes.read().clone().unwrap_or_default();
     let borrowed = node_use.lock().borrowed.clone();
     let displaces = displaces_borrowers(plan, terms, &allocation, &nodes, &borrowed, now);
-    Some(if displaces { Wait::Borrowers } else { Wait::Nobody })
+    Some(if displaces { Delay::Borrowers } else { Delay::Nobody })
 }

@@ -16,12 +16,13 @@ use self::{
 };
 pub use self::{edit::Edit, yarn::Yarn};
 use super::{
-    Result,
-    state::{PlanOwner, Term, tie},
+    Error, Result,
+    state::{PlanHandle, Term, tie},
 };
 use crate::{
     model::{
-        Caller, Idempotency, IdempotencyKey, Invalid, Request, Reservation, ReservationId, Versions,
+        Caller, Idempotency, IdempotencyKey, Invalid, PlanName, Request, Reservation,
+        ReservationId, Versions,
     },
     plan::Offers,
     runtime::Lock,
@@ -40,7 +41,7 @@ pub struct Conditions {
 }
 
 /// Whether a call is the first with its key.
-enum Attempt {
+enum KeyUse {
     /// A repeat waits for the lock.
     First(Option<Lock>),
     Repeat(Arc<Reservation>),
@@ -54,15 +55,16 @@ impl Bookings {
         key: Option<IdempotencyKey>,
     ) -> Result<Arc<Reservation>> {
         let key = tie(key, &("book", &request));
-        let lock = match self.attempt(&caller, key.as_ref()).await? {
-            Attempt::First(lock) => lock,
-            Attempt::Repeat(first_outcome) => return Ok(first_outcome),
+        let lock = match self.use_key(&caller, key.as_ref()).await? {
+            KeyUse::First(lock) => lock,
+            KeyUse::Repeat(first_outcome) => return Ok(first_outcome),
         };
         let plan = self.plan_of(&request)?;
         let wish = Wish { caller, aim: Aim::Book { request, yarn_id: None }, key, lock };
-        match decide(&self.term, &plan, wish).await? {
-            Decided::Made(reservation) => Ok(reservation),
-            Decided::NotInPlan => unreachable!("a booking names no reservation"),
+        match decide(&self.term, &plan, wish).await {
+            Ok(Decided::Made(reservation)) => Ok(reservation),
+            Ok(Decided::NotInPlan) | Err(Error::NotFound(_)) => Err(no_plan(&plan.name)),
+            Err(error) => Err(error),
         }
     }
 
@@ -72,7 +74,7 @@ impl Bookings {
         let term = self.term.clone();
         let asking = self.term.question(&asker, &plan, move |plan, now| {
             let terms = wish::new_terms(&term, &caller, &request, plan, now)?;
-            let moment = grace::wait_for(&term, plan, &terms, now).moment(plan, now);
+            let moment = grace::delay_for(&term, plan, &terms, now).moment(plan, now);
             Ok(plan.offers(&terms, moment)?)
         });
         asking.await?
@@ -86,16 +88,19 @@ impl Bookings {
         Conditions { key, version }: Conditions,
     ) -> Result<Arc<Reservation>> {
         let key = tie(key, &("change", id, &edit));
-        let lock = match self.attempt(&caller, key.as_ref()).await? {
-            Attempt::First(lock) => lock,
-            Attempt::Repeat(first_outcome) => return Ok(first_outcome),
+        let lock = match self.use_key(&caller, key.as_ref()).await? {
+            KeyUse::First(lock) => lock,
+            KeyUse::Repeat(first_outcome) => return Ok(first_outcome),
         };
         let ends = edit.ends();
         if let Some(plan) = self.term.owner_of(id).await? {
             let aim = Aim::Change { id, edit, version };
             let wish = Wish { caller: caller.clone(), aim, key, lock };
-            if let Decided::Made(reservation) = decide(&self.term, &plan, wish).await? {
-                return Ok(reservation);
+            match decide(&self.term, &plan, wish).await {
+                Ok(Decided::Made(reservation)) => return Ok(reservation),
+                // The latter if its plan has been removed meanwhile.
+                Ok(Decided::NotInPlan) | Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
             }
         }
         // It is long over, or never was.
@@ -104,17 +109,24 @@ impl Bookings {
         if ends { Ok(stored) } else { Err(edit::over(&stored, self.term.now())) }
     }
 
-    async fn attempt(&self, caller: &Caller, key: Option<&Idempotency>) -> Result<Attempt> {
-        let Some(key) = key else { return Ok(Attempt::First(None)) };
+    async fn use_key(&self, caller: &Caller, key: Option<&Idempotency>) -> Result<KeyUse> {
+        let Some(key) = key else { return Ok(KeyUse::First(None)) };
         Ok(match self.term.lock_key(&caller.user, key).await? {
-            (lock, None) => Attempt::First(Some(lock)),
-            (_, Some((id, version))) => Attempt::Repeat(self.stored(id, Some(version)).await?),
+            (lock, None) => KeyUse::First(Some(lock)),
+            (_, Some((id, version))) => KeyUse::Repeat(self.stored(id, Some(version)).await?),
         })
     }
 
-    fn plan_of(&self, request: &Request) -> Result<Arc<PlanOwner>> {
+    fn plan_of(&self, request: &Request) -> Result<Arc<PlanHandle>> {
         let name = request.plan.clone().unwrap_or_default();
-        let missing = || Invalid::new("plan", format!("there is no plan {name}")).into();
-        self.term.plans.get(&name).ok_or_else(missing)
+        let plan = self.term.plans.get(&name).ok_or_else(|| no_plan(&name))?;
+        if plan.is_closing() {
+            return Err(Invalid::new("plan", format!("plan {name} is being removed")).into());
+        }
+        Ok(plan)
     }
+}
+
+fn no_plan(name: &PlanName) -> Error {
+    Invalid::new("plan", format!("there is no plan {name}")).into()
 }

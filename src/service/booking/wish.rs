@@ -31,6 +31,7 @@ pub enum Aim {
 }
 
 /// What is to be done for a wish, in a plan as it is.
+#[expect(clippy::large_enum_variant, reason = "nearly all are asks")]
 pub enum Step {
     Ask(Ask),
     /// The plan need not be asked.

@@ -8,7 +8,7 @@ use crate::{
     runtime::{Pause, State, Turn},
     service::{
         Result,
-        state::{PlanOwner, PlanState},
+        state::{PlanHandle, PlanState},
     },
 };
 
@@ -27,14 +27,14 @@ impl PlanSnapshot {
         Self { plan: state.plan.clone(), loaded_at: state.loaded_at, now: turn.now }
     }
 
-    pub async fn of(plan: &PlanOwner) -> Result<Self> {
+    pub async fn of(plan: &PlanHandle) -> Result<Self> {
         plan.owner.ask(Self::take).await.map_err(|why| plan.explain(why))
     }
 }
 
 /// A plan under its new settings.
 pub struct Draft {
-    pub owner: Arc<PlanOwner>,
+    pub owner: Arc<PlanHandle>,
     version: PlanVersion,
     pub reshaping: Reshaping,
     loaded_at: Instant,
@@ -42,13 +42,13 @@ pub struct Draft {
 
 /// A plan that stands still for the commit.
 pub struct Paused {
-    pub owner: Arc<PlanOwner>,
+    pub owner: Arc<PlanHandle>,
     pub snapshot: PlanSnapshot,
     pub pause: Pause<PlanState>,
 }
 
 impl Paused {
-    pub async fn of(owner: Arc<PlanOwner>) -> Result<Self> {
+    pub async fn of(owner: Arc<PlanHandle>) -> Result<Self> {
         let pausing = owner.owner.pause(PlanSnapshot::take).await;
         let (snapshot, pause) = pausing.map_err(|why| owner.explain(why))?;
         Ok(Self { owner, snapshot, pause })
@@ -58,7 +58,7 @@ impl Paused {
 impl Draft {
     /// `past` has ended reservations that the new rules look back on.
     pub fn new(
-        owner: Arc<PlanOwner>,
+        owner: Arc<PlanHandle>,
         PlanSnapshot { plan, loaded_at, now }: PlanSnapshot,
         version: PlanVersion,
         groups: &Groups,

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     delivery::Owed,
-    model::{Event, PlanName, UserName},
+    model::{Event, Groups, PlanName, UserName},
     plan::{Plan, Repair},
     runtime::Turn,
     service::{
@@ -40,7 +40,6 @@ impl Enactment<'_> {
         let Proposal { mut applied, events, changed, groups, .. } = proposal;
         let now = self.turn.now;
         if let Some(removed) = removed {
-            applied.plans.extend(self.term.catalog.now().plans.get(&removed.owner.name).cloned());
             self.remove(removed)?;
             // The nodes that it frees are dealt out like any others.
             self.by = UserName::SERVER;
@@ -60,7 +59,7 @@ impl Enactment<'_> {
             self.turn.record(&self.by, Event::Plan(version));
         }
         for (draft, paused) in drafts {
-            applied.repairs.extend(self.replace(draft, paused)?);
+            applied.repairs.extend(self.replace(draft, paused, groups.clone())?);
         }
         if !self.is_forced {
             let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
@@ -70,13 +69,19 @@ impl Enactment<'_> {
         Ok((self.turn, applied))
     }
 
-    fn replace(&mut self, draft: Draft, paused: Paused) -> Result<Vec<Repair>> {
-        let Paused { snapshot, pause, .. } = paused;
+    fn replace(
+        &mut self,
+        draft: Draft,
+        paused: Paused,
+        groups: Arc<Groups>,
+    ) -> Result<Vec<Repair>> {
+        let Paused { owner, snapshot, pause } = paused;
         let now = self.turn.now;
         let (plan, repairs) = draft.catch_up(&snapshot.plan, now)?.reshaping.finish();
         self.post(&plan);
         let changed: Vec<_> = repairs.iter().map(|repair| repair.reservation.clone()).collect();
         self.turn.after_commit(move || {
+            *owner.groups.lock() = groups;
             pause.resume_with(move |state, _| state.replace(plan, &changed, now));
         });
         Ok(repairs)
@@ -89,14 +94,10 @@ impl Enactment<'_> {
             let live = snapshot.plan.reservations().filter(|booked| booked.is_live(now));
             keep_promises(live, "would be cancelled")?;
         }
-        let closing = owner.close();
         self.record(snapshot.plan.cancel_all("its plan was removed", now));
         self.turn.record(&self.by, Event::PlanRemoved(owner.name.clone()));
         self.publish(owner.name.clone(), None);
-        self.turn.after_commit(move || {
-            closing.for_good();
-            pause.retire();
-        });
+        self.turn.after_commit(move || pause.retire());
         Ok(())
     }
 

@@ -9,6 +9,7 @@ mod dealing;
 mod drafts;
 mod enacting;
 mod memberships;
+mod passing_over;
 mod proposal;
 mod reconfiguring;
 mod removal;

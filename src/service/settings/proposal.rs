@@ -8,6 +8,7 @@ use std::{
 use super::{
     Applied, Manner,
     checks::{check_groups, check_nodes, check_tree, may_set},
+    passing_over::pass_over,
 };
 use crate::{
     delivery::{Dealer, Nodes, Plans, Withdrawal},
@@ -39,8 +40,10 @@ pub struct Proposer {
     pub targets: Vec<Arc<Followed>>,
     /// Snapshots of the plans, as far as the dealer needs and can have them.
     pub booked: BTreeMap<PlanName, Plan>,
-    /// These keep their nodes for now, unless they are named. They catch up once they are loaded.
-    pub passed_over: BTreeSet<PlanName>,
+    /// The plans that are not waited for, unless they are named.
+    pub absent: BTreeSet<PlanName>,
+    /// The groups by which each plan has counted its quotas.
+    pub counted_groups: BTreeMap<PlanName, Arc<Groups>>,
     pub now: Timestamp,
 }
 
@@ -89,13 +92,17 @@ impl Proposer {
         let mut plans = self.stated_plans(configuration.plans)?;
         if let Some(name) = &proposal.removed {
             plans.remove(name);
+            proposal.applied.plans.extend(self.catalog.plans.get(name).cloned());
         }
         self.deal_nodes(&mut plans);
+        pass_over(&(&self.absent - &named), &self.catalog.plans, &mut plans);
         let versions = self.number(plans, &named, &mut proposal)?;
         check_tree(&queues, versions.values())?;
-        check_nodes(&proposal.applied.plans, &versions)?;
-        for plan in &proposal.applied.plans {
-            check_groups(plan, &proposal.groups)?;
+        if proposal.removed.is_none() {
+            check_nodes(&proposal.applied.plans, &versions)?;
+            for plan in &proposal.applied.plans {
+                check_groups(plan, &proposal.groups)?;
+            }
         }
         Ok(proposal)
     }
@@ -178,11 +185,7 @@ impl Proposer {
         let mut aside = Vec::new();
         for (name, settings) in plans {
             let current = self.catalog.plans.get(&name);
-            let is_named = named.contains(&name);
-            let mut outcome = Outcome::of(current.map(|plan| &plan.settings), &settings);
-            if !is_named && self.passed_over.contains(&name) {
-                outcome = Outcome::Unchanged;
-            }
+            let outcome = Outcome::of(current.map(|plan| &plan.settings), &settings);
             let version = match current {
                 Some(current) if outcome == Outcome::Unchanged => {
                     if self.is_regrouped(current, &proposal.groups) {
@@ -196,7 +199,7 @@ impl Proposer {
                     version
                 }
             };
-            if is_named {
+            if named.contains(&name) {
                 Error::unless_current(self.manner.version, current.map_or(0, |plan| plan.version))?;
                 proposal.note(SettingKind::Plan, &name, outcome);
                 if version.settings.queue(&name).is_some() {
@@ -224,8 +227,10 @@ impl Proposer {
     }
 
     fn is_regrouped(&self, plan: &PlanVersion, groups: &Groups) -> bool {
-        let mut ruled = plan.settings.all_rules().filter_map(|rule| rule.group.as_ref());
-        ruled.any(|group| groups.get(group) != self.catalog.groups.get(group))
+        let Some(counted) = self.counted_groups.get(&plan.name) else { return false };
+        let mut ruled = plan.settings.ruled_groups();
+        !self.absent.contains(&plan.name)
+            && ruled.any(|group| groups.get(group) != counted.get(group))
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     runtime::{Lock, Phase, Turn, at_leisure, off_thread},
     service::{
         Result,
-        state::{Catalog, Part, PlanOwner, Term},
+        state::{Catalog, Part, PlanHandle, Term},
     },
 };
 
@@ -82,7 +82,7 @@ impl Reconfiguration {
         let booked = self.booked(&catalog, &wanted).await;
         // An operator must hear whom their change hits, and so waits for a plan that is loading.
         let plans = self.term.plans.all();
-        let passed_over = plans.iter().filter(|plan| match plan.owner.phase() {
+        let absent = plans.iter().filter(|plan| match plan.owner.phase() {
             Phase::Serving => false,
             Phase::Loading => self.caller.user == UserName::SERVER,
             Phase::Failed => true,
@@ -93,7 +93,11 @@ impl Reconfiguration {
             catalog,
             targets: self.term.targets.all().to_vec(),
             booked,
-            passed_over: passed_over.map(|plan| plan.name.clone()).collect(),
+            absent: absent.map(|plan| plan.name.clone()).collect(),
+            counted_groups: plans
+                .iter()
+                .map(|plan| (plan.name.clone(), plan.groups.lock().clone()))
+                .collect(),
             now: self.term.now(),
         };
         self.work(move |_| proposer.propose(wanted)).await
@@ -117,7 +121,7 @@ impl Reconfiguration {
         plans.map(|plan| (plan.version().name.clone(), plan)).collect()
     }
 
-    fn first_not_serving(&self, proposal: &Proposal) -> Option<Arc<PlanOwner>> {
+    fn first_not_serving(&self, proposal: &Proposal) -> Option<Arc<PlanHandle>> {
         let names = proposal.touched().map(|plan| &plan.name).chain(&proposal.removed);
         let mut owners = names.filter_map(|name| self.term.plans.get(name));
         owners.find(|plan| plan.owner.phase() != Phase::Serving)
@@ -165,17 +169,21 @@ impl Reconfiguration {
         if !drafts.iter().all(|(draft, paused)| draft.can_catch_up_with(&paused.snapshot)) {
             return Ok(None);
         }
-        let removed = match &proposal.removed {
-            Some(name) => Some(Paused::of(self.term.plans.existing(name)?).await?),
-            None => None,
-        };
+        let mut removed = None;
+        let mut closing = None;
+        if let Some(name) = &proposal.removed {
+            let plan = self.term.plans.existing(name)?;
+            closing = self.manner.force.then(|| plan.close());
+            removed = Some(Paused::of(plan).await?);
+        }
         let enacting = self.work(|Self { term, caller, manner, .. }| {
             let by = caller.user.clone();
             let enactment =
                 Enactment { term, by, is_forced: manner.force, turn: Turn::at(term.now()) };
             enactment.enact(proposal, drafts, removed)
         });
-        let (turn, applied) = enacting.await?;
+        let (mut turn, applied) = enacting.await?;
+        turn.after_commit(move || drop(closing));
         self.term.commit_locked(turn, self.lock).await?;
         Ok(Some(applied))
     }

@@ -74,24 +74,13 @@ impl SharedCatalog {
     }
 
     pub(super) fn learn(&self, committed: &[Change]) {
-        let mut own = committed.iter().filter(|change| is_kept(&change.event)).peekable();
+        let mut own = committed.iter().filter(|change| change.event.is_setting()).peekable();
         if own.peek().is_some() {
             let mut catalog = Catalog::clone(&self.now());
             own.for_each(|change| catalog.learn(change));
             self.current.send_replace(catalog.into());
         }
     }
-}
-
-fn is_kept(event: &Event) -> bool {
-    !matches!(
-        event,
-        Event::Reservation { .. }
-            | Event::Reminder { .. }
-            | Event::Refusal(..)
-            | Event::Application { .. }
-            | Event::Node { .. }
-    )
 }
 
 impl Catalog {

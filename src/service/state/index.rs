@@ -16,7 +16,7 @@ use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{PlanOwner, Term, keys::Keys};
+use super::{PlanHandle, Term, keys::Keys};
 use crate::{
     model::{
         Change, Event, Idempotency, IdempotencyKey, PlanName, Reservation, ReservationId,
@@ -140,9 +140,7 @@ impl Index {
     fn sweep(&self, now: Timestamp) {
         self.homes.retain(|_, home| now < home.live_until);
         self.keys.lock().expire(now);
-        if self.is_whole() {
-            self.yarn_ids.retain(|id, last| holds(last, *id, now));
-        }
+        self.yarn_ids.retain(|id, last| holds(last, *id, now));
     }
 
     fn is_whole(&self) -> bool {
@@ -208,7 +206,7 @@ fn holds(reservation: &Reservation, id: YarnId, now: Timestamp) -> bool {
 
 impl Term {
     /// The owner of a reservation's plan, unless there is no such reservation or plan.
-    pub async fn owner_of(&self, id: ReservationId) -> Result<Option<Arc<PlanOwner>>> {
+    pub async fn owner_of(&self, id: ReservationId) -> Result<Option<Arc<PlanHandle>>> {
         let home = self.index.homes.get(&id).map(|home| home.plan.clone());
         let plan = match home {
             Some(plan) => Some(plan),

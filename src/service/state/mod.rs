@@ -26,14 +26,14 @@ use tokio::{
 };
 
 use self::{
-    builtin::Builtin, catalog::SharedCatalog, index::Index, plans::Plans, refusals::RefusalCap,
-    targets::FollowedTargets,
+    builtin::Builtin, catalog::SharedCatalog, index::Index, plans::PlanHandles,
+    refusals::RefusalCap, targets::FollowedTargets,
 };
 pub use self::{
     catalog::{Catalog, Part},
     keys::tie,
     plan::{PlanState, event_of},
-    plans::PlanOwner,
+    plans::PlanHandle,
     scheduling::{Scheduling, Topic},
     targets::Followed,
 };
@@ -78,7 +78,7 @@ pub struct Term {
 
     pub catalog: SharedCatalog,
     pub index: Index,
-    pub plans: Plans,
+    pub plans: PlanHandles,
     pub targets: FollowedTargets,
     builtin: Arc<Builtin>,
     /// The reservations that the scheduler's applications wait for.
@@ -123,7 +123,7 @@ impl Term {
             committer,
             tasks,
             index: Index::of(&loaded),
-            plans: Plans::default(),
+            plans: PlanHandles::default(),
             targets: FollowedTargets::new(builtin.clone(), &catalog),
             catalog: SharedCatalog::new(catalog),
             builtin,

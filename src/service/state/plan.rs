@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Instant};
 
-use parking_lot::Mutex;
-
 use super::{Term, reminders::Reminders};
 use crate::{
     delivery::Owed,
@@ -21,8 +19,6 @@ pub struct PlanState {
     /// Tells this load from others, whose snapshots have nothing in common with it.
     pub loaded_at: Instant,
     reminders: Reminders,
-    /// The time of its last committed change. The reminders that were due by then have been given.
-    told_until: Arc<Mutex<Timestamp>>,
     /// What its target was last told.
     owed: Option<Arc<Owed>>,
     next_look: Timestamp,
@@ -34,14 +30,12 @@ pub fn event_of(repair: Repair) -> Event {
 }
 
 impl PlanState {
-    pub(super) fn new(term: Arc<Term>, plan: Plan, told_until: Arc<Mutex<Timestamp>>) -> Self {
-        let reminders = Reminders::of(&plan, *told_until.lock());
+    pub(super) fn new(term: Arc<Term>, plan: Plan, reminders: Reminders) -> Self {
         Self {
             term,
             plan,
             loaded_at: Instant::now(),
             reminders,
-            told_until,
             owed: None,
             next_look: Timestamp::MIN,
         }
@@ -109,7 +103,8 @@ impl PlanState {
     pub fn replace(&mut self, plan: Plan, changed: &[Arc<Reservation>], at: Timestamp) {
         let old = std::mem::replace(&mut self.plan, plan);
         if old.settings().grace != self.plan.settings().grace {
-            self.reminders = Reminders::of(&self.plan, at);
+            self.reminders =
+                Reminders::of(&self.plan, at + self.plan.settings().grace + Duration::TICK);
         }
         for reservation in changed {
             self.reminders.add_changed(reservation, at);
@@ -148,11 +143,6 @@ impl State for PlanState {
         self.pass_time(turn);
         let next_reminder = self.reminders.tell(&self.plan, turn);
         let next_owed = self.tell_target(turn);
-        if !turn.recorded().is_empty() {
-            let told_until = self.told_until.clone();
-            let now = turn.now;
-            turn.publish(move || *told_until.lock() = now);
-        }
         self.plan.next_due().min(next_reminder).min(next_owed)
     }
 }

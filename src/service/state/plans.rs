@@ -8,41 +8,44 @@ use std::{
     },
 };
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use super::{PlanState, Term};
 use crate::{
-    model::{Invalid, PlanName, Timestamp, UserName},
+    model::{Groups, PlanName, Timestamp, UserName},
     plan::Plan,
     runtime::{Owner, Phase, Turn, Unanswered, at_leisure},
     service::{Error, Result},
 };
 
 #[derive(Default)]
-pub struct Plans(RwLock<BTreeMap<PlanName, Arc<PlanOwner>>>);
+pub struct PlanHandles(RwLock<BTreeMap<PlanName, Arc<PlanHandle>>>);
 
-pub struct PlanOwner {
+pub struct PlanHandle {
     pub name: PlanName,
     pub owner: Owner<PlanState>,
-    /// Nodes may have come and gone since it was stored. It takes bookings once it has caught up.
-    pub(super) has_its_nodes: watch::Sender<bool>,
-    is_being_removed: AtomicBool,
+    /// The groups by which its quotas are counted. A change of them does not wait for its load.
+    pub groups: Mutex<Arc<Groups>>,
+    /// Nodes and groups may have changed since it was read. It takes bookings once it has them.
+    is_up_to_date: watch::Receiver<bool>,
+    is_closing: AtomicBool,
+    is_removed: AtomicBool,
 }
 
-/// While it lives, calls to a plan are refused at once. They would wait only to find it gone.
-pub struct Closing(Option<Arc<PlanOwner>>);
+/// While it lives, new bookings are refused at once. They would wait only to find the plan gone.
+pub struct Closing(Arc<PlanHandle>);
 
-impl Plans {
-    pub fn get(&self, name: &PlanName) -> Option<Arc<PlanOwner>> {
+impl PlanHandles {
+    pub fn get(&self, name: &PlanName) -> Option<Arc<PlanHandle>> {
         self.0.read().get(name).cloned()
     }
 
-    pub fn existing(&self, name: &PlanName) -> Result<Arc<PlanOwner>> {
+    pub fn existing(&self, name: &PlanName) -> Result<Arc<PlanHandle>> {
         self.get(name).ok_or_else(|| Error::not_found("plan", name))
     }
 
-    pub fn all(&self) -> Vec<Arc<PlanOwner>> {
+    pub fn all(&self) -> Vec<Arc<PlanHandle>> {
         self.0.read().values().cloned().collect()
     }
 
@@ -52,31 +55,41 @@ impl Plans {
         out.map(|plan| plan.name.clone()).collect()
     }
 
-    pub(super) fn add(&self, name: PlanName, owner: Owner<PlanState>) -> Arc<PlanOwner> {
-        let plan = Arc::new(PlanOwner {
+    pub(super) fn add(
+        &self,
+        name: PlanName,
+        owner: Owner<PlanState>,
+        is_up_to_date: watch::Receiver<bool>,
+    ) -> Arc<PlanHandle> {
+        let plan = Arc::new(PlanHandle {
             name: name.clone(),
             owner,
-            has_its_nodes: watch::Sender::new(false),
-            is_being_removed: false.into(),
+            groups: Mutex::default(),
+            is_up_to_date,
+            is_closing: false.into(),
+            is_removed: false.into(),
         });
         self.0.write().insert(name, plan.clone());
         plan
     }
 
     pub(super) fn remove(&self, name: &PlanName) {
-        self.0.write().remove(name);
+        if let Some(plan) = self.0.write().remove(name) {
+            plan.is_removed.store(true, SeqCst);
+        }
     }
 }
 
-impl PlanOwner {
+impl PlanHandle {
     /// Waits until it takes bookings.
     pub async fn ready(&self) -> Result<()> {
-        if self.is_being_removed.load(SeqCst) {
-            return Err(self.explain(Unanswered::NotDone));
-        }
-        if !*self.has_its_nodes.borrow() {
+        let is_up_to_date = *self.is_up_to_date.borrow();
+        if !is_up_to_date {
             self.owner.loaded().await.map_err(|why| self.explain(why))?;
-            let _ = self.has_its_nodes.subscribe().wait_for(|has| *has).await;
+            let has_ended = self.is_up_to_date.clone().wait_for(|is| *is).await.is_err();
+            if has_ended {
+                return Err(self.explain(Unanswered::NotDone));
+            }
         }
         Ok(())
     }
@@ -97,16 +110,18 @@ impl PlanOwner {
     }
 
     pub fn close(self: &Arc<Self>) -> Closing {
-        self.is_being_removed.store(true, SeqCst);
-        Closing(Some(self.clone()))
+        self.is_closing.store(true, SeqCst);
+        Closing(self.clone())
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(SeqCst)
     }
 
     pub fn explain(&self, why: Unanswered) -> Error {
         let name = &self.name;
         match why {
-            Unanswered::NotDone if self.is_being_removed.load(SeqCst) => {
-                Invalid::new("plan", format!("plan {name} is being removed")).into()
-            }
+            Unanswered::NotDone if self.is_removed.load(SeqCst) => Error::not_found("plan", name),
             Unanswered::NotDone if self.owner.phase() == Phase::Failed => Error::Unavailable(
                 format!("plan {name} cannot be loaded; the server's log has the cause").into(),
             ),
@@ -115,17 +130,9 @@ impl PlanOwner {
     }
 }
 
-impl Closing {
-    pub fn for_good(mut self) {
-        self.0 = None;
-    }
-}
-
 impl Drop for Closing {
     fn drop(&mut self) {
-        if let Some(plan) = &self.0 {
-            plan.is_being_removed.store(false, SeqCst);
-        }
+        self.0.is_closing.store(false, SeqCst);
     }
 }
 
@@ -134,7 +141,7 @@ impl Term {
     pub async fn question<T: Send + 'static>(
         &self,
         asker: &UserName,
-        plan: &PlanOwner,
+        plan: &PlanHandle,
         answer: impl FnOnce(&Plan, Timestamp) -> T + Send + 'static,
     ) -> Result<T> {
         let lock = self.questions.lock((asker.clone(), Some(plan.name.clone()))).await;

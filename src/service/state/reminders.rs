@@ -16,6 +16,8 @@ pub struct Reminders {
     grace: Duration,
     entries: BinaryHeap<Reverse<Entry>>,
     sweep_at: usize,
+    /// By an earlier load, in order. The first that are told after this one leave them out.
+    given: Vec<(ReservationId, Timestamp)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,15 +48,31 @@ fn edges(
 }
 
 impl Reminders {
-    /// Those that were due by `told_until` count as given.
-    pub fn of(plan: &Plan, told_until: Timestamp) -> Self {
-        let grace = plan.settings().grace;
-        let mut reminders = Self { grace, entries: BinaryHeap::new(), sweep_at: 0 };
+    /// Of the starts and ends from `since` on.
+    pub fn of(plan: &Plan, since: Timestamp) -> Self {
+        let mut reminders = Self {
+            grace: plan.settings().grace,
+            entries: BinaryHeap::new(),
+            sweep_at: 0,
+            given: Vec::new(),
+        };
         for reservation in plan.reservations() {
-            reminders.add(reservation, told_until + grace + Duration::TICK);
+            reminders.add(reservation, since);
         }
         reminders.sweep_at = 2 * reminders.entries.len() + FEW;
         reminders
+    }
+
+    /// The reservations with a reminder that is due.
+    pub fn due_by(&self, now: Timestamp) -> Vec<ReservationId> {
+        let due = self.entries.iter().filter(|Reverse(entry)| entry.edge - self.grace <= now);
+        due.map(|Reverse(entry)| entry.id).collect()
+    }
+
+    /// Takes reservations, each with a start or end that it has been reminded of.
+    pub fn leave_out(&mut self, mut given: Vec<(ReservationId, Timestamp)>) {
+        given.sort_unstable();
+        self.given = given;
     }
 
     pub fn add_changed(&mut self, reservation: &Reservation, now: Timestamp) {
@@ -90,12 +108,16 @@ impl Reminders {
                 _ => continue,
             };
             for (at, what) in edges(reservation, Interval::starting(entry.edge, Duration::TICK)) {
+                if self.given.binary_search(&(entry.id, at)).is_ok() {
+                    continue;
+                }
                 let plan = reservation.terms.plan.clone();
                 let event = Event::Reminder { what, plan, reservation: entry.id, at };
                 turn.record(&UserName::SERVER, event);
             }
             self.add(reservation, (entry.edge + Duration::TICK).max(turn.now));
         }
+        self.given = Vec::new();
         if self.entries.len() > self.sweep_at {
             self.entries.retain(|Reverse(entry)| entry.current(plan).is_some());
             self.sweep_at = 2 * self.entries.len() + FEW;

@@ -97,7 +97,7 @@ impl Scheduling {
     }
 
     /// Comes before every command.
-    fn catch_up(&mut self, now: Timestamp) {
+    fn pass_time(&mut self, now: Timestamp) {
         let change_point = self.scheduler.next_change_point();
         if change_point <= now {
             METRICS.follower_lag.observe((now - change_point).millis() as f64 / 1000.0);
@@ -185,7 +185,7 @@ impl Scheduling {
 impl State for Scheduling {
     fn end_turn(&mut self, turn: &mut Turn) -> Timestamp {
         self.keys.expire(turn.now);
-        self.catch_up(turn.now);
+        self.pass_time(turn.now);
         self.scheduler.schedule();
         self.hand_over(turn);
         self.scheduler.next_due().min(self.term.awaited.lock().next_due())
@@ -199,7 +199,7 @@ impl Term {
         command: impl FnOnce(&mut Scheduling, &mut Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let in_step = |scheduling: &mut Scheduling, turn: &mut Turn| {
-            scheduling.catch_up(turn.now);
+            scheduling.pass_time(turn.now);
             let outcome = command(scheduling, turn);
             scheduling.hand_over(turn);
             outcome

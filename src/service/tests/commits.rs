@@ -46,7 +46,7 @@ async fn a_change_of_two_plans_that_is_cut_in_the_middle_is_made_in_neither() {
             (rig.count(cut).await > 0).then_some(())
         });
         let (cut, ()) = tokio::join!(rig.apply(both_with(1)), cutting);
-        assert!(matches!(cut, Err(Error::Unavailable(_))), "{cut:?}");
+        assert!(matches!(cut, Err(Error::Unavailable(_) | Error::NotDone)), "{cut:?}");
         blocker.execute("rollback").await.unwrap();
         eventually(async || rig.book("a", "after the cut").await.ok()).await;
         assert_eq!(rig.check().await, version);

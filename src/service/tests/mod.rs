@@ -14,9 +14,10 @@ use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
 
-use super::{state::PlanOwner, *};
+use super::{state::PlanHandle, *};
 use crate::{
     model::{Configuration, PlanSettings, Request, Reservation, TokenHash},
+    runtime::Phase,
     store::embedded::{Embedded, Sources},
     wire,
 };
@@ -97,7 +98,7 @@ impl Rig {
         self.service.term().unwrap()
     }
 
-    fn plan(&self, name: &str) -> Arc<PlanOwner> {
+    fn plan(&self, name: &str) -> Arc<PlanHandle> {
         self.term().plans.get(&name.parse().unwrap()).unwrap()
     }
 
@@ -119,6 +120,22 @@ impl Rig {
 
     async fn apply(&self, configuration: Configuration) -> Result<Applied> {
         self.service.settings()?.apply(Caller::SERVER, configuration, FORCE).await
+    }
+
+    /// Makes its reservations unreadable, and has it loaded again.
+    async fn break_plan(&self, name: &str) {
+        self.execute(&format!(
+            "update reservations set combine = 'unheard of' where plan = '{name}'"
+        ))
+        .await;
+        let plan = self.plan(name);
+        plan.owner.tell(|_, _| panic!("so that it is loaded again"));
+        plan.owner.phases().wait_for(|phase| *phase == Phase::Failed).await.unwrap();
+    }
+
+    async fn mend_plan(&self, name: &str) {
+        self.execute("update reservations set combine = 'all'").await;
+        self.plan(name).owner.phases().wait_for(|phase| *phase == Phase::Serving).await.unwrap();
     }
 
     async fn connect(&self) -> PgConnection {

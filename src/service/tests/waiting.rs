@@ -42,8 +42,7 @@ async fn neither_a_long_command_nor_a_long_question_holds_up_more_than_it_must()
 async fn a_plan_that_cannot_be_loaded_fails_alone_and_returns_by_itself() {
     let rig = Rig::start().await;
     rig.book_many("a", 1).await;
-    rig.execute("update reservations set recurrence = '{\"every\": true}'").await;
-    rig.plan("a").owner.tell(|_, _| panic!("so that it is loaded again"));
+    rig.break_plan("a").await;
     let failure = rig.book("a", "meanwhile").await.unwrap_err();
     assert!(failure.to_string().contains("plan a cannot be loaded"), "{failure}");
     let targets = rig.service.targets().unwrap();
@@ -53,9 +52,73 @@ async fn a_plan_that_cannot_be_loaded_fails_alone_and_returns_by_itself() {
     rig.apply(with_plans(json!({"c": {"capacity": {"gpu": 5}}}))).await.unwrap();
     assert!(rig.apply(both_with(5)).await.is_err());
 
-    rig.execute("update reservations set recurrence = null").await;
-    eventually(async || rig.book("a", "again").await.ok()).await;
+    rig.mend_plan("a").await;
+    rig.book_many("a", 1).await;
     rig.check().await;
+    rig.stop().await;
+}
+
+#[tokio::test]
+async fn a_plan_that_is_out_keeps_its_nodes_and_takes_in_what_it_missed_on_its_return() {
+    let rig = Rig::start().await;
+    let nodes = rig.service.nodes().unwrap();
+    let label = async |pool| {
+        let spec = from(json!({"capacity": {"gpu": 2}, "labels": {"pool": pool}}));
+        nodes.register("n1".parse().unwrap(), spec).await.unwrap();
+    };
+    let with_members = |members| from::<wire::Configuration>(json!({"groups": {"lab": members}}));
+    label("old").await;
+    rig.apply(with_members(json!([])).into()).await.unwrap();
+    let plan = |pool| {
+        let rules = json!([{"group": "lab", "peak": {"gpu": 1}}]);
+        json!({"follow": {"pool": pool}, "target": {"kind": "builtin"}, "rules": rules})
+    };
+    rig.apply(with_plans(json!({"old": plan("old"), "new": plan("new")}))).await.unwrap();
+    let promised = rig.book("old", "promised").await.unwrap();
+
+    rig.break_plan("old").await;
+    rig.apply(with_members(json!([promised.terms.owner])).into()).await.unwrap();
+    label("new").await;
+    assert!(matches!(rig.book("new", "too soon").await, Err(Error::Refused(..))));
+
+    rig.mend_plan("old").await;
+    eventually(async || rig.book("new", "now").await.ok()).await;
+    let at_risk = "select count(*) from reservations where superseded_at is null and at_risk";
+    assert_eq!(rig.count(at_risk).await, 1);
+    assert_eq!(*rig.plan("old").groups.lock(), rig.term().catalog.now().groups);
+    rig.stop().await;
+}
+
+#[tokio::test]
+async fn a_reminder_is_given_once_however_its_plan_is_loaded() {
+    let rig = Rig::start().await;
+    let booked = rig.book("a", "soon").await.unwrap();
+    let given = async || {
+        rig.load_of("a").await;
+        rig.count("select count(*) from events where kind = 'reservation.starts_soon'").await
+    };
+    rig.break_plan("a").await;
+    *rig.offset.lock() = booked.span.start - Duration::SECOND.times(29) - rig.service.now();
+    rig.apply(with_plans(json!({"b": {"capacity": {"gpu": 5}}}))).await.unwrap();
+    rig.mend_plan("a").await;
+    assert_eq!(given().await, 1);
+    rig.plan("a").owner.tell(|_, _| panic!("so that it is loaded again"));
+    assert_eq!(given().await, 1);
+    rig.stop().await;
+}
+
+#[tokio::test]
+async fn a_call_to_a_plan_that_goes_before_it_is_ready_is_answered() {
+    let rig = Rig::start().await;
+    let settings = rig.service.settings().unwrap();
+    for _ in 0..10 {
+        let plan = json!({"c": {"follow": {}, "target": {"kind": "builtin"}}});
+        rig.apply(with_plans(plan)).await.unwrap();
+        let removing = settings.remove_plan(Caller::SERVER, "c".parse().unwrap(), FORCE);
+        let (booked, removed) = tokio::join!(biased; rig.book("c", "late"), removing);
+        removed.unwrap();
+        assert!(matches!(booked, Err(Error::Invalid(_) | Error::Refused(..))), "{booked:?}");
+    }
     rig.stop().await;
 }
 

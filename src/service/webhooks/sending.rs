@@ -153,7 +153,13 @@ pub async fn keep_fed(term: Arc<Term>) -> anyhow::Result<()> {
             running.entry(webhook.id).or_insert_with(|| {
                 let term = term.clone();
                 tasks.spawn(async move {
-                    if Feed::run(term, webhook, key).await.is_err() {
+                    let id = webhook.id;
+                    if let Err(error) = Feed::run(term.clone(), webhook, key).await {
+                        if !term.is_stopping() {
+                            tracing::warn!(
+                                "webhook {id} has stopped, and is started again: {error}"
+                            );
+                        }
                         sleep(AFTER_A_FAULT).await;
                     }
                 })

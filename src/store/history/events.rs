@@ -2,13 +2,30 @@
 
 use crate::{
     model::{
-        EventFilter, EventId, EventKind, Interval, PlanName, RecordedEvent, ReservationId,
-        Timestamp, UserName,
+        EventFilter, EventId, EventKind, Interval, PlanName, RecordedEvent, Reminder,
+        ReservationId, Timestamp, UserName,
     },
     store::{Result, Store},
 };
 
 impl Store {
+    /// The starts and ends of which those reservations have been reminded since that time.
+    pub async fn reminders(
+        &self,
+        reservations: &[ReservationId],
+        since: Timestamp,
+    ) -> Result<Vec<(ReservationId, Timestamp)>> {
+        let kinds = [Reminder::StartsSoon, Reminder::EndsSoon].map(EventKind::Reminder);
+        let query = sqlx::query!(
+            r#"select reservation as "reservation!: ReservationId", subject::timestamptz as "edge!: Timestamp"
+            from events where reservation = any($1) and kind = any($2) and at >= $3"#,
+            reservations as _,
+            &kinds[..] as _,
+            since as _,
+        );
+        Ok(query.map(|row| (row.reservation, row.edge)).fetch_all(&self.loaders).await?)
+    }
+
     /// Those after one event, up to and with another. A `viewer` sees their own, those of the plans
     /// that come with them, and those of nodes and queues.
     pub async fn events(

@@ -16,7 +16,7 @@ use super::{
     row::{PlacementValue, Row, StageValue},
 };
 use crate::{
-    model::{Interval, PlanName, Reservation, ReservationId},
+    model::{Interval, PlanName, Reservation, ReservationId, Timestamp},
     store::{Result, SILENCE, Store, error::blocking},
 };
 
@@ -69,7 +69,9 @@ impl Store {
         if ids.len() < AT_ONCE {
             return self.load(ids, sizes).await;
         }
-        let _turn = self.turns_of_large_plans.acquire().await;
+        // What is near is never so much, and a target waits for it.
+        let is_whole = interval.end == Timestamp::MAX;
+        let _turn = if is_whole { Some(self.turns_of_large_plans.acquire().await) } else { None };
         let ids = timeout(SILENCE, self.ids(plan, interval, None)).await??;
         let steps: Vec<_> =
             ids.chunks(AT_ONCE).map(|ids| self.load(ids.to_vec(), sizes.clone())).collect();

@@ -115,17 +115,6 @@ impl Store {
         let rows = query.map(Row::into_reservation).fetch(&self.readers);
         Listed::gather(rows, filter.limit + 1, |one| length(one)).await
     }
-
-    /// The reservations of one plan that held anything in the interval.
-    pub async fn reservations_during(
-        &self,
-        plan: &PlanName,
-        interval: Interval,
-    ) -> Result<Vec<Arc<Reservation>>> {
-        let mut found = Vec::new();
-        during(&mut *self.readers.acquire().await?, plan, interval, |one| found.push(one)).await?;
-        Ok(found)
-    }
 }
 
 /// Roughly, in memory or as JSON.

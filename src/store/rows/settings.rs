@@ -13,18 +13,6 @@ use crate::{
     store::Result,
 };
 
-/// Whether [`write()`] has anything to do for it.
-pub fn is_setting(change: &Change) -> bool {
-    !matches!(
-        change.event,
-        Event::Reservation { .. }
-            | Event::Reminder { .. }
-            | Event::Refusal(..)
-            | Event::Application { .. }
-            | Event::Node { .. }
-    )
-}
-
 /// Writes the settings that are among the changes, in order.
 pub async fn write(connection: &mut PgConnection, changes: &[Change]) -> Result<()> {
     for change in changes {
