@@ -238,6 +238,21 @@ fn a_later_stage_gets_a_pass_one_grace_period_ahead() {
 }
 
 #[test]
+fn a_pod_that_comes_just_before_the_next_stage_has_its_room_when_that_opens() {
+    let mut world = World::new(1);
+    let ordered = json!({"combine": "order_no_gap"});
+    world.book_with("a", 100, json!([stage(8, 1, 200), stage(8, 1, 200)]), ordered);
+    world.add("batch", "gpu=4", Some("n0"));
+    world.obey(270);
+    world.at(290);
+    world.add("a", "gpu=8", None);
+    world.obey(290);
+    assert_eq!(world.used("n0"), 4);
+    world.obey(300);
+    assert_eq!((world.pods.len(), world.used("n0")), (1, 8));
+}
+
+#[test]
 fn a_pod_whose_room_is_clear_does_not_wait_for_another_that_is_calling_its_own_back() {
     let mut world = World::new(1);
     world.book("a", 100, json!([stage(4, 2, 500)]));
