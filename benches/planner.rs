@@ -125,7 +125,8 @@ impl Bench {
 fn compare(what: &str, mut small: impl FnMut() -> f64, mut large: impl FnMut() -> f64) {
     let (mut small, mut large): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (small(), large())).unzip();
     [&mut small, &mut large].into_iter().for_each(|times| times.sort_by(f64::total_cmp));
-    let (small, large) = (small[ROUNDS / 2], large[ROUNDS / 2]);
+    let small = small[ROUNDS / 2];
+    let large = large[ROUNDS / 2];
     println!("{what:58} {small:7.2} us {large:7.2} us {:6.2}x", large / small);
 }
 
@@ -139,7 +140,8 @@ fn nodes() {
     for percent in [50, 70, 80, 90] {
         let loaded =
             |nodes: usize| Bench::loaded(on_nodes(nodes), 40 * nodes as i64, percent, false);
-        let (mut few, mut many) = (loaded(10), loaded(1000));
+        let mut few = loaded(10);
+        let mut many = loaded(1000);
         compare(&format!("10 and 1,000 nodes, {percent}% load"), || few.round(), || many.round());
     }
 }
@@ -176,7 +178,8 @@ fn series() {
 
 /// The slowest of the requests, each with its explanation and its offers, as the server answers.
 fn worst(what: &str, bench: &mut Bench, requests: Vec<Request>) {
-    let (mut slowest, mut unproved) = (0.0_f64, 0);
+    let mut slowest = 0.0_f64;
+    let mut unproved = 0;
     for request in &requests {
         let answer = || {
             if let Err(Rejection::Refused(refusal)) = bench.admit(request) {

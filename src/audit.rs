@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::model::{
     Combine, Duration, Groups, Interval, NodeName, Occurrence, Placement, PlanName, PlanSettings,
-    PlanVersion, Reservation, ReservationId, ResourceName, Rule, Share, Timestamp, UserName,
+    PlanVersion, Reservation, ReservationId, ResourceName, Rule, Share, Stage, Timestamp, UserName,
 };
 
 /// Something that must never be.
@@ -41,7 +41,8 @@ pub fn audit(
     // Each change has counted the series as far as the horizon of its time.
     let changed = reservations.iter().map(|r| r.updated_at).fold(plan.updated_at, Timestamp::max);
     let horizon = plan.settings.horizon;
-    let (mut all, mut bound) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut bound = Vec::new();
     for reservation in reservations {
         let mut fault = None;
         for (key, one) in one_offs(reservation, changed + horizon) {
@@ -51,13 +52,15 @@ pub fn audit(
                 let which = key.map(|key| format!("occurrence {key} ")).unwrap_or_default();
                 fault = keeps_its_terms(&one, plan).err().map(|detail| which + &detail);
             }
-            // A series keeps its claim without asking the policy again.
+            // A series keeps its room without asking the policy again.
             if one.accepted_at >= policy_since && key < Some(one.accepted_at + horizon) {
                 bound.push(one.clone());
             }
             all.push(one);
         }
-        fault.into_iter().for_each(|detail| note(Some(reservation.id), detail));
+        if let Some(detail) = fault {
+            note(Some(reservation.id), detail);
+        }
     }
     overbookings(plan, &all).for_each(|detail| note(None, detail));
     for rule in plan.settings.all_rules() {
@@ -89,9 +92,15 @@ fn one_offs(
     occurrences.map(alone).collect()
 }
 
-fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), String> {
+/// What is wrong, if anything.
+type Verdict = Result<(), String>;
+
+fn ensure(is_so: bool, fault: &str) -> Verdict {
+    if is_so { Ok(()) } else { Err(fault.to_owned()) }
+}
+
+fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Verdict {
     let Reservation { terms, allocation, .. } = reservation;
-    let ensure = |holds: bool, fault: &str| if holds { Ok(()) } else { Err(fault.to_owned()) };
     ensure(
         allocation.iter().all(|p| usize::from(p.stage) < terms.stages.len()),
         "has an unknown stage",
@@ -104,19 +113,10 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
         return ensure(allocation.is_empty(), "is waiting but holds room");
     }
     if reservation.status.is_cancelled() {
-        return ensure(
-            reservation.allocation.iter().all(|p| p.end <= reservation.updated_at),
-            "is cancelled but holds room",
-        );
+        let is_over = allocation.iter().all(|p| p.end <= reservation.updated_at);
+        return ensure(is_over, "is cancelled but holds room");
     }
     ensure(Placement::span(allocation) == Some(reservation.span), "has the wrong start or end")?;
-    // What ran before an update followed earlier terms, and older bookings an earlier grid.
-    let predates_terms =
-        |p: &Placement| reservation.version > 1 && p.start <= reservation.updated_at;
-    let is_planned = reservation.span.end <= reservation.accepted_at + plan.settings.horizon;
-    let grid =
-        (reservation.version == 1 && reservation.accepted_at > plan.updated_at && is_planned)
-            .then(|| plan.settings.granularity.map_or(1, Duration::millis));
     let mut spans = Vec::new();
     for (index, stage) in terms.stages.iter().enumerate() {
         let placements: Vec<_> =
@@ -125,72 +125,100 @@ fn keeps_its_terms(reservation: &Reservation, plan: &PlanVersion) -> Result<(), 
             continue;
         };
         spans.push(span);
-        let mut together: BTreeMap<Interval, u32> = BTreeMap::new();
-        for placement in placements.iter().filter(|p| p.resources.is_none()) {
-            *together.entry(placement.interval()).or_default() += placement.containers;
-        }
-        ensure(
-            together.values().sum::<u32>() == stage.containers,
-            "has the wrong number of containers",
-        )?;
-        ensure(together.values().all(|count| count % stage.gang == 0), "has a broken gang")?;
-        let mut in_racks = BTreeMap::<_, u32>::new();
-        let is_checked = |p: &&&Placement| {
-            !reservation.status.is_at_risk()
-                && p.start >= plan.updated_at.max(reservation.updated_at)
-        };
-        for placement in placements
+        has_whole_gangs(stage, &placements)?;
+        is_on_its_sites(reservation, stage, &placements, plan)?;
+        placements
             .iter()
-            .filter(is_checked)
-            .filter(|_| stage.same_rack || !stage.labels.is_empty())
-        {
-            let node =
-                plan.settings.nodes.iter().find(|node| Some(&node.name) == placement.node.as_ref());
-            let has = |(name, value)| node.is_some_and(|node| node.labels.get(name) == Some(value));
-            ensure(stage.labels.iter().all(has), "is on a node that lacks its labels")?;
-            let rack = node.map(|node| node.rack.as_ref().ok_or(&node.name));
-            if stage.same_rack && placement.resources.is_none() {
-                *in_racks.entry((placement.interval(), rack)).or_default() += placement.containers;
-            }
-        }
-        ensure(
-            in_racks.values().all(|count| count % stage.gang == 0),
-            "has a gang in several racks",
-        )?;
-        for placement in placements.iter().filter(|p| !predates_terms(p)) {
-            let asked = stage.duration.millis();
-            let extra = placement.interval().length().millis() - asked;
-            ensure(extra >= 0, "is shorter than asked")?;
-            let shown = |at: Timestamp| (at + plan.settings.time_zone.offset(at)).millis();
-            let steps = |at: Timestamp, step| shown(at).div_euclid(step);
-            let is_start = |step| {
-                shown(placement.start) % step == 0
-                    || steps(placement.start, step) > steps(placement.start - Duration::TICK, step)
-            };
-            let on_grid = |step| extra < step && is_start(step) && (asked + extra) % step == 0;
-            ensure(grid.is_none_or(on_grid), "is off the plan's grid, or longer than asked")?;
-            let inside = terms.earliest_start <= placement.start && placement.end <= terms.deadline;
-            ensure(inside, "lies outside its window")?;
-        }
+            .try_for_each(|placement| is_on_time(reservation, stage, placement, plan))?;
     }
     let stages = if terms.combine == Combine::Any { 1 } else { terms.stages.len() };
     ensure(spans.len() == stages, "has the wrong number of stages")?;
     let in_order = spans.windows(2).all(|pair| pair[0].end <= pair[1].start);
     ensure(in_order || !terms.combine.is_ordered(), "has its stages out of order")?;
+    ensure(terms.combine != Combine::OrderNoGap || !has_gap(reservation), "has a gap")
+}
+
+fn has_whole_gangs(stage: &Stage, placements: &[&Placement]) -> Verdict {
+    let mut together: BTreeMap<Interval, u32> = BTreeMap::new();
+    for placement in placements.iter().filter(|p| p.resources.is_none()) {
+        *together.entry(placement.interval()).or_default() += placement.containers;
+    }
+    let containers: u32 = together.values().sum();
+    ensure(containers == stage.containers, "has the wrong number of containers")?;
+    ensure(together.values().all(|count| count % stage.gang == 0), "has a broken gang")
+}
+
+fn is_on_its_sites(
+    reservation: &Reservation,
+    stage: &Stage,
+    placements: &[&Placement],
+    plan: &PlanVersion,
+) -> Verdict {
+    if reservation.status.is_at_risk() || (stage.labels.is_empty() && !stage.same_rack) {
+        return Ok(());
+    }
+    let since = plan.updated_at.max(reservation.updated_at);
+    let mut in_racks = BTreeMap::<_, u32>::new();
+    for placement in placements.iter().filter(|p| p.start >= since) {
+        let node =
+            plan.settings.nodes.iter().find(|node| Some(&node.name) == placement.node.as_ref());
+        let has = |(name, value)| node.is_some_and(|node| node.labels.get(name) == Some(value));
+        ensure(stage.labels.iter().all(has), "is on a node that lacks its labels")?;
+        let rack = node.map(|node| node.rack.as_ref().ok_or(&node.name));
+        if stage.same_rack && placement.resources.is_none() {
+            *in_racks.entry((placement.interval(), rack)).or_default() += placement.containers;
+        }
+    }
+    ensure(in_racks.values().all(|count| count % stage.gang == 0), "has a gang in several racks")
+}
+
+fn is_on_time(
+    reservation: &Reservation,
+    stage: &Stage,
+    placement: &Placement,
+    plan: &PlanVersion,
+) -> Verdict {
+    // What ran before an update followed earlier terms.
+    if reservation.version > 1 && placement.start <= reservation.updated_at {
+        return Ok(());
+    }
+    let asked = stage.duration.millis();
+    let length = placement.interval().length().millis();
+    ensure(length >= asked, "is shorter than asked")?;
+    // Older bookings followed an earlier grid.
+    let is_planned = reservation.span.end <= reservation.accepted_at + plan.settings.horizon;
+    if reservation.version == 1 && reservation.accepted_at > plan.updated_at && is_planned {
+        let step = plan.settings.granularity.map_or(1, Duration::millis);
+        let shown = |at: Timestamp| (at + plan.settings.time_zone.offset(at)).millis();
+        let steps = |at: Timestamp| shown(at).div_euclid(step);
+        let is_start = shown(placement.start) % step == 0
+            || steps(placement.start) > steps(placement.start - Duration::TICK);
+        let is_on_grid = is_start && length % step == 0 && length - asked < step;
+        ensure(is_on_grid, "is off the plan's grid, or longer than asked")?;
+    }
+    let terms = &reservation.terms;
+    let is_inside = terms.earliest_start <= placement.start && placement.end <= terms.deadline;
+    ensure(is_inside, "lies outside its window")
+}
+
+fn has_gap(reservation: &Reservation) -> bool {
     // Its owner may have released gangs, or shortened those of the last stage.
     let may_leave_gap = |p: &Placement| {
-        let is_last = usize::from(p.stage) + 1 == terms.stages.len();
+        let is_last = usize::from(p.stage) + 1 == reservation.terms.stages.len();
         reservation.version > 1 && (p.end <= reservation.updated_at || is_last)
     };
-    let mut by_start: Vec<_> = allocation.iter().collect();
+    let mut by_start: Vec<_> = reservation.allocation.iter().collect();
     by_start.sort_by_key(|p| p.start);
     let mut furthest = by_start[0];
     for next in by_start {
-        let is_gap = next.start > furthest.end && !may_leave_gap(furthest);
-        ensure(terms.combine != Combine::OrderNoGap || !is_gap, "has a gap")?;
-        furthest = if next.end > furthest.end { next } else { furthest };
+        if next.start > furthest.end && !may_leave_gap(furthest) {
+            return true;
+        }
+        if next.end > furthest.end {
+            furthest = next;
+        }
     }
-    Ok(())
+    false
 }
 
 /// Each resource of each placement, from `since` on.
@@ -254,7 +282,8 @@ fn overbookings(
             Some(sum?.max(0))
         };
         let (at, level) = levels(&edges).find(|(at, level)| *level > capacity(*at).unwrap_or(0))?;
-        let (place, has) = (node.map_or("the plan", NodeName::as_str), capacity(at).unwrap_or(0));
+        let place = node.map_or("the plan", NodeName::as_str);
+        let has = capacity(at).unwrap_or(0);
         let show = |amount: i128| resource.describe(amount.try_into().unwrap_or(i64::MAX));
         Some(format!(
             "at {at} {place} has {} of {resource}, but {} is booked",

@@ -236,7 +236,9 @@ impl Reservation {
         pattern: Occurrence,
         others: impl IntoIterator<Item = Occurrence>,
     ) {
-        let (since, apart, reach) = (pattern.key, BTreeMap::new(), Duration::ZERO);
+        let since = pattern.key;
+        let apart = BTreeMap::new();
+        let reach = Duration::ZERO;
         self.series = Some(Series { schedule, since, apart, reach }.into());
         self.allocation = pattern.allocation;
         others.into_iter().for_each(|other| self.set_occurrence(other));
@@ -272,7 +274,9 @@ impl Reservation {
 
     /// Leaves an occurrence to the pattern.
     pub fn forget_occurrence(&mut self, key: Timestamp) {
-        self.series.iter_mut().for_each(|series| drop(series.apart.remove(&key)));
+        if let Some(series) = &mut self.series {
+            series.apart.remove(&key);
+        }
     }
 
     /// Whether a series has far more within some stretch of that length than a new one may. The

@@ -47,7 +47,8 @@ pub fn calendar(
     viewer: &Viewer,
     now: Timestamp,
 ) -> Result<Calendar, Invalid> {
-    let (resource, interval) = (&query.resource, Interval::new(query.from, query.to));
+    let resource = &query.resource;
+    let interval = Interval::new(query.from, query.to);
     let wanted = query.node.as_ref().map_or("", NodeName::as_str);
     let matching = nodes.iter().filter(|node| {
         node.capacity.named(resource).is_some() && node.name.as_str().contains(wanted)
@@ -56,7 +57,8 @@ pub fn calendar(
         matching.clone().skip(query.skip_nodes.unwrap_or(0)).take(MOST_ROWS).collect();
     let mut pieces = pieces(reservations, resource, interval, &rows, viewer.user)?;
 
-    let (mut reserved, mut own) = (Load::default(), Load::default());
+    let mut reserved = Load::default();
+    let mut own = Load::default();
     let mut on_rows = vec![Load::default(); rows.len()];
     for piece in pieces.iter().filter(|piece| !piece.at_risk) {
         let held = piece.interval.within(interval);
@@ -70,16 +72,7 @@ pub fn calendar(
     }
 
     pieces.retain(|piece| piece.is_own || viewer.sees_others);
-    let blocks_left_out = pieces.len().saturating_sub(MOST_BLOCKS);
-    if blocks_left_out > 0 {
-        pieces.select_nth_unstable_by_key(MOST_BLOCKS, |piece| {
-            let length = piece.interval.within(interval).length().millis();
-            let area = i128::from(length) * i128::from(piece.amount);
-            (!piece.is_own, Reverse(area), piece.interval.start, piece.of.id)
-        });
-        pieces.truncate(MOST_BLOCKS);
-    }
-    pieces.sort_by_key(|piece| (piece.interval, piece.of.id));
+    let blocks_left_out = keep_the_largest(&mut pieces, interval);
 
     let levels = |load: Load, most| -> Vec<Level> {
         let level = |(Interval { start, end }, amount)| Level {
@@ -104,6 +97,21 @@ pub fn calendar(
         nodes: rows.iter().zip(on_rows).map(row).collect(),
         node_count: matching.count(),
     })
+}
+
+/// Keeps as many as can be drawn, the viewer's own first, in order of time. Returns how many go.
+fn keep_the_largest(pieces: &mut Vec<Piece>, interval: Interval) -> usize {
+    let left_out = pieces.len().saturating_sub(MOST_BLOCKS);
+    if left_out > 0 {
+        pieces.select_nth_unstable_by_key(MOST_BLOCKS, |piece| {
+            let length = piece.interval.within(interval).length().millis();
+            let area = i128::from(length) * i128::from(piece.amount);
+            (!piece.is_own, Reverse(area), piece.interval.start, piece.of.id)
+        });
+        pieces.truncate(MOST_BLOCKS);
+    }
+    pieces.sort_by_key(|piece| (piece.interval, piece.of.id));
+    left_out
 }
 
 fn pieces<'a>(
@@ -135,7 +143,11 @@ fn pieces<'a>(
                     let amount = each.saturating_mul(placement.containers.into());
                     piece.amount = piece.amount.saturating_add(amount);
                     let row = placement.node.as_ref().and_then(|node| row_of.get(node));
-                    piece.rows.extend(row.map(|row| (*row, amount)).filter(|_| amount > 0));
+                    if amount > 0
+                        && let Some(row) = row
+                    {
+                        piece.rows.push((*row, amount));
+                    }
                 }
                 if piece.amount > 0 && piece.interval.overlaps(interval) {
                     pieces.push(piece);
@@ -181,7 +193,8 @@ impl Load {
         let mut sum = 0;
         let exact = merged(self.0.windows(2).map(|pair| {
             sum += pair[0].1;
-            let (start, end) = (pair[0].0, pair[1].0);
+            let start = pair[0].0;
+            let end = pair[1].0;
             (Interval::new(Timestamp::from_millis(start), Timestamp::from_millis(end)), sum)
         }));
         if exact.len() <= most {
@@ -205,8 +218,10 @@ fn merged(steps: impl Iterator<Item = (Interval, Amount)>) -> Vec<(Interval, Amo
     let mut steps: Vec<_> =
         steps.filter(|(step, amount)| *amount > 0 && !step.is_empty()).collect();
     steps.dedup_by(|next, kept| {
-        let joins = (kept.0.end, kept.1) == (next.0.start, next.1);
-        kept.0.end = if joins { next.0.end } else { kept.0.end };
+        let joins = kept.0.end == next.0.start && kept.1 == next.1;
+        if joins {
+            kept.0.end = next.0.end;
+        }
         joins
     });
     steps
@@ -237,7 +252,8 @@ mod tests {
             let sample = |steps: &[(Interval, Amount)]| -> Vec<Amount> {
                 (0..100).map(|t| steps.iter().filter(|step| step.0.contains(at(t))).map(|step| step.1).sum()).collect()
             };
-            let (outline, truth) = (load.outline(whole, most), sample(&held));
+            let outline = load.outline(whole, most);
+            let truth = sample(&held);
             let steps = truth.chunk_by(|a, b| a == b).filter(|run| run[0] > 0).count();
             let part = if steps <= most { 1 } else { 100_usize.div_ceil(most) };
             let peaks = truth.chunks(part).flat_map(|part| vec![*part.iter().max().unwrap(); part.len()]);

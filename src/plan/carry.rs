@@ -10,7 +10,8 @@ use super::{
     task::{Pin, Task},
 };
 use crate::model::{
-    Allocation, Combine, Duration, Interval, Invalid, Placement, Rejection, Stage, Terms, Timestamp,
+    Allocation, Combine, Duration, Interval, Invalid, NodeName, Placement, RackName, Rejection,
+    Stage, Terms, Timestamp,
 };
 
 /// An allocation under new terms, so far with no room taken for it.
@@ -52,6 +53,96 @@ pub(super) fn has_like_gangs(was: &Stage, is: &Stage) -> bool {
     was.gang == is.gang || (was.is_one_gang() && is.is_one_gang())
 }
 
+/// What becomes of one stage.
+struct StageChange<'a> {
+    was: &'a Stage,
+    is: &'a Stage,
+    longer: Duration,
+    /// No part of it has been split off as delivered.
+    is_whole: bool,
+    has_begun: &'a dyn Fn(&Placement) -> bool,
+    now: Timestamp,
+}
+
+impl StageChange<'_> {
+    fn is_one_gang(&self) -> bool {
+        self.was.is_one_gang() && self.is.is_one_gang()
+    }
+
+    /// Whether its containers have another size, or its single gang has more of them.
+    fn is_resized(&self) -> bool {
+        self.was.resources != self.is.resources
+            || (self.is_one_gang() && self.is.containers > self.was.containers)
+    }
+
+    fn new_end(&self, placement: &Placement) -> Timestamp {
+        // The plan's granularity may have been another when it was booked.
+        let may_be_short = self.is_whole && self.is.duration > self.was.duration;
+        let least =
+            if may_be_short { self.is.duration } else { self.is.duration.min(Duration::TICK) };
+        (placement.end + self.longer).max(placement.start + least)
+    }
+
+    fn phase(&self, placement: &Placement) -> Phase {
+        if !(self.has_begun)(placement) {
+            Phase::Coming
+        } else if placement.end > self.now && self.new_end(placement) > self.now {
+            Phase::Running
+        } else {
+            Phase::Ended
+        }
+    }
+
+    fn check(&self, placements: &[Placement]) -> Result<(), &'static str> {
+        let Self { was, is, .. } = self;
+        if !placements.iter().any(self.has_begun) {
+            return Ok(());
+        }
+        if was.labels != is.labels || was.same_rack != is.same_rack {
+            return Err("its labels and racks must stay");
+        }
+        let still_runs =
+            self.is_one_gang() && placements.iter().all(|one| self.phase(one) == Phase::Running);
+        if !has_like_gangs(was, is) || (self.is_resized() && !still_runs) {
+            return Err("only a single gang that still runs can change size");
+        }
+        Ok(())
+    }
+
+    /// Keeps the first containers, as many as the stage is to have. Returns how many it lacks.
+    fn carry(&self, placements: &[Placement], carried: &mut Carried) -> u32 {
+        let as_history = |placement: Placement| Placement {
+            resources: Some(self.was.resources.clone().into()),
+            ..placement
+        };
+        let mut left = self.is.containers;
+        for together in placements.chunk_by(|a, b| a.interval() == b.interval()) {
+            let starts_anew =
+                self.is_resized() || left < together.iter().map(|one| one.containers).sum();
+            for old in together {
+                let containers = old.containers.min(left);
+                left -= containers;
+                let kept = Placement { containers, end: self.new_end(old), ..old.clone() };
+                let so_far = Placement { end: old.end.min(self.now), ..old.clone() };
+                match self.phase(old) {
+                    Phase::Coming => carried.coming.push(kept),
+                    Phase::Running if starts_anew => {
+                        carried.begun.push(as_history(so_far));
+                        carried.begun.push(Placement { start: self.now, ..kept });
+                    }
+                    Phase::Running => carried.begun.push(kept),
+                    Phase::Ended => {
+                        let surplus = old.containers - containers;
+                        carried.begun.push(Placement { containers, ..so_far.clone() });
+                        carried.begun.push(as_history(Placement { containers: surplus, ..so_far }));
+                    }
+                }
+            }
+        }
+        left
+    }
+}
+
 impl Plan {
     /// Every placement's stage must be in both terms.
     pub(super) fn carry(
@@ -91,85 +182,47 @@ impl Plan {
         was: &Stage,
         is: &Stage,
     ) -> Result<(), &'static str> {
-        let now = carried.now;
         let index = usize::from(placements[0].stage);
-        let has_begun = begun_by(&placements, now);
+        let has_begun = begun_by(&placements, carried.now);
         let (history, mut live): (Vec<_>, Vec<_>) =
             placements.into_iter().partition(|placement| placement.resources.is_some());
-        let longer = self.rounded(is.duration) - self.rounded(was.duration);
-        let new_end = |placement: &Placement| {
-            // The plan's granularity may have been another when it was booked.
-            let is_short = history.is_empty() && is.duration > was.duration;
-            let least = if is_short { is.duration } else { is.duration.min(Duration::TICK) };
-            (placement.end + longer).max(placement.start + least)
+        let change = StageChange {
+            was,
+            is,
+            longer: self.rounded(is.duration) - self.rounded(was.duration),
+            is_whole: history.is_empty(),
+            has_begun: &has_begun,
+            now: carried.now,
         };
-        let phase = |placement: &Placement| match has_begun(placement) {
-            false => Phase::Coming,
-            true if placement.end > now && new_end(placement) > now => Phase::Running,
-            true => Phase::Ended,
-        };
-        let is_one_gang = was.is_one_gang() && is.is_one_gang();
-        let is_resized =
-            was.resources != is.resources || (is_one_gang && is.containers > was.containers);
-        if live.iter().any(&has_begun) {
-            let still_runs = is_one_gang && live.iter().all(|one| phase(one) == Phase::Running);
-            if (&was.labels, was.same_rack) != (&is.labels, is.same_rack) {
-                return Err("its labels and racks must stay");
-            } else if !has_like_gangs(was, is) || (is_resized && !still_runs) {
-                return Err("only a single gang that still runs can change size");
-            }
-        }
+        change.check(&live)?;
 
         // Racks go whole, so that no gang is broken up.
-        let rack = |placement: &Placement| {
-            let node = &self.settings().nodes[self.position(placement).filter(|_| is.same_rack)?];
-            Some(node.rack.as_ref().ok_or(&node.name))
-        };
-        live.sort_by_cached_key(|one| (phase(one), one.interval(), rack(one)));
-        let as_history = |placement: Placement| Placement {
-            resources: Some(was.resources.clone().into()),
-            ..placement
-        };
-        let mut left = is.containers;
-        for together in live.chunk_by(|a, b| a.interval() == b.interval()) {
-            let starts_anew = is_resized || left < together.iter().map(|one| one.containers).sum();
-            for old in together {
-                let containers = old.containers.min(left);
-                left -= containers;
-                let kept = Placement { containers, end: new_end(old), ..old.clone() };
-                let so_far = Placement { end: old.end.min(now), ..old.clone() };
-                match phase(old) {
-                    Phase::Coming => carried.coming.push(kept),
-                    Phase::Running if starts_anew => {
-                        carried
-                            .begun
-                            .extend([as_history(so_far), Placement { start: now, ..kept }]);
-                    }
-                    Phase::Running => carried.begun.push(kept),
-                    Phase::Ended => {
-                        let surplus = old.containers - containers;
-                        carried.begun.push(Placement { containers, ..so_far.clone() });
-                        carried.begun.push(as_history(Placement { containers: surplus, ..so_far }));
-                    }
-                }
-            }
-        }
-        match live.first().filter(|_| is_one_gang) {
-            Some(gang) => carried.coming.push(Placement {
-                start: gang.start.max(now),
-                end: new_end(gang),
-                containers: left,
+        let rack =
+            |placement: &Placement| if is.same_rack { self.rack_of(placement) } else { None };
+        live.sort_by_cached_key(|one| (change.phase(one), one.interval(), rack(one)));
+        let missing = change.carry(&live, carried);
+        match live.first() {
+            Some(gang) if change.is_one_gang() => carried.coming.push(Placement {
+                start: gang.start.max(carried.now),
+                end: change.new_end(gang),
+                containers: missing,
                 node: None,
                 ..gang.clone()
             }),
-            None => carried.missing[index] = left,
+            _ => carried.missing[index] = missing,
         }
-        carried.longer[index] = longer;
+        carried.longer[index] = change.longer;
         carried.begun.extend(history);
         let is_something = |one: &Placement| one.containers > 0 && one.start < one.end;
         carried.begun.retain(|one| is_something(one));
         carried.coming.retain(is_something);
         Ok(())
+    }
+
+    /// A node with no rack is a rack of its own.
+    fn rack_of(&self, placement: &Placement) -> Option<Result<&RackName, &NodeName>> {
+        let node = &self.settings().nodes[self.position(placement)?];
+        Some(node.rack.as_ref().ok_or(&node.name))
     }
 
     /// The searches that would give it room where it is, the least change first: on its own nodes
@@ -211,38 +264,14 @@ impl Plan {
         };
         let mut pins = Vec::new();
         for placement in carried.running() {
-            let node = self.position(placement);
-            if node.is_none() && (placement.node.is_some() || self.free.has_nodes()) {
-                let field = format!("stages[{}]", placement.stage);
-                let rule = "it cannot grow on a node that it has lost";
-                return Err(has_begun(&carried.begun, field, rule).into());
-            }
+            let node = self.node_to_stay_on(placement, carried)?;
             let task = task(placement.stage.into())?.clone();
             let slot = placement.interval().since(carried.now);
             pins.push(Pin { task, slot, containers: placement.containers, node });
         }
         let mut coming = Vec::new();
         for placement in &carried.coming {
-            let task = task(placement.stage.into())?;
-            let slot = placement.interval();
-            let containers = placement.containers;
-            let is_on_site = |node: &usize| {
-                let mut sites = task.sites.iter().flat_map(|sites| sites.iter());
-                task.sites.is_none() || sites.any(|site| site.binary_search(node).is_ok())
-            };
-            match self.position(placement).filter(|node| nodes == Nodes::Own && is_on_site(node)) {
-                Some(node) => {
-                    coming.push(Pin { task: task.clone(), slot, containers, node: Some(node) });
-                }
-                // It joins a gang, so it goes in that gang's rack.
-                None if placement.node.is_none() && task.sites.is_some() => {
-                    let mut gang = pins.iter().chain(&coming).rev();
-                    let node =
-                        gang.find(|pin| pin.task.stage == task.stage).and_then(|pin| pin.node);
-                    Pin::gather(&mut coming, &task.beside(node), slot, containers);
-                }
-                None => Pin::gather(&mut coming, task, slot, containers),
-            }
+            self.pin_coming(placement, task(placement.stage.into())?, nodes, &pins, &mut coming);
         }
         pins.extend(coming);
 
@@ -264,7 +293,49 @@ impl Plan {
         Ok(search)
     }
 
-    /// The same with each gang that followed another following it still, unless none has to move.
+    fn node_to_stay_on(
+        &self,
+        running: &Placement,
+        carried: &Carried,
+    ) -> Result<Option<usize>, Invalid> {
+        let node = self.position(running);
+        if node.is_none() && (running.node.is_some() || self.free.has_nodes()) {
+            let field = format!("stages[{}]", running.stage);
+            return Err(has_begun(
+                &carried.begun,
+                field,
+                "it cannot grow on a node that it has lost",
+            ));
+        }
+        Ok(node)
+    }
+
+    /// Adds a placement that has not begun to the pins that are `coming`.
+    fn pin_coming(
+        &self,
+        placement: &Placement,
+        task: &Task,
+        nodes: Nodes,
+        running: &[Pin],
+        coming: &mut Vec<Pin>,
+    ) {
+        let slot = placement.interval();
+        let containers = placement.containers;
+        match self.position(placement) {
+            Some(node) if nodes == Nodes::Own && task.may_use(node) => {
+                coming.push(Pin { task: task.clone(), slot, containers, node: Some(node) });
+            }
+            // It joins a gang, so it goes in that gang's rack.
+            None if placement.node.is_none() && task.sites.is_some() => {
+                let mut gang = running.iter().chain(&*coming).rev();
+                let node = gang.find(|pin| pin.task.stage == task.stage).and_then(|pin| pin.node);
+                Pin::gather(coming, &task.beside(node), slot, containers);
+            }
+            _ => Pin::gather(coming, task, slot, containers),
+        }
+    }
+
+    /// The allocation with each gang that followed another following it still, unless none has to move.
     fn pushed(&self, carried: &Carried) -> Option<Carried> {
         if carried.coming.is_empty() || carried.longer.iter().all(|by| *by <= Duration::ZERO) {
             return None;

@@ -4,6 +4,14 @@
 //! tests drive the same planner. Every call returns all that it changed, and one that fails leaves
 //! the plan as it was. A clone is a cheap snapshot, on which questions are answered and long
 //! changes prepared while the original goes on booking.
+//!
+//! | To see how | Start at |
+//! |---|---|
+//! | A booking or a change is decided | `ask`, then `admit` |
+//! | Room is found, or made | `search` and `agent`; `room` |
+//! | It is counted | `counting`, in the `pool`, the `quota` and the `agenda` |
+//! | Those who lack room get some | `repair`, `retry` and `waitlist` |
+//! | Work is done on a snapshot | `offers`, `rehearsal` and `reshaping` |
 
 mod admit;
 mod agenda;

@@ -189,14 +189,19 @@ impl Decision<'_> {
         whole: i64,
         scale: impl Fn(&mut Stage, i64),
     ) -> Option<Offer> {
-        let (mut best, mut fits, mut too_large) = (None, 0, whole);
+        let mut best = None;
+        let mut fits = 0;
+        let mut too_large = whole;
         let stop_at = self.work + MOST_WORK;
         while fits + 1 < too_large && self.work < stop_at {
             let part = i64::midpoint(fits, too_large);
             let mut smaller = terms.clone();
             smaller.stages.iter_mut().for_each(|stage| scale(stage, part));
             match self.offer(kind, smaller) {
-                Some(offer) => (best, fits) = (Some(offer), part),
+                Some(offer) => {
+                    best = Some(offer);
+                    fits = part;
+                }
                 None => too_large = part,
             }
         }

@@ -68,7 +68,8 @@ impl Search {
     /// For these containers alone.
     #[inline]
     pub fn of(pinned: Vec<Pin>) -> Self {
-        let (tasks, window) = (Tasks::new(), Interval::new(Timestamp::MAX, Timestamp::MIN));
+        let tasks = Tasks::new();
+        let window = Interval::new(Timestamp::MAX, Timestamp::MIN);
         Self {
             pinned,
             begun: None,
@@ -86,7 +87,8 @@ impl Search {
 
     #[inline]
     pub fn run(&self, agent: &mut Agent<'_>, terms: &Terms) -> bool {
-        (agent.obeys_policy, agent.begun) = (self.obeys_policy, self.begun);
+        agent.obeys_policy = self.obeys_policy;
+        agent.begun = self.begun;
         let (work, backtracking) = self.effort.limits();
         agent.budget.allow(work);
         agent.effort = backtracking;

@@ -53,18 +53,23 @@ impl Pool {
         }
         let sites = self.sites(task);
         // Once the total is used up, no further node can have room.
-        let (mut seats, mut left) =
-            (Seats::new(), wanted.min(self.total.how_many(slot, &task.size)));
+        let mut seats = Seats::new();
+        let mut left = wanted.min(self.total.how_many(slot, &task.size));
         for site in sites {
             if left == 0 {
                 break;
             }
             let rooms = self.rooms(site, task, slot, left, budget);
             let mut here = seated(&rooms).min(left);
-            here -= if sites.len() > 1 { here % task.gang } else { 0 };
+            if sites.len() > 1 {
+                here -= here % task.gang;
+            }
             left -= here;
             for (node, room) in rooms {
-                seats.extend((here > 0).then_some((node, room.min(here))));
+                if here == 0 {
+                    break;
+                }
+                seats.push((node, room.min(here)));
                 here -= room.min(here);
             }
         }
@@ -80,7 +85,8 @@ impl Pool {
         wanted: u32,
         budget: &mut Budget,
     ) -> Seats {
-        let (mut found, mut room) = (SmallVec::<[_; FEW]>::new(), 0);
+        let mut found = SmallVec::<[_; FEW]>::new();
+        let mut room = 0;
         let mut vacant = self.vacancy.known_during(self.nodes.len(), &task.size, slot);
         let edge = self.edge(site, task, slot, vacant.as_ref());
         for (looked, node) in likeliest_first(site, edge, slot).enumerate() {
@@ -164,8 +170,10 @@ impl Pool {
         direction: Direction,
         budget: &mut Budget,
     ) -> Option<Interval> {
-        let (first, sites) = (direction.first_slot(window, task.length)?, self.sites(task));
-        let (mut asked, mut best) = (vec![false; self.nodes.len()], None);
+        let first = direction.first_slot(window, task.length)?;
+        let sites = self.sites(task);
+        let mut asked = vec![false; self.nodes.len()];
+        let mut best = None;
         // Returns the best so far if it comes no later than `sure`, up to which it has no rival.
         let mut ask = |nodes: &mut dyn Iterator<Item = usize>, sure: Interval| {
             budget.spend(1);
@@ -215,7 +223,8 @@ impl Pool {
                 direction.first_slot(direction.skip(step.times(steps), window), task.length)
             };
             let last = || direction.reversed().first_slot(window, task.length);
-            let (near, far) = (slot_after(passed)?, slot_after(passed + 1).or_else(last)?);
+            let near = slot_after(passed)?;
+            let far = slot_after(passed + 1).or_else(last)?;
             // Every slot from the one to the other covers what both do.
             Some((
                 near.hull(far),

@@ -50,6 +50,11 @@ impl Plan {
 }
 
 impl Task {
+    pub fn may_use(&self, node: usize) -> bool {
+        let has_it = |sites: &Sites| sites.iter().any(|site| site.binary_search(&node).is_ok());
+        self.sites.as_ref().is_none_or(has_it)
+    }
+
     /// The same, kept to the site of that node.
     pub fn beside(&self, node: Option<usize>) -> Self {
         let sites = self.sites.iter().flat_map(|sites| sites.iter());

@@ -61,7 +61,8 @@ fn note(sample: &mut [u8], node: usize, amounts: &Amounts) {
 
 fn narrow(nodes: &mut Nodes, sample: &[u8], size: &Demand) {
     for &(column, need) in size {
-        let (grades, need) = (&sample[column * nodes.len()..], grade(need));
+        let grades = &sample[column * nodes.len()..];
+        let need = grade(need);
         nodes.iter_mut().zip(grades).for_each(|(has_room, free)| *has_room &= *free >= need);
     }
 }
@@ -75,7 +76,8 @@ impl Vacancy {
         slot: Interval,
         step: Duration,
     ) -> Nodes {
-        let (mut samples, bytes) = (self.0.lock(), nodes.len() * nodes[0].columns());
+        let mut samples = self.0.lock();
+        let bytes = nodes.len() * nodes[0].columns();
         if samples.len() * bytes > MOST_BYTES {
             samples.clear();
         }
@@ -95,7 +97,8 @@ impl Vacancy {
 
     /// The same from the samples that there are already, if there are any.
     pub fn known_during(&self, nodes: usize, size: &Demand, slot: Interval) -> Option<Nodes> {
-        let (samples, mut found) = (self.0.lock(), None);
+        let samples = self.0.lock();
+        let mut found = None;
         if samples.is_empty() {
             return None;
         }

@@ -131,7 +131,8 @@ pub fn in_process(
     mut progress: impl FnMut(usize),
 ) -> Result<Report, Invalid> {
     settings.check()?;
-    let (name, origin) = (PlanName::default(), Timestamp::from_millis(0));
+    let name = PlanName::default();
+    let origin = Timestamp::from_millis(0);
     let version = PlanVersion {
         name: name.clone(),
         version: 1,
@@ -139,7 +140,9 @@ pub fn in_process(
         settings: settings.clone().into(),
     };
     let mut plan = Plan::new(version, groups);
-    let (mut tally, mut time, mut now) = (Tally::default(), std::time::Duration::ZERO, origin);
+    let mut tally = Tally::default();
+    let mut time = std::time::Duration::ZERO;
+    let mut now = origin;
     for batch in jobs.chunks(BATCH) {
         let requests: Vec<_> =
             batch.iter().map(|job| Request { movable, ..job.request(&name, origin) }).collect();

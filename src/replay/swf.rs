@@ -53,7 +53,8 @@ impl Log {
 
     fn parse(input: impl Read) -> Result<Self, Error> {
         let mut input = io::BufReader::new(crate::input::decoded(input));
-        let (mut log, mut nodes) = (Self::default(), None);
+        let mut log = Self::default();
+        let mut nodes = None;
         let mut split_jobs = BTreeMap::new();
         let mut has_begun = false;
         let mut bytes = Vec::new();
@@ -141,9 +142,11 @@ fn row(line: &str) -> Result<Row, String> {
             .map(|count| Duration::SECOND.times(count))
     };
     let count = |position| number(position, i32::MAX.into());
-    let (submitted, run_time) = (seconds(2)?, seconds(4)?);
+    let submitted = seconds(2)?;
+    let run_time = seconds(4)?;
     let processors = if count(5)? > 0 { count(5)? } else { count(8)? };
-    let (number, user) = (number(1, 1 << 53)?, count(12)?);
+    let number = number(1, 1 << 53)?;
+    let user = count(12)?;
     if processors <= 0 || run_time <= Duration::ZERO {
         return Ok(Row::NotRun);
     }
@@ -166,8 +169,8 @@ mod tests {
     #[test]
     fn a_log_reads_the_same_however_it_was_saved() {
         let job = |number, submitted, run_time, processors, user| {
-            let (submitted, run_time) =
-                (Duration::SECOND.times(submitted), Duration::SECOND.times(run_time));
+            let submitted = Duration::SECOND.times(submitted);
+            let run_time = Duration::SECOND.times(run_time);
             Job { number, submitted, run_time, processors, user }
         };
         let expected = Log {

@@ -70,7 +70,7 @@ impl Agent<'_> {
             return false;
         }
         let busy_until = self.span(0).map(|span| span.end);
-        let latest = busy_until.filter(|_| tree.combine == Combine::OrderNoGap);
+        let latest = if tree.combine == Combine::OrderNoGap { busy_until } else { None };
         let after = if tree.combine.is_ordered() { first + 1 } else { tree.tasks.len() };
         for index in first..after {
             let task = tree.tasks[index].clone();
@@ -112,7 +112,9 @@ impl Agent<'_> {
                 site => self.pool.rooms(site, task, slot, u32::MAX, &mut self.budget),
             };
             let mut seating = fill(&rooms, task.gang, Seats::new());
-            while let Some(seats) = seating.filter(|_| self.budget.spend(rooms.len())) {
+            while let Some(seats) = seating
+                && self.budget.spend(rooms.len())
+            {
                 let has_room =
                     |&(node, count)| self.pool.room_on(node, before, &task.size) >= count;
                 let was_tried_earlier =
@@ -157,18 +159,25 @@ impl Agent<'_> {
                 return starts;
             }
         }
+        if tree.combine == Combine::OrderNoGap {
+            self.add_chained_starts(&mut starts, tree, gangs);
+        }
+        starts
+    }
+
+    /// In a gapless chain, a gang may rest against something by way of the gangs next to it.
+    fn add_chained_starts(&mut self, starts: &mut BTreeSet<Timestamp>, tree: &Tree, gangs: u32) {
         let lengths: BTreeSet<Duration> = tree.tasks.iter().map(|task| task.length).collect();
         let mut newest: Vec<_> = starts.iter().copied().collect();
-        for _ in (1..gangs).filter(|_| tree.combine == Combine::OrderNoGap) {
+        for _ in 1..gangs {
             if starts.len() > MOST_STARTS || !self.budget.spend(newest.len() * lengths.len()) {
                 self.cut_corners = true;
                 break;
             }
             let around = |at: Timestamp| lengths.iter().flat_map(move |by| [at - *by, at + *by]);
             newest = newest.into_iter().flat_map(around).collect();
-            newest.retain(|start| window.contains(*start) && starts.insert(*start));
+            newest.retain(|start| tree.window.contains(*start) && starts.insert(*start));
         }
-        starts
     }
 }
 

@@ -27,7 +27,9 @@ impl Agent<'_> {
             let Some(end) = self.soonest_end(task, window.since(task.not_before)) else {
                 return false;
             };
-            window = if tree.combine.is_ordered() { window.since(end) } else { window };
+            if tree.combine.is_ordered() {
+                window = window.since(end);
+            }
         }
         self.has_volume(&tree.tasks, whole)
     }
@@ -35,9 +37,13 @@ impl Agent<'_> {
     /// When the task would end if it were alone, and nodes and policy bound only its first gang.
     fn soonest_end(&mut self, task: &Task, mut window: Interval) -> Option<Timestamp> {
         let mut slot = self.first_slot_once(task, window, Direction::Forward);
-        let (total, need) = (&mut self.pool.total, task.need());
-        let (mut taken, mut left) = (Vec::new(), task.gangs);
-        while let Some(found) = slot.filter(|_| self.budget.spend(2)) {
+        let total = &mut self.pool.total;
+        let need = task.need();
+        let mut taken = Vec::new();
+        let mut left = task.gangs;
+        while let Some(found) = slot
+            && self.budget.spend(2)
+        {
             let gangs = total.how_many(found, &need).min(left);
             left -= gangs;
             if left == 0 {
@@ -49,17 +55,17 @@ impl Agent<'_> {
             slot = total.first_fit(&need, task.length, window, Direction::Forward);
         }
         taken.into_iter().for_each(|(slot, gangs)| total.add(slot, &need, gangs.into()));
-        slot.filter(|_| left == 0).map(|last| last.end)
+        if left == 0 { slot.map(|last| last.end) } else { None }
     }
 
     /// Whether the window has as much of each resource, times time, as the tasks need.
     fn has_volume(&mut self, tasks: &[Task], window: Interval) -> bool {
         let steps = self.pool.total.steps(window, MOST_STEPS);
         self.budget.spend(steps.len());
-        let Some((_, columns)) = steps.first().filter(|_| steps.len() < MOST_STEPS) else {
+        if steps.is_empty() || steps.len() >= MOST_STEPS {
             return true;
-        };
-        let mut volumes = vec![0_i128; columns.len()];
+        }
+        let mut volumes = vec![0_i128; self.pool.total.columns()];
         for (step, amounts) in &steps {
             for (volume, free) in volumes.iter_mut().zip(amounts) {
                 *volume += i128::from(*free.max(&0)) * i128::from(step.length().millis());

@@ -20,7 +20,8 @@ impl Agent<'_> {
     #[inline]
     pub fn place(&mut self, task: &Task, window: Interval, direction: Direction) -> bool {
         self.attempt(|agent| {
-            let (mut window, mut left) = (window.since(task.not_before), task.gangs);
+            let mut window = window.since(task.not_before);
+            let mut left = task.gangs;
             while left > 0 {
                 let Some(slot) = agent.first_slot(task, window, direction) else {
                     agent.stuck.get_or_insert_with(|| (task.stage, agent.holds.to_vec()));
@@ -46,7 +47,8 @@ impl Agent<'_> {
         mut window: Interval,
         direction: Direction,
     ) -> Option<Interval> {
-        let (need, length) = (&task.need(), task.length);
+        let need = &task.need();
+        let length = task.length;
         let mut on_nodes = None;
         while self.budget.spend(1) {
             let found = self.pool.total.first_fit(need, length, window, direction)?;
@@ -62,7 +64,8 @@ impl Agent<'_> {
             {
                 let slot =
                     self.pool.first_fit_on_nodes(task, window, direction, &mut self.budget)?;
-                (window, on_nodes) = (direction.from(slot, window), Some(slot));
+                window = direction.from(slot, window);
+                on_nodes = Some(slot);
             }
             if direction.first_slot(window, length)? == found {
                 return Some(found);
@@ -94,7 +97,8 @@ impl Agent<'_> {
         } else {
             self.pool.seats(task, slot, most * task.gang, &mut self.budget)
         };
-        let (mut gangs, mut too_many) = (1, seated(&seats) / task.gang + 1);
+        let mut gangs = 1;
+        let mut too_many = seated(&seats) / task.gang + 1;
         while gangs + 1 < too_many {
             let middle = gangs.midpoint(too_many);
             if self.policy_allows(&task.size, middle * task.gang, slot) {

@@ -119,7 +119,8 @@ impl Agent<'_> {
     /// The times of the holds after the first `skip`, as far as they are for the first occurrence.
     fn intervals(&self, skip: usize) -> impl Iterator<Item = Interval> {
         let held = self.holds[skip..].iter().filter(|hold| hold.repeat == 0);
-        held.map(|hold| hold.interval).chain(self.begun.filter(|_| skip == 0))
+        let begun = if skip == 0 { self.begun } else { None };
+        held.map(|hold| hold.interval).chain(begun)
     }
 
     fn span(&self, skip: usize) -> Option<Interval> {

@@ -22,7 +22,8 @@ impl Agent<'_> {
         let mut slot = self.first_slot_once(task, window, direction)?;
         let Some(shifts) = self.shifts.clone() else { return Some(slot) };
         let is_plain = !self.pool.has_nodes() && !self.is_bound() && self.grid.is_fine();
-        let (need, mut agreed) = (task.need(), 1);
+        let need = task.need();
+        let mut agreed = 1;
         for &shift in shifts.iter().chain(&[Duration::ZERO]).cycle() {
             if agreed > shifts.len() {
                 break;

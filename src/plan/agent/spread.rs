@@ -44,11 +44,15 @@ impl Agent<'_> {
         let at_a_time = (task.gangs / (8 * slots.len().max(1) as u32)).max(1);
         self.attempt(|agent| {
             let mut left = task.gangs;
-            while let Some((_, Reverse(slot))) = slots.pop().filter(|_| left > 0) {
+            while left > 0
+                && let Some((_, Reverse(slot))) = slots.pop()
+            {
                 if agent.first_slot(task, slot, Direction::Forward).is_some() {
                     let taken = agent.fill(task, slot, at_a_time.min(left));
                     left -= taken;
-                    slots.extend((taken > 0).then(|| (agent.room(task, slot), Reverse(slot))));
+                    if taken > 0 {
+                        slots.push((agent.room(task, slot), Reverse(slot)));
+                    }
                 }
             }
             agent.place(&Task { gangs: left, ..task.clone() }, window, Direction::Forward)

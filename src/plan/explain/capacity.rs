@@ -66,11 +66,10 @@ impl Plan {
             let nodes = self.settings().nodes.iter();
             let values: BTreeSet<_> = nodes.filter_map(|node| node.labels.get(name)).collect();
             if !values.contains(value) {
-                let others = match values.is_empty() {
-                    true => format!("none has a label {name}"),
-                    false => {
-                        format!("there is {name}={}", values.iter().take(MOST_VALUES).join(", "))
-                    }
+                let others = if values.is_empty() {
+                    format!("none has a label {name}")
+                } else {
+                    format!("there is {name}={}", values.iter().take(MOST_VALUES).join(", "))
                 };
                 return Some(format!(
                     "no node of plan {plan} has the label {name}={value}; {others}"

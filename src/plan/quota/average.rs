@@ -84,8 +84,10 @@ impl Average<'_> {
         let overlap = |index: usize| millis(steps[index].0.within(first).length()).max(0);
         let mut slack = self.most - (0..steps.len()).map(|i| booked(i) * overlap(i)).sum::<i128>();
         // The steps that the stretch is leaving and entering.
-        let (mut tail, mut head) = (0, steps.partition_point(|(step, _)| step.end <= first.end));
-        let (mut pieces, mut at) = (Vec::new(), starts.start);
+        let mut tail = 0;
+        let mut head = steps.partition_point(|(step, _)| step.end <= first.end);
+        let mut pieces = Vec::new();
+        let mut at = starts.start;
         while at < starts.end {
             let end = steps[tail].0.end.min(steps[head].0.end - self.span);
             let slope = booked(tail) - booked(head);
@@ -150,7 +152,8 @@ mod tests {
             let expected = if backward { starts.next_back() } else { starts.next() };
 
             let direction = if backward { Direction::Backward } else { Direction::Forward };
-            let (span, length) = (Duration::from_millis(span), Duration::from_millis(length));
+            let span = Duration::from_millis(span);
+            let length = Duration::from_millis(length);
             let average = Average { ledger: &ledger, column: 0, most: most.into(), span, since: at(since) };
             let mut window = Interval::new(at(0), at(100));
             let found = loop {

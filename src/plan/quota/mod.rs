@@ -97,7 +97,8 @@ impl Quotas {
     /// Whether these new books would charge everyone as the old ones do, and look as far back.
     pub fn has_accounts_of(&self, old: &Self) -> bool {
         let binds_alike = |(new, old): (&Limit, &Limit)| {
-            let (new, old) = (&new.rule, &old.rule);
+            let new = &new.rule;
+            let old = &old.rule;
             (&new.user, &new.group, new.window()) == (&old.user, &old.group, old.window())
                 && new.average.is_some() == old.average.is_some()
         };
@@ -110,7 +111,8 @@ impl Quotas {
     }
 
     pub fn copy_accounts(&mut self, old: &Self) {
-        (self.accounts, self.personal) = (old.accounts.clone(), old.personal.clone());
+        self.accounts = old.accounts.clone();
+        self.personal = old.personal.clone();
     }
 
     pub fn count_accounts(&self) -> usize {

@@ -177,7 +177,8 @@ impl Cells {
         self.costs.clear();
         self.costs.resize(piece.window.len() + 1, 0);
         for &(column, need) in &piece.block.need {
-            let (scale, mut sum) = (self.scales[column], 0);
+            let scale = self.scales[column];
+            let mut sum = 0;
             let cells = self.free[column][first..last].iter().zip(&self.weights[first..last]);
             for ((free, weight), cost) in cells.zip(&mut self.costs[1..]) {
                 // Shifting a negative amount rounds away from zero, so no overload is lost.
@@ -189,10 +190,13 @@ impl Cells {
         let cost =
             |cells: &Range<usize>| self.costs[cells.end - first] - self.costs[cells.start - first];
         let present = cost(&piece.at);
-        let (mut least, mut best, mut end) = (present, None, first);
+        let mut least = present;
+        let mut best = None;
+        let mut end = first;
         let mut consider = |cells: Range<usize>| {
             if cost(&cells) < least {
-                (least, best) = (cost(&cells), Some(cells));
+                least = cost(&cells);
+                best = Some(cells);
             }
         };
         consider(piece.home.clone());
@@ -218,7 +222,8 @@ impl Cells {
                 self.free[column][piece.home.clone()].iter().all(|free| *free >= need)
             };
             if piece.block.need.iter().all(has_room) {
-                (piece.at, any) = (piece.home.clone(), true);
+                piece.at = piece.home.clone();
+                any = true;
             }
             self.put(piece);
         }

@@ -57,7 +57,9 @@ impl<'a, 'plan> Shuffle<'a, 'plan> {
                     Interval::new(window.end - task.length, window.start + task.length).within(slot)
                 });
                 let may_go = is_optional && leeway.is_some();
-                cores.extend((!may_go).then_some((core, task.size, i64::from(containers))));
+                if !may_go {
+                    cores.push((core, task.size, i64::from(containers)));
+                }
             }
             self.lift(index);
         }

@@ -121,17 +121,21 @@ fn following_its_zone(
 
     let mut next = old.next_version(now);
     next.terms.earliest_start = rekeyed(first);
-    next.terms.deadline = match old.terms.is_exact() {
-        true => rekeyed(first) + old.terms.window().length(),
-        false => clocks.instant(was.shown(old.terms.deadline)),
+    next.terms.deadline = if old.terms.is_exact() {
+        rekeyed(first) + old.terms.window().length()
+    } else {
+        clocks.instant(was.shown(old.terms.deadline))
     };
     let rule = next.terms.recurrence.as_mut()?;
     rule.rekey(rekeyed);
     rule.until = rule.until.map(|until| clocks.instant(was.shown(until)));
     let schedule = Schedule::new(rule, next.terms.earliest_start, Some(clocks.clone())).ok()?;
-    let carried = |one: &Occurrence| match old.terms.is_regular(one.key) {
-        true => one.repeated_at(rekeyed(one.key)),
-        false => Occurrence { key: rekeyed(one.key), ..one.clone() },
+    let carried = |one: &Occurrence| {
+        if old.terms.is_regular(one.key) {
+            one.repeated_at(rekeyed(one.key))
+        } else {
+            Occurrence { key: rekeyed(one.key), ..one.clone() }
+        }
     };
     let pattern = old.by_pattern(series.since).repeated_at(rekeyed(series.since));
     // Those whose windows are open stay where they are.

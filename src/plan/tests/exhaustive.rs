@@ -89,9 +89,12 @@ fn plan(has_nodes: bool) -> impl Strategy<Value = (Free, Value)> {
     let dent = (0..HOURS, 1..5_usize, 0..=most / 2, 0..=most / 2);
     let node = (most / 2 + 1..=most, prop::collection::vec(dent, 1..7));
     prop::collection::vec(node, nodes).prop_map(move |nodes| {
-        let (mut free, mut listed, mut changes) = (Free::new(), Vec::new(), Vec::new());
+        let mut free = Free::new();
+        let mut listed = Vec::new();
+        let mut changes = Vec::new();
         for (index, (size, dents)) in nodes.into_iter().enumerate() {
-            let (name, mut room) = (format!("n{index}"), [[size; 2]; HOURS]);
+            let name = format!("n{index}");
+            let mut room = [[size; 2]; HOURS];
             for (start, length, gpu, memory) in dents.into_iter().filter(|dent| dent.2 + dent.3 > 0)
             {
                 for room in room.iter_mut().skip(start).take(length) {
@@ -135,7 +138,9 @@ fn what_fits_is_accepted_and_what_is_proved_impossible_is() {
     for ((count, combine), has_nodes) in rows.flat_map(|row| [(row.clone(), false), (row, true)]) {
         let prefer = prop::sample::select(vec!["earliest", "latest", "spread"]);
         let strategy = (plan(has_nodes), stages(count.clone()), prefer);
-        let (mut fit, mut missed, mut unproved) = (0, 0, 0);
+        let mut fit = 0;
+        let mut missed = 0;
+        let mut unproved = 0;
         for _ in 0..cases {
             let ((free, settings), stages, prefer) =
                 strategy.new_tree(&mut runner).unwrap().current();
@@ -146,12 +151,14 @@ fn what_fits_is_accepted_and_what_is_proved_impossible_is() {
             match world.try_book(request.clone()) {
                 Ok(_) => assert!(fits, "{settings} {request}"),
                 Err(Rejection::Refused(refusal)) if !refusal.is_proved => {
-                    (missed, unproved) = (missed + u32::from(fits), unproved + u32::from(!fits));
+                    missed = missed + u32::from(fits);
+                    unproved = unproved + u32::from(!fits);
                 }
                 Err(_) => assert!(!fits, "{settings} {request}"),
             }
         }
-        let (stages, rest) = (if count.end == 2 { "1" } else { "2-4" }, cases - fit);
+        let stages = if count.end == 2 { "1" } else { "2-4" };
+        let rest = cases - fit;
         println!("{has_nodes:5} {stages:6} {combine:12} {fit:5} {missed:6} {rest:11} {unproved:9}");
         assert!(fit > cases / 10 && rest > 0, "the cases must go both ways");
         assert!(missed <= if has_nodes || stages != "1" { fit / 1000 } else { 0 });

@@ -10,7 +10,8 @@ pub fn settings() -> impl Strategy<Value = Value> {
         [gpu] => json!({"capacity": {"gpu": 2 * gpu}}),
         _ => {
             let node = |(name, gpu)| {
-                let (rack, labels) = (format!("r{}", name / 2), json!({"size": format!("{}", gpu / 4)}));
+                let rack = format!("r{}", name / 2);
+                let labels = json!({"size": format!("{}", gpu / 4)});
                 json!({"name": format!("n{name}"), "capacity": {"gpu": gpu}, "rack": rack, "labels": labels})
             };
             json!({"nodes": sizes.iter().enumerate().map(node).collect::<Vec<_>>()})
@@ -190,7 +191,8 @@ proptest! {
                 _ => {
                     drop(world.try_book(request));
                     for (id, _) in &world.events {
-                        let (was, is) = (live.iter().find(|old| old.id.0 == *id).unwrap(), world.get(*id));
+                        let was = live.iter().find(|old| old.id.0 == *id).unwrap();
+                        let is = world.get(*id);
                         let may_move = was.terms.movable && was.span.start > world.now;
                         prop_assert!(may_move || was.span == is.span && was.status == is.status);
                     }

@@ -7,8 +7,8 @@ fn movable(containers: u32, hours: f64, window: (f64, f64)) -> Value {
 
 fn nodes(count: usize) -> Vec<Value> {
     let node = |index: usize| {
-        let (rack, labels) =
-            (format!("r{}", index / 2), json!({"parity": format!("{}", index % 2)}));
+        let rack = format!("r{}", index / 2);
+        let labels = json!({"parity": format!("{}", index % 2)});
         json!({"name": format!("n{index}"), "capacity": {"gpu": 8}, "rack": rack, "labels": labels})
     };
     (0..count).map(node).collect()
@@ -97,7 +97,8 @@ fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
     let mut world = World::new(json!({"nodes": nodes(80), "freeze": "99h"}));
     for round in 0..2500 {
         let random = |salt: u64, bound| scatter((round * 4 + salt).pow(2)) % bound;
-        let (start, hours) = (random(0, 600) as f64 / 60.0, (10 + random(1, 200)) as f64 / 60.0);
+        let start = random(0, 600) as f64 / 60.0;
+        let hours = (10 + random(1, 200)) as f64 / 60.0;
         let prefer = ["earliest", "latest"][random(2, 2)];
         let stages = [stage(1 + random(3, 8) as u32, 1, hours)];
         let terms = world.terms(with(
@@ -127,7 +128,8 @@ fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
 #[test]
 fn a_stage_gets_its_labels_and_a_gang_its_rack() {
     let mut world = World::new(json!({"nodes": nodes(6), "freeze": "99h"}));
-    let (odd, rack) = (json!({"labels": {"parity": "1"}}), json!({"same_rack": true}));
+    let odd = json!({"labels": {"parity": "1"}});
+    let rack = json!({"same_rack": true});
     assert_eq!(world.refusal(sized(8, 4, odd.clone())).code, RefusalCode::ExceedsCapacity);
     assert_eq!(world.refusal(sized(8, 3, rack.clone())).code, RefusalCode::ExceedsCapacity);
     assert_eq!(

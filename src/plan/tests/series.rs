@@ -28,7 +28,7 @@ fn occurrences_share_the_one_offset_that_suits_all() {
 }
 
 #[test]
-fn an_open_ended_series_keeps_its_claim_across_midnight_for_good() {
+fn an_open_ended_series_keeps_its_room_across_midnight_for_good() {
     let mut world = World::new(pool(4));
     world.book(every("1d", gpus(4, 2.0, (23.0, 25.0))));
     world.at(2400.0).refusal(gpus(1, 1.0, (2495.0, 2496.0)));

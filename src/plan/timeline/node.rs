@@ -293,13 +293,15 @@ impl<const WIDTH: usize> Node<WIDTH> {
 
     /// Moves the entries of `other` from `from` on to the end of this node.
     fn take_from(&mut self, other: &mut Self, from: usize) {
-        let (source, target) = (from..other.len, self.len..self.len + other.len - from);
+        let source = from..other.len;
+        let target = self.len..self.len + other.len - from;
         self.starts[target.clone()].copy_from_slice(&other.starts[source.clone()]);
         for (row, other) in self.rows.iter_mut().zip(&other.rows) {
             row[target.clone()].copy_from_slice(&other[source.clone()]);
         }
         self.children.extend(other.children.drain(from.min(other.children.len())..));
-        (self.len, other.len) = (target.end, from);
+        self.len = target.end;
+        other.len = from;
     }
 
     #[inline]

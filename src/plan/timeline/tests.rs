@@ -60,7 +60,8 @@ proptest! {
             }
         }
         let mut timeline = builder.finish();
-        let (mut held, mut now) = (Vec::new(), 0);
+        let mut held = Vec::new();
+        let mut now = 0;
         for round in rounds {
             let ((start, length, amounts), count) = match round.undo {
                 Some(index) if !held.is_empty() => (held.swap_remove(index.index(held.len())), -1),
@@ -91,7 +92,8 @@ proptest! {
                 .map(|start| interval(start, start + round.length))
                 .collect();
             let need = round.need.into_iter().enumerate().collect();
-            let (since, length) = (Timestamp::from_millis(round.since), Duration::from_millis(round.length));
+            let since = Timestamp::from_millis(round.since);
+            let length = Duration::from_millis(round.length);
             let fit = |direction| timeline.first_fit_since(since, &need, length, window, direction);
             prop_assert_eq!(fit(Direction::Forward), fits.first().copied());
             prop_assert_eq!(fit(Direction::Backward), fits.last().copied());
