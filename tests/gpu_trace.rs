@@ -103,11 +103,13 @@ impl Cluster {
                 [0; 32],
             )
             .unwrap();
-        reservation.into_iter().for_each(|id| self.awaited.add(id));
+        if let Some(id) = reservation {
+            self.awaited.add(id);
+        }
     }
 
     /// Does all that is due now, and returns when more will be. Every container ignores SIGTERM.
-    fn settle(&mut self) -> Timestamp {
+    fn run_once(&mut self) -> Timestamp {
         self.scheduler.advance(self.now);
         let now = self.now;
         self.plan().advance(now).into_iter().for_each(|repair| self.note(repair.reservation));
@@ -168,9 +170,9 @@ impl Cluster {
 
     fn pass_until(&mut self, instant: Timestamp) {
         while self.now < instant {
-            self.now = self.settle().min(instant);
+            self.now = self.run_once().min(instant);
         }
-        self.settle();
+        self.run_once();
     }
 }
 
@@ -199,35 +201,34 @@ fn play(has_failures: bool) -> (f64, usize) {
     tasks.sort_by_key(|row| time(row, "creation_time"));
 
     let now = Timestamp::from_millis(0);
-    let (plans, snapshot, followed, awaited, reservations, warned, held, preempted) =
-        Default::default();
     let mut cluster = Cluster {
         now,
         scheduler: Scheduler::new(Duration::LONGEST, now),
-        plans,
-        snapshot,
-        followed,
-        awaited,
-        reservations,
-        warned,
-        held,
-        preempted,
+        plans: BTreeMap::new(),
+        snapshot: Snapshot::default(),
+        followed: None,
+        awaited: Awaited::default(),
+        reservations: BTreeMap::new(),
+        warned: BTreeMap::new(),
+        held: BTreeMap::new(),
+        preempted: 0,
     };
     nodes
         .iter()
         .for_each(|(name, spec)| assert!(cluster.scheduler.register(name, spec.clone()).unwrap()));
     cluster.sync_nodes();
-    cluster.settle();
+    cluster.run_once();
     cluster.submit("cpu=8,gpu=1".parse().unwrap(), 1000, None);
 
-    let (mut outages, mut next_outage) =
-        (0, if has_failures { now + FAIL_EVERY } else { Timestamp::MAX });
+    let mut outages = 0;
+    let mut next_outage = if has_failures { now + FAIL_EVERY } else { Timestamp::MAX };
     for (row, id) in tasks.iter().zip((1..).map(ReservationId)) {
-        let (created, length) =
-            (time(row, "creation_time"), time(row, "deletion_time") - time(row, "creation_time"));
+        let created = time(row, "creation_time");
+        let length = time(row, "deletion_time") - time(row, "creation_time");
         while next_outage <= created {
             cluster.pass_until(next_outage);
-            let ((name, spec), is_out) = (&nodes[outages / 2 % NODES], outages % 2 == 0);
+            let (name, spec) = &nodes[outages / 2 % NODES];
+            let is_out = outages % 2 == 0;
             // A new session ends all that the node had, as its loss does.
             cluster.scheduler.drain(name, None, is_out).unwrap();
             cluster
@@ -238,8 +239,8 @@ fn play(has_failures: bool) -> (f64, usize) {
                 )
                 .unwrap();
             cluster.sync_nodes();
-            (outages, next_outage) =
-                (outages + 1, next_outage + if is_out { REPAIR_TIME } else { FAIL_EVERY });
+            outages = outages + 1;
+            next_outage = next_outage + if is_out { REPAIR_TIME } else { FAIL_EVERY };
         }
         cluster.pass_until(created);
         // A task that wants part of a GPU has 1 in this column.
@@ -265,8 +266,9 @@ fn play(has_failures: bool) -> (f64, usize) {
         .for_each(|one| delivered.entry(one.reservation.unwrap()).or_default().push(one));
     let mut short = 0;
     for (id, reservation) in &cluster.reservations {
-        let (span, mut covered_until, mut gaps) =
-            (reservation.span, reservation.span.start, Vec::new());
+        let span = reservation.span;
+        let mut covered_until = reservation.span.start;
+        let mut gaps = Vec::new();
         for container in delivered.get(id).into_iter().flatten() {
             gaps.extend((covered_until < container.granted_at).then_some(covered_until));
             covered_until = container.ends_at.unwrap();

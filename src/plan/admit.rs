@@ -1,11 +1,13 @@
 //! The one way in. Whatever gives a reservation terms or room passes through [`Decision::admit`],
 //! so that no rule can be got round by another door.
 
+use std::sync::Arc;
+
 use super::{
     Plan, Rehearsal,
     carry::has_like_gangs,
     decision::Decision,
-    demand::times,
+    demand::multiply,
     direction::Direction,
     room::Guest,
     search::{Effort, Search},
@@ -60,39 +62,38 @@ impl<'a> Cause<'a> {
 impl Decision<'_> {
     /// Checks the terms against the plan's limits and their cost, and then takes room within the
     /// quotas. The version that it returns is counted, but not yet kept.
-    #[inline]
-    pub(super) fn admit(&mut self, terms: Terms, cause: Cause) -> Result<Reservation, Rejection> {
+    #[inline(always)]
+    pub(super) fn admit(
+        &mut self,
+        terms: Terms,
+        cause: Cause,
+    ) -> Result<Arc<Reservation>, Rejection> {
         self.check_terms(&terms, cause.granted(), self.now)?;
-        let now = self.now;
-        let still_unplaced = |old: &Reservation, terms: Terms| Reservation {
-            span: terms.window(),
-            terms,
-            ..old.next_version(now)
-        };
-        let (mut draft, within) = match cause {
+        let (mut reservation, within) = match cause {
             Cause::Booking { id, within } => {
                 let within = self.unless_met_anyway(within, &terms);
-                (Reservation::asked(id, terms, now), within)
+                (Arc::new(Reservation::asked(id, terms, self.now)), within)
             }
-            Cause::Update { old, within } if !old.status.was_placed() => {
-                (still_unplaced(old, terms), within)
+            Cause::Rehearsed { id, rehearsal } => return self.perform(id, rehearsal).map(Arc::new),
+            Cause::Update { old, within } if old.status.was_placed() => {
+                return self.update(old, terms, within).map(Arc::new);
             }
-            Cause::Resize { old } if !old.status.was_placed() => {
-                (still_unplaced(old, terms), Interval::ALWAYS)
+            Cause::Resize { old } if old.status.was_placed() => {
+                return self.resize(old, terms).map(Arc::new);
             }
-            Cause::Waitlist { old, effort } => {
-                let mut draft = still_unplaced(old, terms);
-                return self.place(&mut draft, Interval::ALWAYS, effort).map(|()| draft);
+            Cause::Update { old, within } => (still_unplaced(old, terms, self.now), within),
+            Cause::Resize { old } | Cause::Waitlist { old, .. } => {
+                (still_unplaced(old, terms, self.now), Interval::ALWAYS)
             }
-            Cause::Update { old, within } => return self.update(old, terms, within),
-            Cause::Resize { old } => return self.resize(old, terms),
-            Cause::Rehearsed { id, rehearsal } => return self.perform(id, rehearsal),
         };
-        match draft.terms.if_full {
-            IfFull::Refuse => self.place(&mut draft, within, Effort::Full)?,
-            IfFull::Wait => self.place_or_wait(&mut draft)?,
+        // It is placed where it will stay, since copying it about would be a good part of a booking.
+        let draft = Arc::get_mut(&mut reservation).expect("it has just been made");
+        match (cause, draft.terms.if_full) {
+            (Cause::Waitlist { effort, .. }, _) => self.place(draft, within, effort)?,
+            (_, IfFull::Refuse) => self.place(draft, within, Effort::Full)?,
+            (_, IfFull::Wait) => self.place_or_wait(draft)?,
         }
-        Ok(draft)
+        Ok(reservation)
     }
 
     /// A search within what was offered may lay the gangs out in another way than the offer
@@ -190,12 +191,18 @@ impl Plan {
         {
             return None;
         }
-        let need = times(&self.columns.demand(resources)?, *gang);
+        let mut need = self.columns.demand(resources)?;
+        multiply(&mut need, *gang);
         let slot = self.free.total.first_fit(&need, *duration, window, Direction::Forward)?;
         self.free.total.add(slot, &need, -1);
         let Interval { start, end } = slot;
         Some(Placement { stage: 0, start, end, containers: *gang, node: None, resources: None })
     }
+}
+
+/// The next version of one that waits.
+fn still_unplaced(old: &Reservation, terms: Terms, now: Timestamp) -> Arc<Reservation> {
+    Reservation { span: terms.window(), terms, ..old.next_version(now) }.into()
 }
 
 /// Whether new terms may need more placements than the old version has.

@@ -175,7 +175,7 @@ impl Agenda {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: ReservationId) -> Option<Arc<Reservation>> {
         let Entry { reservation, due } = self.entries.remove(&id)?;
         if self.lookahead.is_some() && self.near.remove(&id).is_some() {

@@ -104,22 +104,26 @@ impl Plan {
 
     /// What goes round every answer: the series are counted first, and afterwards the room that a
     /// change has freed goes to those who lack some.
-    #[inline]
+    #[inline(always)]
     pub(super) fn change(
         &mut self,
         now: Timestamp,
         answer: impl FnOnce(&mut Self) -> Result<Outcome, Rejection>,
     ) -> Result<Outcome, Rejection> {
-        if self.series_due() <= now {
-            // Counting may change reservations, of which a rejection could not tell.
-            let unchanged = self.clone();
-            let earlier = self.count_series(now);
-            let mut outcome = self.change(now, answer).inspect_err(|_| *self = unchanged)?;
+        let (earlier, unchanged) = self.count_series_revocably(now);
+        let mut outcome = match answer(self) {
+            Ok(outcome) => outcome,
+            Err(rejection) => {
+                if let Some(unchanged) = unchanged {
+                    *self = *unchanged;
+                }
+                return Err(rejection);
+            }
+        };
+        if !earlier.is_empty() {
             outcome.recorded_after += earlier.len();
             outcome.repairs.splice(..0, earlier);
-            return Ok(outcome);
         }
-        let mut outcome = answer(self)?;
         if outcome.before.is_some() {
             self.retries.no_later_than(now, now);
             if self.retries.due() <= now {
@@ -128,10 +132,21 @@ impl Plan {
         }
         Ok(outcome)
     }
+
+    /// Counting may change reservations, of which a rejection could not tell. So if there is any to
+    /// do, this also returns the plan from before.
+    #[inline]
+    fn count_series_revocably(&mut self, now: Timestamp) -> (Vec<Repair>, Option<Box<Self>>) {
+        if now < self.series_due() {
+            return (Vec::new(), None);
+        }
+        let unchanged = Box::new(self.clone());
+        (self.count_series(now), Some(unchanged))
+    }
 }
 
 impl Decision<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn answer(&mut self, ask: Ask) -> Result<Outcome, Rejection> {
         use ReservationEvent::{Booked, Cancelled, Released, Updated};
 
@@ -152,12 +167,12 @@ impl Decision<'_> {
             Ask::Release { id, reason } => {
                 let old = self.live(id)?;
                 let next = Reservation { reason, ..self.release(&old)? };
-                (Released, Some(old), next)
+                (Released, Some(old), next.into())
             }
             Ask::Cancel { id, reason } => {
                 let old = self.live(id)?;
                 let next = Reservation { reason, ..self.cancel(&old) };
-                (Cancelled, Some(old), next)
+                (Cancelled, Some(old), next.into())
             }
         };
         Ok(self.conclude(event, before, next))
@@ -169,10 +184,12 @@ impl Decision<'_> {
         &mut self,
         event: ReservationEvent,
         before: Option<Arc<Reservation>>,
-        next: Reservation,
+        next: Arc<Reservation>,
     ) -> Outcome {
         let reservation = self.plan.keep(next, self.now);
-        self.seal();
+        if !self.amended.is_empty() {
+            self.seal();
+        }
         let repairs = std::mem::take(&mut self.repairs);
         // Others make way before a booking. A change may itself have freed the room that they get.
         let recorded_after = if before.is_none() { repairs.len() } else { 0 };

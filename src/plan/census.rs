@@ -4,14 +4,16 @@
 
 use std::sync::Arc;
 
-use super::{Plan, quota::Accounts, timeline::Builder};
-use crate::model::{Amount, Groups, Placement, PlanVersion, Reservation, Status, Terms, Timestamp};
+use super::{Plan, demand::Columns, quota::Accounts, timeline::Builder};
+use crate::model::{
+    Amount, Groups, Placement, PlanVersion, Reservation, Resources, Status, Terms, Timestamp,
+};
 
 /// The allocations that a plan with empty books is to count, whether or not they fit.
 #[derive(Default)]
 pub(super) struct Census {
     entries: Vec<Entry>,
-    /// What each entry takes, column after column.
+    /// The sizes of containers, column after column.
     amounts: Vec<Amount>,
     /// The accounts of each allocation.
     payers: Vec<Accounts>,
@@ -23,6 +25,9 @@ struct Entry {
     holds_room: bool,
     node: Option<u32>,
     payer: u32,
+    /// Where the amounts of one container begin.
+    size: usize,
+    containers: u32,
 }
 
 struct Edge {
@@ -69,21 +74,29 @@ impl Census {
     pub fn add(&mut self, plan: &mut Plan, terms: &Terms, allocation: &[Placement], at_risk: bool) {
         let payer = self.payers.len() as u32;
         self.payers.push(plan.quotas.accounts(&terms.owner));
-        for placement in allocation {
-            let entry = self.entries.len() as u32;
-            let node = plan.position(placement).map(|node| node as u32);
-            self.entries.push(Entry { holds_room: !at_risk, node, payer });
-            self.edges.push(Edge { at: placement.start, entry, is_end: false });
-            self.edges.push(Edge { at: placement.end, entry, is_end: true });
-
-            let first = self.amounts.len();
-            self.amounts.resize(first + plan.columns.count(), 0);
-            for (resource, each) in placement.size(terms).iter() {
-                if let Some(column) = plan.columns.find(resource) {
-                    self.amounts[first + column] = each * i64::from(placement.containers);
-                }
+        for alike in allocation.chunk_by(|a, b| std::ptr::eq(a.size(terms), b.size(terms))) {
+            let size = self.add_size(&plan.columns, alike[0].size(terms));
+            for placement in alike {
+                let entry = self.entries.len() as u32;
+                let node = plan.position(placement).map(|node| node as u32);
+                let containers = placement.containers;
+                self.entries.push(Entry { holds_room: !at_risk, node, payer, size, containers });
+                self.edges.push(Edge { at: placement.start, entry, is_end: false });
+                self.edges.push(Edge { at: placement.end, entry, is_end: true });
             }
         }
+    }
+
+    /// Returns where its amounts begin.
+    fn add_size(&mut self, columns: &Columns, size: &Resources) -> usize {
+        let first = self.amounts.len();
+        self.amounts.resize(first + columns.count(), 0);
+        for (resource, amount) in size.iter() {
+            if let Some(column) = columns.find(resource) {
+                self.amounts[first + column] = amount;
+            }
+        }
+        first
     }
 
     pub fn enter_in(mut self, plan: &mut Plan) {
@@ -95,10 +108,10 @@ impl Census {
 
         self.edges.sort_unstable_by_key(|edge| edge.at);
         for Edge { at, entry, is_end } in self.edges {
-            let amounts = &self.amounts[entry as usize * columns..][..columns];
-            let Entry { holds_room, node, payer } = self.entries[entry as usize];
+            let Entry { holds_room, node, payer, size, containers } = self.entries[entry as usize];
+            let amounts = &self.amounts[size..][..columns];
             // Both the pool and the ledgers go down with what is booked.
-            let count = if is_end { 1 } else { -1 };
+            let count = if is_end { i64::from(containers) } else { -i64::from(containers) };
             if holds_room {
                 total.add_from(at, amounts, count);
                 if let Some(node) = node {

@@ -113,8 +113,11 @@ impl Plan {
 
     /// Makes a version the current one. The caller has counted it.
     #[inline]
-    pub(super) fn keep(&mut self, reservation: Reservation, now: Timestamp) -> Arc<Reservation> {
-        let reservation = Arc::new(reservation);
+    pub(super) fn keep(
+        &mut self,
+        reservation: Arc<Reservation>,
+        now: Timestamp,
+    ) -> Arc<Reservation> {
         if reservation.version > 1 && reservation.status != Status::Waiting {
             self.liens.remove(&reservation.id);
         }

@@ -15,7 +15,7 @@ use crate::model::{
 };
 
 /// The work that a quick decision may take, in looks at a timeline: some milliseconds.
-const QUICK_WORK: usize = 20_000;
+const QUICK_WORK: usize = 12_000;
 
 /// When a decision is made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,13 +137,12 @@ impl<'a> Decision<'a> {
             }
             None => {
                 let draft = Reservation { status: Status::placed(at_risk), ..(**current).clone() };
-                self.plan.keep(draft.with_allocation(allocation), self.now);
+                self.plan.keep(draft.with_allocation(allocation).into(), self.now);
             }
         }
     }
 
     /// Gives each reservation that has been amended its next version.
-    #[inline]
     pub fn seal(&mut self) {
         while let Some((id, (before, why))) = self.amended.pop_first() {
             let mut next = self.agenda.listed(id).next_version(self.now);
@@ -161,7 +160,7 @@ impl<'a> Decision<'a> {
         next: Reservation,
         is_hit: bool,
     ) {
-        let reservation = self.plan.keep(next, self.now);
+        let reservation = self.plan.keep(next.into(), self.now);
         self.repairs.push(Repair { event, before, reservation, is_hit });
     }
 }

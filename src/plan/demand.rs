@@ -11,10 +11,16 @@ pub type Demand = SmallVec<[(usize, Amount); 3]>;
 #[inline]
 pub fn times(size: &Demand, count: u32) -> Demand {
     let mut total = Demand::from_slice(size);
-    for (_, amount) in &mut total {
+    multiply(&mut total, count);
+    total
+}
+
+/// The same in place.
+#[inline]
+pub fn multiply(size: &mut Demand, count: u32) {
+    for (_, amount) in size {
         *amount = amount.saturating_mul(count.into()).min(MAX_AMOUNT + 1);
     }
-    total
 }
 
 /// The resources of one plan, in the order of its timelines' columns.

@@ -136,12 +136,12 @@ impl Decision<'_> {
         {
             liens = self.liens_before(rank(&next));
         }
-        self.plan.impose(&liens);
+        self.plan.impose_liens(&liens);
         if !self.exchange(&next, rehearsal) {
             *self.plan = unchanged;
             return Err(outdated());
         }
-        self.plan.lift(&liens);
+        self.plan.lift_liens(&liens);
 
         for Repair { event, before, reservation, is_hit } in repairs {
             let reason = Some(made_way_for(id, *is_hit).into());

@@ -5,14 +5,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use super::{
     agenda::FIRST_RANK,
     decision::{Amendment, Decision},
-    resident::{Resident, has_same_times},
+    resident::{MOST_RESIDENTS, Resident, has_same_times},
     room::Guest,
     search::{Effort, Search},
 };
 use crate::model::{Allocation, ReservationEvent, Timestamp};
-
-/// The work after which one call's repairs take no more trouble than a quick search for each.
-pub(super) const MOST_WORK: usize = 8_000_000;
 
 /// How residents have lost their room.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,21 +21,30 @@ pub(super) enum Loss {
     Earlier,
 }
 
-/// Up to what work of the decision others are moved to make room, and juniors lose theirs.
+/// How much trouble is taken over repairs.
 #[derive(Clone, Copy)]
-pub(super) struct WorkLimits {
+pub(super) struct Diligence {
+    /// Of the searches that may move others.
+    pub effort: Effort,
+    /// The work of the decision after which nobody is moved to make room.
     pub moving_until: usize,
+    /// The work after which no junior loses their room to a senior either.
     pub bumping_until: usize,
+}
+
+impl Diligence {
+    /// Some seconds at worst.
+    pub const FULL: Self =
+        Self { effort: Effort::Full, moving_until: 2_000_000, bumping_until: 8_000_000 };
+    /// For when the plan's bookings wait.
+    pub const BRIEF: Self =
+        Self { effort: Effort::Brief, moving_until: 10_000, bumping_until: 40_000 };
 }
 
 impl Decision<'_> {
     /// The residents hold no room, but are charged. Each gets room in its turn, or is put at risk.
-    pub(super) fn repair(&mut self, residents: Vec<Resident>, loss: Loss, most_work: usize) {
-        let limits = WorkLimits {
-            moving_until: self.work + most_work / 4,
-            bumping_until: self.work + most_work,
-        };
-        self.house_in_turn(residents, loss, limits);
+    pub(super) fn repair(&mut self, residents: Vec<Resident>, loss: Loss, diligence: Diligence) {
+        self.house_in_turn(residents, loss, diligence);
         self.end_repairs();
     }
 
@@ -54,17 +60,18 @@ impl Decision<'_> {
         &mut self,
         residents: Vec<Resident>,
         loss: Loss,
-        limits: WorkLimits,
+        diligence: Diligence,
     ) {
         self.unseated.extend(residents.iter().map(Resident::name));
         let mut queue: BTreeMap<_, _> =
             residents.into_iter().map(|one| (one.seniority(), one)).collect();
         while let Some((_, old)) = queue.pop_first() {
-            let effort = if self.work < limits.moving_until { Effort::Full } else { Effort::Quick };
+            let effort =
+                if self.work < diligence.moving_until { diligence.effort } else { Effort::Quick };
             // On a total, seating by seniority has left no junior in a senior's way.
             let may_bump = !old.status.is_at_risk()
                 && (loss == Loss::Clash || self.free.has_nodes())
-                && self.work < limits.bumping_until;
+                && self.work < diligence.bumping_until;
             let untied = self.untied(&old, self.now);
             let mut found =
                 self.seat_on_any_nodes(&untied).or_else(|| self.rehouse(&untied, effort));
@@ -104,7 +111,7 @@ impl Decision<'_> {
         {
             searches.extend(self.search(terms, window.since(self.soonest(now))).ok());
         }
-        if effort == Effort::Full {
+        if effort != Effort::Quick {
             searches.extend(self.same_time(old, now));
         }
         searches.into_iter().find_map(|search| {
@@ -118,15 +125,16 @@ impl Decision<'_> {
     /// Seats a resident at the cost of the most junior of those that hold room at its time.
     /// Also returns who has lost theirs.
     fn bump_juniors(&mut self, old: &Resident) -> Option<(Allocation, Vec<Resident>)> {
-        let (mut juniors, _) = self.residents(old.span.since(self.now), Timestamp::MIN, true);
+        let during = old.span.since(self.now);
+        let mut juniors = self.residents(during, Timestamp::MIN, true, MOST_RESIDENTS);
         juniors.retain(|other| other.seniority() > old.seniority());
-        juniors.sort_by_key(|junior| Reverse(junior.seniority()));
+        juniors.sort_by_cached_key(|junior| Reverse(junior.seniority()));
         let mut lifted = 0;
         let mut allocation = None;
         while allocation.is_none() && lifted < juniors.len() {
             let more = juniors.len().min(lifted + 1 + lifted / 4);
             for junior in &juniors[lifted..more] {
-                self.plan.free_room(&junior.terms, &junior.allocation, self.now);
+                self.lift(junior);
             }
             lifted = more;
             allocation = self.seat_on_any_nodes(old);

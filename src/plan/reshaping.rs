@@ -15,15 +15,11 @@ use super::{
     Plan,
     agenda::FIRST_RANK,
     decision::{Decision, Moment, Repair},
-    repair::{self, Loss},
+    repair::{Diligence, Loss},
     resident::Resident,
-    retry::WORK_PER_STINT,
     timeline::Timeline,
 };
 use crate::model::{Interval, Reservation, ReservationEvent, ReservationId, Status, Timestamp};
-
-/// The work after which catching up takes no more trouble than a quick search for each latecomer.
-const MOST_WORK_CATCHING_UP: usize = 4 * WORK_PER_STINT;
 
 /// What the old plan has of some reservations: a version, or nothing.
 type Versions = BTreeMap<ReservationId, Option<Arc<Reservation>>>;
@@ -40,8 +36,8 @@ pub struct Reshaping {
 #[derive(Debug)]
 struct Proposal {
     repair: Repair,
-    /// The first start, in either version, of an occurrence that was not over when it was made.
-    first_start: Timestamp,
+    /// From then on it would change what has been delivered, or what is over.
+    good_until: Timestamp,
     /// It gives room to one that waited or was at risk.
     is_gift: bool,
 }
@@ -52,7 +48,7 @@ impl Reshaping {
         let mut reshaping = Self { seen: old.clone(), next, proposals: BTreeMap::new() };
         reshaping.follow_seen();
         let homeless = reshaping.seat_where_they_were(unseated, now);
-        reshaping.repair(homeless, repair::MOST_WORK, now);
+        reshaping.repair(homeless, Diligence::FULL, now);
         reshaping.stamp(now);
         reshaping
     }
@@ -74,7 +70,7 @@ impl Reshaping {
         let mut homeless = self.start_over(outdated, now);
         let gifts = self.gifts_in_the_way(&homeless, now);
         homeless.extend(self.start_over(gifts, now));
-        self.repair(homeless, MOST_WORK_CATCHING_UP, now);
+        self.repair(homeless, Diligence::BRIEF, now);
         // Room may have been freed, and the waitlist may have more for which there was no time.
         self.next.retries.no_later_than(now, now);
         self.stamp(now);
@@ -96,7 +92,7 @@ impl Reshaping {
     /// Those that the old plan has changed, and those whose proposals time has overtaken.
     fn outdated(&self, current: &Plan, now: Timestamp) -> Versions {
         let soonest = self.next.soonest(now);
-        let mut outdated = self.versions_before(|proposal| proposal.first_start < soonest);
+        let mut outdated = self.versions_before(|proposal| proposal.good_until < soonest);
         for change in current.agenda.changes_since(&self.seen.agenda) {
             match change {
                 EitherOrBoth::Both(_, is) | EitherOrBoth::Right(is) => {
@@ -165,11 +161,11 @@ impl Reshaping {
         self.versions_before(|one| one.is_gift && needed.least(one.repair.reservation.span, 0) < 0)
     }
 
-    fn repair(&mut self, homeless: Vec<Resident>, most_work: usize, now: Timestamp) {
+    fn repair(&mut self, homeless: Vec<Resident>, diligence: Diligence, now: Timestamp) {
         let mut decision = Decision::new(&mut self.next, Moment::at(now));
-        decision.repair(homeless, Loss::Capacity, most_work);
-        let stop_at = decision.work + most_work / 4;
-        if decision.serve_waitlist(FIRST_RANK, stop_at).is_some() {
+        decision.repair(homeless, Loss::Capacity, diligence);
+        let stop_at = decision.work + diligence.moving_until;
+        if decision.serve_waitlist(FIRST_RANK, diligence.effort, stop_at).is_some() {
             decision.plan.retries.no_later_than(now, now);
         }
         let repairs = decision.repairs;
@@ -214,9 +210,15 @@ impl Reshaping {
 
 impl Proposal {
     fn of(repair: Repair, now: Timestamp) -> Self {
+        let Repair { before, reservation, .. } = &repair;
+        let stays_put = before.series.is_none() && before.allocation == reservation.allocation;
+        let good_until = if stays_put {
+            before.span.end
+        } else {
+            first_start(before, now).min(first_start(reservation, now))
+        };
         Self {
-            first_start: first_start(&repair.before, now)
-                .min(first_start(&repair.reservation, now)),
+            good_until,
             is_gift: matches!(
                 repair.event,
                 ReservationEvent::Admitted | ReservationEvent::Restored
@@ -227,7 +229,7 @@ impl Proposal {
 
     /// Its owner is told of the first repair, unless the later one is graver.
     fn followed_by(&mut self, later: Repair, now: Timestamp) -> &mut Self {
-        self.first_start = self.first_start.min(first_start(&later.reservation, now));
+        self.good_until = self.good_until.min(first_start(&later.reservation, now));
         let repair = &mut self.repair;
         let had_room = repair.before.status == Status::Granted || repair.before.series.is_some();
         let is_graver =
@@ -244,6 +246,7 @@ impl Proposal {
     }
 }
 
+/// Of the first occurrence that is not over.
 fn first_start(reservation: &Reservation, now: Timestamp) -> Timestamp {
     if reservation.series.is_none() && reservation.status.was_placed() {
         return reservation.span.start;

@@ -16,7 +16,9 @@ use crate::model::{
 };
 
 /// The most that are considered for one move. It bounds the work in a very large plan.
-const MOST_RESIDENTS: usize = 4000;
+pub(super) const MOST_RESIDENTS: usize = 4000;
+/// What it costs to take a placement off its node and put it back, in looks at a timeline.
+const WORK_PER_LIFT: usize = 20;
 
 #[derive(Debug, Clone)]
 pub(super) struct Resident {
@@ -141,13 +143,14 @@ impl Plan {
 
 impl Decision<'_> {
     /// Those that hold room in the interval and start no sooner than `since`, less the one-offs
-    /// that can change neither time nor node. Also returns whether that is all of them.
+    /// that can change neither time nor node. It stops after `most`.
     pub(super) fn residents(
         &mut self,
         interval: Interval,
         since: Timestamp,
         with_series: bool,
-    ) -> (Vec<Resident>, bool) {
+        most: usize,
+    ) -> Vec<Resident> {
         let one_offs = self.agenda.flexible(interval, since).map(Resident::whole);
         let series = with_series.then(|| self.rolling.series()).into_iter().flatten();
         let occurrences = series.flat_map(|(id, keys)| {
@@ -156,10 +159,16 @@ impl Decision<'_> {
             held.map(|one| Resident::of(series, one)).filter(|one| since <= one.span.start)
         });
         let seated = one_offs.chain(occurrences).filter(|one| !self.unseated.contains(&one.name()));
-        let residents: Vec<_> = seated.take(MOST_RESIDENTS).collect();
+        let residents: Vec<_> = seated.take(most).collect();
         self.work += 4 * residents.len() + self.rolling.count();
-        let is_everyone = residents.len() < MOST_RESIDENTS;
-        (residents, is_everyone)
+        residents
+    }
+
+    /// Frees a resident's room for a while. It stays charged.
+    pub(super) fn lift(&mut self, resident: &Reservation) {
+        let on_nodes = resident.allocation.iter().filter(|placement| placement.node.is_some());
+        self.work += 1 + WORK_PER_LIFT * on_nodes.count();
+        self.plan.free_room(&resident.terms, &resident.allocation, self.now);
     }
 
     /// Takes room for a resident just where it was, with no charge. Returns whether there is some.

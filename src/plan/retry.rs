@@ -9,16 +9,14 @@ use super::{
     Plan,
     agenda::{FIRST_RANK, Rank, rank, rank_after},
     decision::{Decision, Moment, Repair},
-    repair::{Loss, WorkLimits},
+    repair::{Diligence, Loss},
     resident::Resident,
 };
 use crate::model::{Duration, Interval, Placement, Reservation, Timestamp};
 
 /// The work after which a stint ends, and the time until the next.
-pub(super) const WORK_PER_STINT: usize = 30_000;
+const WORK_PER_STINT: usize = 15_000;
 const PAUSE: Duration = Duration::from_millis(25);
-/// The work after which a round no longer moves others. Every cancellation starts one.
-const MOST_WORK_ON_MOVES: usize = 20_000;
 /// Passing time alone can bring room, as the horizon and the policy's lead times move on.
 const RETRY_AFTER: Duration = Duration::MINUTE;
 
@@ -86,18 +84,24 @@ impl Retries {
 impl Plan {
     /// One stint, of the unfinished round or else of a new one.
     pub(super) fn retry(&mut self, now: Timestamp) -> Vec<Repair> {
-        let (Round { freed, next }, work_on_moves) = match self.retries.unfinished.take() {
-            Some((round, _)) => (round, 0),
-            None => (self.retries.begin_round(), MOST_WORK_ON_MOVES),
+        let mut diligence = Diligence::BRIEF;
+        let Round { freed, next } = match self.retries.unfinished.take() {
+            Some((round, _)) => {
+                // Every cancellation starts a round, so only its first stint moves others.
+                diligence.moving_until = 0;
+                round
+            }
+            None => self.retries.begin_round(),
         };
         let mut decision = Decision::new(self, Moment::at(now));
         let mut next = Some(next);
         if let Some(Turn::AtRisk(first)) = next {
-            let rest = decision.restore(first, freed, work_on_moves);
+            let rest = decision.restore(first, freed, diligence);
             next = Some(rest.map_or(Turn::Waiting(FIRST_RANK), Turn::AtRisk));
         }
         if let Some(Turn::Waiting(first)) = next {
-            next = decision.serve_waitlist(first, WORK_PER_STINT).map(Turn::Waiting);
+            next =
+                decision.serve_waitlist(first, diligence.effort, WORK_PER_STINT).map(Turn::Waiting);
         }
         decision.plan.retries.unfinished = next.map(|next| (Round { freed, next }, now + PAUSE));
         decision.repairs
@@ -110,15 +114,14 @@ impl Decision<'_> {
         &mut self,
         first: Rank,
         freed: Option<Interval>,
-        work_on_moves: usize,
+        diligence: Diligence,
     ) -> Option<Rank> {
-        let limits = WorkLimits { moving_until: work_on_moves, bumping_until: 0 };
         let mut next = self.agenda.at_risk(first).next().cloned();
         while self.work < WORK_PER_STINT
             && let Some(reservation) = next
         {
             self.work += 2;
-            self.house_in_turn(self.hopeful(&reservation, freed), Loss::Earlier, limits);
+            self.house_in_turn(self.hopeful(&reservation, freed), Loss::Earlier, diligence);
             next = self.agenda.at_risk(rank_after(&reservation)).next().cloned();
         }
         self.end_repairs();

@@ -23,6 +23,8 @@ const MOST_GANGS_APART: usize = 64;
 pub(super) enum Effort {
     /// Backtracks for some tens of milliseconds, and may move others.
     Full,
+    /// For a search that holds up the plan's bookings: the same on a smaller scale.
+    Brief,
     /// For one of many searches: backtracks a little, and moves nobody.
     Quick,
 }
@@ -32,6 +34,7 @@ impl Effort {
     fn limits(self) -> (usize, usize) {
         match self {
             Self::Full => (2_000_000, 400_000),
+            Self::Brief => (200_000, 20_000),
             Self::Quick => (200_000, 2000),
         }
     }
@@ -92,7 +95,7 @@ impl Search {
         let (work, backtracking) = self.effort.limits();
         agent.budget.allow(work);
         agent.effort = backtracking;
-        if self.effort == Effort::Full {
+        if self.effort != Effort::Quick {
             agent.work_per_hold = WORK_PER_PLACEMENT;
         }
         if let Some(shifts) = &self.shifts {

@@ -35,13 +35,13 @@ impl Plan {
         liens.filter(|lien| !lien.is_empty()).cloned().collect()
     }
 
-    pub(super) fn impose(&mut self, liens: &[Lien]) {
+    pub(super) fn impose_liens(&mut self, liens: &[Lien]) {
         for (window, peak, node) in liens.iter().flat_map(|lien| lien.iter()) {
             self.free.add(*window, peak, -1, *node);
         }
     }
 
-    pub(super) fn lift(&mut self, liens: &[Lien]) {
+    pub(super) fn lift_liens(&mut self, liens: &[Lien]) {
         for (window, peak, node) in liens.iter().flat_map(|lien| lien.iter()) {
             self.free.add(*window, peak, 1, *node);
         }
@@ -68,9 +68,9 @@ impl Decision<'_> {
     pub(super) fn place_or_wait(&mut self, draft: &mut Reservation) -> Result<(), Rejection> {
         let liens = self.liens_before(rank(draft));
         let effort = if liens.is_empty() { Effort::Full } else { Effort::Quick };
-        self.plan.impose(&liens);
+        self.plan.impose_liens(&liens);
         let outcome = self.place(draft, Interval::ALWAYS, effort);
-        self.plan.lift(&liens);
+        self.plan.lift_liens(&liens);
 
         let Err(Rejection::Refused(mut refusal)) = outcome else { return outcome };
         if refusal.code == RefusalCode::ExceedsCapacity || self.gives_up() {
@@ -98,26 +98,31 @@ impl Decision<'_> {
 
     /// Gives each a turn from that rank on, until the decision has done so much work. Returns the
     /// rank that it did not get to.
-    pub(super) fn serve_waitlist(&mut self, first: Rank, most_work: usize) -> Option<Rank> {
+    pub(super) fn serve_waitlist(
+        &mut self,
+        first: Rank,
+        for_head: Effort,
+        most_work: usize,
+    ) -> Option<Rank> {
         let mut next = Some(self.agenda.waiting(first).next()?.clone());
         self.not_before = self.soonest(self.now);
-        let mut effort = if first == FIRST_RANK { Effort::Full } else { Effort::Quick };
+        let mut effort = if first == FIRST_RANK { for_head } else { Effort::Quick };
         let mut liens = self.liens_before(first);
-        self.plan.impose(&liens);
+        self.plan.impose_liens(&liens);
         while self.work < most_work
             && let Some(waiter) = next
         {
             if let Some(lien) = self.take_turn(&waiter, effort) {
-                self.plan.impose(std::slice::from_ref(&lien));
+                self.plan.impose_liens(std::slice::from_ref(&lien));
                 liens.push(lien);
             }
             effort = Effort::Quick;
             next = self.agenda.waiting(rank_after(&waiter)).next().cloned();
         }
-        self.plan.lift(&liens);
+        self.plan.lift_liens(&liens);
         let rest = next.as_deref().map(rank)?;
-        // The head of the list keeps its right to a full search.
-        Some(if effort == Effort::Full { FIRST_RANK } else { rest })
+        // The head of the list keeps its right to have others moved.
+        Some(if effort == for_head { FIRST_RANK } else { rest })
     }
 
     /// Admits it if there is room, or lets it go if its time has passed. If it waits on, this
@@ -126,7 +131,11 @@ impl Decision<'_> {
         self.work += WORK_PER_TURN;
         let admitted = self.admit(waiter.terms.clone(), Cause::Waitlist { old: waiter, effort });
         let (event, next, reason) = match admitted {
-            Ok(next) => (ReservationEvent::Admitted, next, "room has appeared for it".into()),
+            Ok(next) => (
+                ReservationEvent::Admitted,
+                Arc::unwrap_or_clone(next),
+                "room has appeared for it".into(),
+            ),
             Err(Rejection::Invalid(Invalid { field, detail })) => {
                 let next =
                     Reservation { status: Status::Withdrawn, ..waiter.next_version(self.now) };

@@ -12,14 +12,31 @@ use super::{
     agent::Holds,
     decision::Decision,
     direction::Direction,
-    resident::Resident,
+    resident::{MOST_RESIDENTS, Resident},
     search::{Effort, Failure, Search},
     task::Task,
 };
 use crate::model::{Duration, Interval, ReservationId, Terms, Timestamp};
 
-/// The most work on the plan's timelines for one request, and again the most in untangling.
-const MOST_WORK: usize = 200_000;
+/// How much trouble is taken over one guest.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// The most that are drawn in at a time.
+    neighbours: usize,
+    /// The most work on the plan's timelines, and again the most in untangling.
+    work: usize,
+}
+
+impl Scale {
+    fn of(effort: Effort, has_nodes: bool) -> Self {
+        match effort {
+            Effort::Full => Self { neighbours: MOST_RESIDENTS, work: 200_000 },
+            // A move costs about ten times as much on nodes.
+            _ if has_nodes => Self { neighbours: 100, work: 5000 },
+            _ => Self { neighbours: 1000, work: 50_000 },
+        }
+    }
+}
 
 /// What the owner of a reservation that has been moved is told.
 pub(super) fn made_way_for(guest: ReservationId, is_hit: bool) -> String {
@@ -53,14 +70,15 @@ impl Decision<'_> {
         {
             return Err(failure);
         }
+        let scale = Scale::of(guest.search.effort, self.free.has_nodes());
         let search = &Search { effort: Effort::Quick, ..guest.search.clone() };
         let guest = Guest { search, ..guest };
-        let (mut residents, is_everyone) = self.neighbours(guest, search.reach());
+        let (mut residents, is_everyone) = self.neighbours(guest, search.reach(), scale);
         residents.retain(|resident| search.touches(resident.span));
         if residents.is_empty() {
             return Err(Failure { is_proved: failure.is_proved && is_everyone, ..failure });
         }
-        let mut shuffle = Shuffle::new(self, guest, residents, MOST_WORK);
+        let mut shuffle = Shuffle::new(self, guest, residents, scale);
         let shape = shuffle.best_case();
         let shape = shape.map_err(|best| Failure {
             lacks_room: failure.lacks_room || best.lacks_room,
@@ -83,9 +101,15 @@ impl Decision<'_> {
     }
 
     /// The residents in the interval that could give way, and whether that is all of them.
-    fn neighbours(&mut self, guest: Guest<'_>, interval: Interval) -> (Vec<Resident>, bool) {
-        let (mut residents, is_everyone) =
-            self.residents(interval, self.thaw(), self.free.has_nodes());
+    fn neighbours(
+        &mut self,
+        guest: Guest<'_>,
+        interval: Interval,
+        scale: Scale,
+    ) -> (Vec<Resident>, bool) {
+        let with_series = self.free.has_nodes();
+        let mut residents = self.residents(interval, self.thaw(), with_series, scale.neighbours);
+        let is_everyone = residents.len() < scale.neighbours;
         residents.retain(|other| other.id != guest.id);
         (residents, is_everyone)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Guest, made_way_for};
+use super::{Guest, Scale, made_way_for};
 use crate::{
     model::{Allocation, Combine, Interval, ReservationEvent},
     plan::{
@@ -18,6 +18,7 @@ pub struct Shuffle<'a, 'plan> {
     pub decision: &'a mut Decision<'plan>,
     pub guest: Guest<'a>,
     pub residents: Vec<Resident>,
+    pub scale: Scale,
     /// The residents that are not at home, and where they are, if anywhere. One that is nowhere is
     /// still charged for its home, so that it can always go back as far as the policy goes.
     away: BTreeMap<usize, Option<Allocation>>,
@@ -29,15 +30,22 @@ impl<'a, 'plan> Shuffle<'a, 'plan> {
         decision: &'a mut Decision<'plan>,
         guest: Guest<'a>,
         residents: Vec<Resident>,
-        work: usize,
+        scale: Scale,
     ) -> Self {
-        Self { stop_at: decision.work + work, decision, guest, residents, away: BTreeMap::new() }
+        Self {
+            stop_at: decision.work + scale.work,
+            scale,
+            decision,
+            guest,
+            residents,
+            away: BTreeMap::new(),
+        }
     }
 
     /// Widens the circle of those that may be moved.
     pub fn invite(&mut self, region: Interval) {
         let known: BTreeSet<_> = self.residents.iter().map(Resident::name).collect();
-        let (found, _) = self.decision.neighbours(self.guest, region);
+        let (found, _) = self.decision.neighbours(self.guest, region, self.scale);
         self.residents.extend(found.into_iter().filter(|other| !known.contains(&other.name())));
     }
 
@@ -161,22 +169,24 @@ impl<'a, 'plan> Shuffle<'a, 'plan> {
         let mut found = self.least_important_first();
         found.retain(|at| !self.away.contains_key(at) && search.touches(self.residents[*at].span));
         let node = |index: usize| &self.residents[index].allocation[0].node;
-        let mut crowds = BTreeMap::<_, usize>::new();
+        let mut crowds = foldhash::HashMap::<_, usize>::default();
         found.iter().for_each(|index| *crowds.entry(node(*index)).or_default() += 1);
-        found.sort_by_key(|index| (crowds[node(*index)], node(*index)));
+        found.sort_by_cached_key(|index| (crowds[node(*index)], node(*index)));
         found
     }
 
     fn least_important_first(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.residents.len()).collect();
-        order.sort_by_key(|index| std::cmp::Reverse(self.residents[*index].seniority()));
+        order.sort_by_cached_key(|index| std::cmp::Reverse(self.residents[*index].seniority()));
         order
     }
 
     fn lift(&mut self, index: usize) {
         let resident = &self.residents[index];
-        self.decision.work += 1;
-        self.decision.plan.free_room(&resident.terms, &resident.allocation, self.decision.now);
+        let before = self.decision.work;
+        self.decision.lift(resident);
+        // The bound is on searching. The scale has already bounded how many there are to lift.
+        self.stop_at += self.decision.work - before - 1;
         self.away.insert(index, None);
     }
 

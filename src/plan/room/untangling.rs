@@ -2,7 +2,6 @@
 //! then taken on the nodes and within the policy.
 
 use super::{
-    MOST_WORK,
     conflicts::{Block, untangle},
     shuffle::Shuffle,
 };
@@ -43,7 +42,7 @@ impl Shuffle<'_, '_> {
         parts.extend(self.resident_parts());
         let blocks: Vec<_> = parts.iter().map(|part| self.block(part, region)).collect();
 
-        let mut budget = Budget::of(MOST_WORK);
+        let mut budget = Budget::of(self.scale.work);
         let grid = &self.decision.plan.grid;
         let slots = untangle(&self.decision.plan.free.total, &blocks, grid, &mut budget);
         self.decision.work += budget.spent();

@@ -6,7 +6,7 @@ use crate::{
         Plan,
         agenda::rank,
         decision::Decision,
-        repair::{self, Loss},
+        repair::{Diligence, Loss},
         resident::Resident,
         shared_map::{SharedMap, SharedSet},
     },
@@ -97,6 +97,6 @@ impl Decision<'_> {
                 }
             }
         }
-        self.repair(unseated, Loss::Clash, repair::MOST_WORK);
+        self.repair(unseated, Loss::Clash, Diligence::FULL);
     }
 }
