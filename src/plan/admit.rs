@@ -1,5 +1,5 @@
-//! The one way in. Whatever gives a reservation terms or room passes through [`Decision::admit`],
-//! so that no rule can be got round by another door.
+//! The one way in. Whatever gives a reservation terms or room, or offers some, passes through
+//! [`Decision::admit`], so that no rule can be got round by another door.
 
 use std::sync::Arc;
 
@@ -20,6 +20,9 @@ use crate::model::{
     Status, Terms, Timestamp,
 };
 
+/// The id of what is only tried out.
+const NOBODY: ReservationId = ReservationId(-1);
+
 /// Why terms are to be admitted.
 #[derive(Clone, Copy)]
 pub(super) enum Cause<'a> {
@@ -39,6 +42,10 @@ pub(super) enum Cause<'a> {
         old: &'a Reservation,
         effort: Effort,
     },
+    /// Somebody wants to know where they would go.
+    Question {
+        effort: Effort,
+    },
     /// Room for a booking or a change has been found on a snapshot.
     Rehearsed {
         id: ReservationId,
@@ -51,7 +58,7 @@ impl<'a> Cause<'a> {
     #[inline]
     fn granted(self) -> Option<&'a Reservation> {
         let old = match self {
-            Self::Booking { .. } => return None,
+            Self::Booking { .. } | Self::Question { .. } => return None,
             Self::Update { old, .. } | Self::Resize { old } | Self::Waitlist { old, .. } => old,
             Self::Rehearsed { rehearsal, .. } => rehearsal.before()?,
         };
@@ -74,6 +81,9 @@ impl Decision<'_> {
                 let within = self.unless_met_anyway(within, &terms);
                 (Arc::new(Reservation::asked(id, terms, self.now)), within)
             }
+            Cause::Question { .. } => {
+                (Arc::new(Reservation::asked(NOBODY, terms, self.now)), Interval::ALWAYS)
+            }
             Cause::Rehearsed { id, rehearsal } => return self.perform(id, rehearsal).map(Arc::new),
             Cause::Update { old, within } if old.status.was_placed() => {
                 return self.update(old, terms, within).map(Arc::new);
@@ -89,7 +99,9 @@ impl Decision<'_> {
         // It is placed where it will stay, since copying it about would be a good part of a booking.
         let draft = Arc::get_mut(&mut reservation).expect("it has just been made");
         match (cause, draft.terms.if_full) {
-            (Cause::Waitlist { effort, .. }, _) => self.place(draft, within, effort)?,
+            (Cause::Waitlist { effort, .. } | Cause::Question { effort }, _) => {
+                self.place(draft, within, effort)?
+            }
             (_, IfFull::Refuse) => self.place(draft, within, Effort::Full)?,
             (_, IfFull::Wait) => self.place_or_wait(draft)?,
         }
@@ -157,7 +169,7 @@ impl Plan {
     /// The rules that need no search. What was `granted` stays allowed, so that none of them stands
     /// in the way of giving something back.
     #[inline]
-    pub(super) fn check_terms(
+    fn check_terms(
         &self,
         terms: &Terms,
         granted: Option<&Reservation>,

@@ -69,6 +69,8 @@ pub(super) struct Decision<'a> {
     pub work: usize,
     /// Only in a quick decision. Once none is left, every search fails.
     pub work_left: Option<usize>,
+    /// Nobody reads the refusal of what is only tried out.
+    pub explains: bool,
     /// Who has lost their room, and awaits repair.
     pub unseated: BTreeSet<ResidentName>,
     pub amended: Amended,
@@ -93,6 +95,7 @@ impl<'a> Decision<'a> {
             not_before,
             work: 0,
             work_left: None,
+            explains: true,
             unseated: BTreeSet::new(),
             amended: Amended::new(),
             repairs: Vec::new(),

@@ -2,19 +2,15 @@
 
 use super::{
     Plan,
+    admit::Cause,
     decision::{Decision, Moment},
     search::Effort,
-    series::Kept,
-    trial::{Stop, Trial},
 };
 use crate::model::{
     Allocation, Combine, Duration, IfFull, Interval, Invalid, MAX_CONTAINERS, OfferKind, Placement,
-    Prefer, Refusal, Rejection, Reservation, ReservationId, ResourceName, Schedule, Stage, Terms,
-    Timestamp,
+    Prefer, Refusal, Rejection, Reservation, ResourceName, Schedule, Stage, Terms, Timestamp,
 };
 
-/// The id of what is only tried out.
-const NOBODY: ReservationId = ReservationId(-1);
 /// For how long an offer that starts at once stays good: the time for a person to answer.
 const TIME_TO_ANSWER: Duration = Duration::MINUTE.times(5);
 /// The work after which the search for the largest smaller request settles for what it has.
@@ -45,10 +41,9 @@ impl Plan {
     pub fn offers(&self, terms: &Terms, moment: Moment) -> Result<Offers, Invalid> {
         let mut plan = self.scratch(moment.now);
         let mut decision = Decision::new(&mut plan, moment);
-        let mut trial = Trial::new(&mut decision, NOBODY, terms, Effort::Full);
-        let found = trial.first_occurrence(terms);
-        match trial.end(found) {
-            Ok(allocation) => {
+        match decision.admit(terms.clone(), Cause::Question { effort: Effort::Full }) {
+            Ok(found) => {
+                let allocation = first_occurrence(&found);
                 let offer = decision.as_offer(OfferKind::AsAsked, terms.clone(), allocation);
                 Ok(Offers { offers: Vec::from_iter(offer), refusal: None })
             }
@@ -79,10 +74,24 @@ impl Plan {
 impl Decision<'_> {
     /// Where the terms would go. It leaves the plan as it was.
     pub(super) fn try_out(&mut self, terms: &Terms, effort: Effort) -> Option<Allocation> {
-        let mut trial = Trial::new(self, NOBODY, terms, effort);
-        let found = trial.first_occurrence(terms).ok();
-        trial.undo();
-        found
+        let may_move_others = effort != Effort::Quick && self.work_left.is_none();
+        let unmoved = may_move_others.then(|| self.plan.clone());
+        let retries = self.retries.clone();
+        self.explains = false;
+        let found = self.admit(terms.clone(), Cause::Question { effort });
+        self.explains = true;
+        let found = found.ok()?;
+        if self.amended.is_empty() {
+            for one in self.counted(&found, Interval::ALWAYS) {
+                self.plan.strike_out(terms, &one, self.now);
+            }
+            self.plan.rolling.remove(found.id);
+            self.plan.retries = retries;
+        } else {
+            *self.plan = unmoved.expect("others may have been moved");
+            self.amended.clear();
+        }
+        Some(first_occurrence(&found))
     }
 
     fn alternatives(&mut self, terms: &Terms) -> Vec<Offer> {
@@ -234,21 +243,11 @@ impl Decision<'_> {
     }
 }
 
-impl Trial<'_, '_> {
-    /// Takes room for a new request. Of a series, it returns the first occurrence that is not moved.
-    fn first_occurrence(&mut self, terms: &Terms) -> Result<Allocation, Stop> {
-        let now = self.decision.now;
-        self.decision.check_terms(terms, None, now)?;
-        if terms.recurrence.is_none() {
-            let search = self.decision.search(terms, self.decision.window(terms, None)?)?;
-            return self.take(&search, |trial, holds| trial.decision.allocation(holds));
-        }
-        let mut draft = Reservation::asked(NOBODY, terms.clone(), now);
-        self.place_series(&mut draft, Kept::default(), Interval::ALWAYS)?;
-        let mut all = draft.occurrences_in_order(Interval::ALWAYS);
-        let first = all.find(|one| terms.is_regular(one.key));
-        Ok(first.expect("a series has an occurrence that is not moved").allocation)
-    }
+/// Of a series, the first that is not moved.
+fn first_occurrence(found: &Reservation) -> Allocation {
+    let mut all = found.occurrences_in_order(Interval::ALWAYS);
+    let first = all.find(|one| found.terms.is_regular(one.key));
+    first.expect("there is an occurrence that is not moved").allocation
 }
 
 fn first_key(terms: &Terms, schedule: &Schedule) -> Option<Timestamp> {

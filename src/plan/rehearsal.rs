@@ -9,6 +9,7 @@ use super::{
     Ask, Outcome, Plan,
     admit::Cause,
     agenda::rank,
+    counting::tidy,
     decision::{Decision, Moment, Repair},
     resident::has_same_times,
     room::made_way_for,
@@ -126,7 +127,7 @@ impl Decision<'_> {
             let start = if next.status.was_placed() { next.span.start } else { self.now };
             next.accepted_at = self.now.min(start);
         }
-        if !self.is_as_rehearsed(rehearsal) {
+        if !self.is_as_rehearsed(rehearsal) || !resize_later(&mut next, rehearsal.at, self.now) {
             return Err(outdated());
         }
         let unchanged = self.plan.clone();
@@ -226,7 +227,10 @@ impl Decision<'_> {
         let meanwhile = Interval::new(rehearsal.at, self.now);
         let soonest = self.bookable().start - meanwhile.length().min(MOST_LATE);
         let had_start = |start| placements(&own.leaving).any(|old| old.start == start);
-        let is_allowed = |one: &Placement| one.start >= soonest || had_start(one.start);
+        let runs = placements(&own.leaving).any(|old| old.is_running(self.now));
+        let is_allowed = |one: &Placement| {
+            one.start >= soonest || had_start(one.start) || (runs && one.start == self.now)
+        };
         let is_change = rehearsal.before().is_some();
         placements(&own.arriving).all(is_allowed)
             && (!is_change
@@ -265,6 +269,24 @@ impl Difference<'_> {
         self.leaving.len() == self.arriving.len()
             && pairs.all(|(old, new)| has_same_times(&old.allocation, &new.allocation))
     }
+}
+
+/// A running gang that changes its size is split into what it had and what it gets. This moves such
+/// a split from the time of the rehearsal to now, and returns whether the gang runs that long.
+fn resize_later(next: &mut Reservation, rehearsed_at: Timestamp, now: Timestamp) -> bool {
+    let ends_at_split = |one: &Placement| one.resources.is_some() && one.end == rehearsed_at;
+    if next.series.is_some() || !next.allocation.iter().any(ends_at_split) {
+        return true;
+    }
+    for placement in &mut next.allocation {
+        if ends_at_split(placement) {
+            placement.end = now;
+        } else if placement.start == rehearsed_at {
+            placement.start = now;
+        }
+    }
+    next.allocation = tidy(std::mem::take(&mut next.allocation));
+    next.allocation.iter().all(|placement| placement.start < placement.end)
 }
 
 fn placements(occurrences: &[Occurrence]) -> impl Iterator<Item = &Placement> {

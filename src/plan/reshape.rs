@@ -53,7 +53,9 @@ impl Plan {
     }
 
     fn count_anew(&mut self, old: &Self, past: &[Arc<Reservation>], now: Timestamp) {
-        let forgotten = past.iter().filter(|ended| old.reservation(ended.id).is_none());
+        // What was live when the past was read, and is no longer there, has been cancelled since.
+        let forgotten =
+            past.iter().filter(|one| !one.is_live(now) && old.reservation(one.id).is_none());
         let remembered = self.remembered(now);
         let mut census = Census::default();
         for reservation in old.reservations().chain(forgotten) {

@@ -1,10 +1,11 @@
 //! What holds room and is seated, moved or put at risk as one: a one-off reservation, or one
 //! occurrence of a series.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Deref, sync::Arc};
+use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use super::{
     Plan,
+    agenda::{Rank, rank},
     agent::{Agent, Hold, Holds},
     counting::tidy,
     decision::Decision,
@@ -51,8 +52,8 @@ impl Resident {
     }
 
     /// Smaller for whoever gets room first.
-    pub fn seniority(&self) -> (bool, Reverse<i32>, ResidentName) {
-        (self.status.is_at_risk(), Reverse(self.terms.priority), self.name())
+    pub fn seniority(&self) -> (bool, Rank, Option<Timestamp>) {
+        (self.status.is_at_risk(), rank(self), self.occurrence)
     }
 }
 

@@ -32,12 +32,21 @@ pub(super) struct Retries {
 #[derive(Debug, Clone, Copy)]
 struct Round {
     freed: Option<Interval>,
-    next: Turn,
+    next: Cursor,
 }
 
-/// Whose turn it is in a round.
+/// Where room has appeared.
+#[derive(Clone, Copy)]
+struct NewRoom {
+    /// Before the round began.
+    freed: Option<Interval>,
+    /// Since then.
+    kept: Option<Interval>,
+}
+
+/// How far a round has got.
 #[derive(Debug, Clone, Copy)]
-enum Turn {
+enum Cursor {
     AtRisk(Rank),
     Waiting(Rank),
 }
@@ -77,7 +86,7 @@ impl Retries {
 
     fn begin_round(&mut self) -> Round {
         self.next_round = Timestamp::MAX;
-        Round { freed: self.freed.take(), next: Turn::AtRisk(FIRST_RANK) }
+        Round { freed: self.freed.take(), next: Cursor::AtRisk(FIRST_RANK) }
     }
 }
 
@@ -93,15 +102,26 @@ impl Plan {
             }
             None => self.retries.begin_round(),
         };
+        // Seniors have had their turn before this room appeared, so it is kept for the next round.
+        let kept = self.retries.freed;
+        if kept.is_some() {
+            self.retries.no_later_than(now, now);
+        }
+        let is_kept_for_promises =
+            kept.is_some() && self.agenda.at_risk(FIRST_RANK).next().is_some();
+
         let mut decision = Decision::new(self, Moment::at(now));
         let mut next = Some(next);
-        if let Some(Turn::AtRisk(first)) = next {
-            let rest = decision.restore(first, freed, diligence);
-            next = Some(rest.map_or(Turn::Waiting(FIRST_RANK), Turn::AtRisk));
+        if let Some(Cursor::AtRisk(first)) = next {
+            let rest = decision.restore(first, NewRoom { freed, kept }, diligence);
+            next = Some(rest.map_or(Cursor::Waiting(FIRST_RANK), Cursor::AtRisk));
         }
-        if let Some(Turn::Waiting(first)) = next {
-            next =
-                decision.serve_waitlist(first, diligence.effort, WORK_PER_STINT).map(Turn::Waiting);
+        if let Some(Cursor::Waiting(first)) = next {
+            next = None;
+            if !is_kept_for_promises {
+                let rest = decision.serve_waitlist(first, diligence.effort, WORK_PER_STINT);
+                next = rest.map(Cursor::Waiting);
+            }
         }
         decision.plan.retries.unfinished = next.map(|next| (Round { freed, next }, now + PAUSE));
         decision.repairs
@@ -110,18 +130,13 @@ impl Plan {
 
 impl Decision<'_> {
     /// Gives room to those at risk, from that rank on. Returns the rank that it did not get to.
-    fn restore(
-        &mut self,
-        first: Rank,
-        freed: Option<Interval>,
-        diligence: Diligence,
-    ) -> Option<Rank> {
+    fn restore(&mut self, first: Rank, room: NewRoom, diligence: Diligence) -> Option<Rank> {
         let mut next = self.agenda.at_risk(first).next().cloned();
         while self.work < WORK_PER_STINT
             && let Some(reservation) = next
         {
             self.work += 2;
-            self.house_in_turn(self.hopeful(&reservation, freed), Loss::Earlier, diligence);
+            self.house_in_turn(self.hopeful(&reservation, room), Loss::Earlier, diligence);
             next = self.agenda.at_risk(rank_after(&reservation)).next().cloned();
         }
         self.end_repairs();
@@ -130,15 +145,18 @@ impl Decision<'_> {
 
     /// What is at risk of a reservation and may now fit: because room has appeared in its window,
     /// or because it has begun, so that less of it is left.
-    fn hopeful(&self, reservation: &Arc<Reservation>, freed: Option<Interval>) -> Vec<Resident> {
-        let scope = match freed {
+    fn hopeful(&self, reservation: &Arc<Reservation>, room: NewRoom) -> Vec<Resident> {
+        let scope = match room.freed {
             Some(_) => Interval::ALWAYS.since(self.now),
             None => Interval::starting(self.now, Duration::TICK),
         };
         let mut residents = self.residents_of(reservation, scope);
         residents.retain(|one| {
-            let has_new_room = freed.is_some_and(|freed| freed.overlaps(one.terms.window()));
-            one.status.is_at_risk() && (has_new_room || one.span.start < self.now)
+            let is_in_window = |room: Interval| room.overlaps(one.terms.window());
+            let has_new_room = room.freed.is_some_and(is_in_window);
+            one.status.is_at_risk()
+                && !room.kept.is_some_and(is_in_window)
+                && (has_new_room || one.span.start < self.now)
         });
         residents
     }

@@ -161,7 +161,7 @@ impl<'a, 'plan> Trial<'a, 'plan> {
     }
 
     /// Leaves the plan as it was.
-    pub fn undo(mut self) {
+    fn undo(mut self) {
         if let Some(before) = self.before_moves {
             *self.decision.plan = before.plan;
             self.decision.amended = before.amended;

@@ -56,7 +56,7 @@ impl Decision<'_> {
         terms: &Terms,
         failure: Failure,
     ) -> Rejection {
-        if self.gives_up() {
+        if self.gives_up() || !self.explains {
             return refusal(terms, RefusalCode::SearchLimit, String::new(), Vec::new()).into();
         }
         let pinned = search.pinned.iter().map(|pin| &pin.task);

@@ -247,3 +247,86 @@ fn removing_a_plan_cancels_what_is_live() {
     assert_eq!(cancelled.reservation.status, Status::Cancelled);
     assert_eq!(slots(&cancelled.reservation.allocation), [(0.0, 1.0, 1)]);
 }
+
+fn waiting(request: Value) -> Value {
+    with(request, json!({"if_full": "wait"}))
+}
+
+#[test]
+fn those_who_were_given_the_soonest_times_keep_their_order() {
+    let mut world = World::new(total(4));
+    world.book(gpus(4, 20.0, (0.0, 20.0)));
+    world.book(waiting(gpus(4, 1.0, (0.0, 10.0))));
+    world.book(waiting(gpus(4, 1.0, (0.0, 10.0))));
+    let mut larger = world.begin_reshaping(total(8));
+    for now in [0.25, 0.5] {
+        world.at(now);
+        larger = larger.catch_up(&world.plan, world.now);
+    }
+    world.finish_reshaping(larger);
+    assert_eq!([2, 3].map(|id| world.get(id).span.start), [hour(0.5), hour(1.5)]);
+}
+
+#[test]
+fn on_a_total_a_late_senior_comes_before_an_early_junior() {
+    let mut world = World::new(total(8));
+    world.book(gpus(4, 1.0, (10.0, 11.0)));
+    let smaller = world.begin_reshaping(total(4));
+    world.book(with(gpus(4, 1.0, (10.0, 11.0)), json!({"priority": 1})));
+    let repairs = world.finish_reshaping(smaller.catch_up(&world.plan, world.now));
+    assert_eq!(events(&repairs), [(1, "at_risk")]);
+}
+
+#[test]
+fn room_that_is_freed_during_a_round_goes_to_the_most_senior_promise() {
+    const COUNT: i64 = 12_000;
+    let mut world = World::new(total(COUNT as u32));
+    let moment = Moment::at(world.now);
+    let terms = world.terms(gpus(1, 1.0, (10.0, 11.0)));
+    for id in 1..=COUNT {
+        world.plan.decide(Ask::book(ReservationId(id), terms.clone()), moment).unwrap();
+    }
+    let version = World::version(total(1), world.now);
+    let (mut plan, _) = world.plan.reshape(version, &world.groups, &[], world.now).finish();
+    let waiter = world.terms(waiting(gpus(1, 1.0, (10.0, 11.0))));
+    plan.decide(Ask::book(ReservationId(COUNT + 1), waiter), moment).unwrap();
+
+    // The first begins a round, in the middle of which the second frees the room.
+    let mut repairs = Vec::new();
+    for id in [COUNT, 1].map(ReservationId) {
+        repairs.extend(plan.decide(Ask::Cancel { id, reason: None }, moment).unwrap().repairs);
+    }
+    let mut now = world.now;
+    while plan.next_due() < hour(0.01) {
+        now = now.max(plan.next_due());
+        repairs.extend(plan.advance(now));
+    }
+    assert_eq!(events(&repairs), [(2, "restored")]);
+}
+
+#[test]
+fn what_was_withdrawn_since_the_past_was_read_stays_away() {
+    let mut world = World::new(total(4));
+    world.book(gpus(4, 1.0, (10.0, 11.0)));
+    let past = [world.try_book(waiting(gpus(4, 1.0, (10.0, 11.0)))).unwrap()];
+    world.cancel(2);
+    let version = World::version(with(total(8), json!({"horizon": "9d"})), world.now);
+    let (plan, repairs) = world.plan.reshape(version, &world.groups, &past, world.now).finish();
+    assert!(repairs.is_empty() && plan.reservation(ReservationId(2)).is_none());
+}
+
+#[test]
+fn a_running_gang_grows_as_rehearsed_but_only_from_when_that_is_confirmed() {
+    let mut world = World::new(total(4));
+    world.book(gpus(2, 4.0, (0.0, 4.0)));
+    world.book(with(gpus(2, 1.0, (3.0, 9.0)), json!({"movable": true})));
+    world.book(gpus(4, 1.0, (4.0, 5.0)));
+    let resize = serde_json::from_value(json!({"containers": 4})).unwrap();
+    let ask = Ask::Resize { id: ReservationId(1), resize };
+    let rehearsal = world.at(1.0).plan.rehearse(ask.clone(), Moment::at(hour(1.0))).unwrap();
+    // A new search would move the neighbour into this hour.
+    world.cancel(3);
+    let outcome = world.at(1.5).plan.confirm(ask, rehearsal, Moment::at(hour(1.5)));
+    assert_eq!(slots(&world.take_in(outcome).unwrap().allocation), [(0.0, 1.5, 2), (1.5, 4.0, 4)]);
+    assert_eq!(world.get(2).span.start, hour(5.0));
+}
