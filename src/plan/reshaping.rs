@@ -19,7 +19,9 @@ use super::{
     resident::Resident,
     timeline::Timeline,
 };
-use crate::model::{Interval, Reservation, ReservationEvent, ReservationId, Status, Timestamp};
+use crate::model::{
+    Duration, Interval, Reservation, ReservationEvent, ReservationId, Status, Timestamp,
+};
 
 /// What the old plan has of some reservations: a version, or nothing.
 type Versions = BTreeMap<ReservationId, Option<Arc<Reservation>>>;
@@ -36,7 +38,7 @@ pub struct Reshaping {
 #[derive(Debug)]
 struct Provisional {
     repair: Repair,
-    /// From then on it would change what has been delivered, or what is over.
+    /// After that it would change what has been delivered, or what is over.
     good_until: Timestamp,
     /// It gives room to one that waited or was at risk.
     is_gift: bool,
@@ -273,7 +275,7 @@ impl Provisional {
         let Repair { before, reservation, .. } = &repair;
         let stays_put = before.series.is_none() && before.allocation == reservation.allocation;
         let good_until = if stays_put {
-            before.span.end
+            before.span.end - Duration::TICK
         } else {
             first_start(before, now).min(first_start(reservation, now))
         };

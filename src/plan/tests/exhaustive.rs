@@ -151,8 +151,8 @@ fn what_fits_is_accepted_and_what_is_proved_impossible_is() {
             match world.try_book(request.clone()) {
                 Ok(_) => assert!(fits, "{settings} {request}"),
                 Err(Rejection::Refused(refusal)) if !refusal.is_proved => {
-                    missed = missed + u32::from(fits);
-                    unproved = unproved + u32::from(!fits);
+                    missed += u32::from(fits);
+                    unproved += u32::from(!fits);
                 }
                 Err(_) => assert!(!fits, "{settings} {request}"),
             }
