@@ -11,6 +11,8 @@ use super::{
 };
 use crate::model::{Allocation, ReservationEvent, Timestamp};
 
+pub(super) const ON_OTHER_NODES: &str = "its old nodes have no room for it";
+
 /// How residents have lost their room.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Loss {
@@ -165,7 +167,7 @@ fn amendment(
         Some(same) if *same == old.allocation => return None,
         Some(_) if !keeps_time => (Moved, "the plan has no room at its old time"),
         Some(_) if had_no_nodes => (Moved, "the plan now has nodes"),
-        Some(_) => (Moved, "its old nodes have no room for it"),
+        Some(_) => (Moved, ON_OTHER_NODES),
     };
     let which = old.occurrence.map(|key| format!("occurrence {key}: "));
     let reason = which.unwrap_or_default() + what;

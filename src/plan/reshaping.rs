@@ -15,8 +15,8 @@ use super::{
     Plan,
     agenda::{FIRST_RANK, rank},
     decision::{Decision, Moment, Repair},
-    repair::{Diligence, Loss},
-    resident::Resident,
+    repair::{Diligence, Loss, ON_OTHER_NODES},
+    resident::{Resident, has_same_times},
     timeline::Timeline,
 };
 use crate::model::{
@@ -244,11 +244,14 @@ impl Reshaping {
                 Entry::Occupied(entry) => entry.into_mut().followed_by(repair, now),
             };
             let Repair { before, reservation, .. } = &one.repair;
-            if one.is_gift && reservation.status.is_at_risk() && reservation.series.is_none() {
+            let is_lost_again = one.is_gift && reservation.status.is_at_risk();
+            let is_back_in_place =
+                reservation.status == before.status && reservation.allocation == before.allocation;
+            if reservation.series.is_none() && (is_lost_again || is_back_in_place) {
                 taken_back.insert(id, Some(before.clone()));
             }
         }
-        // They need no room to be as they were.
+        // As they were, they need no room that they do not have.
         self.start_over(taken_back, now);
     }
 
@@ -310,6 +313,13 @@ impl Provisional {
             repair.is_hit |= had_room && later.is_hit;
         } else {
             Arc::make_mut(&mut repair.reservation).reason = reason;
+        }
+        let is_back_at_its_time = repair.before.series.is_none()
+            && repair.event == ReservationEvent::Moved
+            && has_same_times(&repair.before.allocation, &repair.reservation.allocation);
+        if repair.is_hit && is_back_at_its_time {
+            repair.is_hit = false;
+            Arc::make_mut(&mut repair.reservation).reason = Some(ON_OTHER_NODES.into());
         }
         self
     }

@@ -90,7 +90,7 @@ fn has_lost_time(Repair { before, reservation, .. }: &Repair, now: Timestamp) ->
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(100))]
+    #![proptest_config(crate::testing::seeded(200))]
 
     #[test]
     fn new_settings_catch_up_with_whatever_has_happened(
