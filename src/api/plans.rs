@@ -152,14 +152,17 @@ async fn apply(
     caller: Caller,
     Query(ApplyOptions { dry_run, force }): Query<ApplyOptions>,
     body: Body,
-) -> Reply<Json<Applied>> {
+) -> Reply {
     let manner = Manner { dry_run, force, version: None, is_from_file: true };
-    let applied = service
-        .settings()?
-        .apply(caller, body.parse::<wire::Configuration>()?.into(), manner)
-        .await?;
-    let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
-    let hit = hit.map(|repair| Reservation::of(&repair.reservation, service.now())).collect();
-    let cleared = service.nodes()?.cleared_by(applied.withdrawals).await?.convert();
-    Ok(Json(Applied { items: applied.effects, hit, cleared }))
+    let configuration = body.parse::<wire::Configuration>()?.into();
+    let applied = service.settings()?.apply(caller, configuration, manner).await?;
+    let service::Applied { effects, repairs, withdrawals, .. } = applied;
+    let cleared = service.nodes()?.cleared_by(withdrawals).await?.convert();
+    let now = service.now();
+    let rendering = Json::large(move || {
+        let hit = repairs.iter().filter(|repair| repair.is_hit);
+        let hit = hit.map(|repair| Reservation::of(&repair.reservation, now)).collect();
+        Json(Applied { items: effects, hit, cleared })
+    });
+    Ok(rendering.await)
 }

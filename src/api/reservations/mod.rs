@@ -63,7 +63,7 @@ async fn list_reservations(
     State(service): State<Service>,
     caller: Caller,
     Query(query): Query<ReservationQuery>,
-) -> Reply<Json<Page<Reservation>>> {
+) -> Reply {
     let ReservationQuery { plan, owner, state, from, to, limit, cursor } = query;
     let (after, limit) = Paging { limit, cursor }.bounds()?;
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
@@ -72,7 +72,8 @@ async fn list_reservations(
     let now = service.now();
     let filter = Filter { plan, owner, state, from, to, after, limit };
     let found = service.bookings()?.reservations(&caller, &filter, now).await?;
-    Ok(Page::listing(found.map(|one| Reservation::of(&one, now)), |one| one.id))
+    let page = move || Page::listing(found.map(|one| Reservation::of(&one, now)), |one| one.id);
+    Ok(Json::large(page).await)
 }
 
 /// Read a reservation
