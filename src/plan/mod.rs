@@ -19,7 +19,6 @@ mod agent;
 mod ask;
 mod availability;
 mod budget;
-mod calendar;
 mod carry;
 mod census;
 mod changes;
@@ -65,7 +64,6 @@ use self::{
 pub use self::{
     ask::{Ask, Outcome},
     availability::{Availability, MOST_STEPS, past_availability},
-    calendar::{Viewer, calendar},
     decision::{Moment, Repair},
     offers::{Offer, Offers},
     rehearsal::Rehearsal,

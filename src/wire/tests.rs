@@ -38,3 +38,10 @@ fn nothing_in_the_model_with_named_parts_has_a_schema() {
     assert_eq!(names("model"), ["Share"]);
     assert!(names("wire").contains(&"Reservation".into()));
 }
+
+#[test]
+fn the_modules_that_decide_know_no_documents() {
+    for (path, text) in ["model", "plan", "delivery", "scheduler"].into_iter().flat_map(sources) {
+        assert!(path.contains("tests") || !text.contains("wire::"), "{path}");
+    }
+}

@@ -1,16 +1,17 @@
 //! What a calendar shows: what is live from memory, and what has passed from the store.
 
 mod availability;
+mod drawing;
 mod past;
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use self::drawing::{Viewer, calendar};
 use super::{Result, state::Term};
 use crate::{
     model::{Caller, Duration, Interval, Invalid, PlanName},
-    plan::{Viewer, calendar},
     runtime::at_leisure,
     wire::{Calendar, CalendarQuery},
 };

@@ -5,12 +5,12 @@ use std::{cmp::Reverse, sync::Arc};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::past_availability;
 use crate::{
     model::{
         Amount, Duration, Interval, Invalid, NodeName, NodeSettings, PlanVersion, Reservation,
         ResourceName, Timestamp, UserName,
     },
+    plan::past_availability,
     wire::{Block, Calendar, CalendarQuery, Level, NodeRow},
 };
 
