@@ -42,6 +42,6 @@ fn nothing_in_the_model_with_named_parts_has_a_schema() {
 #[test]
 fn the_modules_that_decide_know_no_documents() {
     for (path, text) in ["model", "plan", "delivery", "scheduler"].into_iter().flat_map(sources) {
-        assert!(path.contains("tests") || !text.contains("wire::"), "{path}");
+        assert!(!text.contains("wire::"), "{path}");
     }
 }

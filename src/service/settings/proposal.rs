@@ -8,7 +8,7 @@ use std::{
 use super::{
     Applied, Manner,
     checks::{check_groups, check_nodes, check_tree, may_set},
-    passing_over::pass_over,
+    passing_over::Absent,
 };
 use crate::{
     delivery::{Dealer, Nodes, Plans, Withdrawal},
@@ -40,8 +40,7 @@ pub struct Proposer {
     pub targets: Vec<Arc<Followed>>,
     /// Snapshots of the plans, as far as the dealer needs and can have them.
     pub booked: BTreeMap<PlanName, Plan>,
-    /// The plans that are not waited for, unless they are named.
-    pub absent: BTreeSet<PlanName>,
+    pub absent: Absent,
     /// The groups by which each plan has counted its quotas.
     pub counted_groups: BTreeMap<PlanName, Arc<Groups>>,
     pub now: Timestamp,
@@ -95,7 +94,7 @@ impl Proposer {
             proposal.applied.plans.extend(self.catalog.plans.get(name).cloned());
         }
         self.deal_nodes(&mut plans);
-        pass_over(&(&self.absent - &named), &self.catalog.plans, &mut plans);
+        self.absent.pass_over(&named, &self.catalog.plans, &mut plans);
         let versions = self.number(plans, &named, &mut proposal)?;
         check_tree(&queues, versions.values())?;
         if proposal.removed.is_none() {

@@ -12,6 +12,7 @@ use super::{
     Applied, Manner,
     drafts::{Draft, Paused, PlanSnapshot},
     enacting::Enactment,
+    passing_over::Absent,
     proposal::{Proposal, Proposer, Wanted},
 };
 use crate::{
@@ -80,20 +81,24 @@ impl Reconfiguration {
 
     async fn propose(&self, catalog: Arc<Catalog>, wanted: Wanted) -> Result<Proposal> {
         let booked = self.booked(&catalog, &wanted).await;
-        // An operator must hear whom their change hits, and so waits for a plan that is loading.
         let plans = self.term.plans.all();
-        let absent = plans.iter().filter(|plan| match plan.owner.phase() {
-            Phase::Serving => false,
-            Phase::Loading => self.caller.user == UserName::SERVER,
-            Phase::Failed => true,
-        });
+        let in_phase = |phase| {
+            let found = plans.iter().filter(|plan| plan.owner.phase() == phase);
+            found.map(|plan| plan.name.clone()).collect()
+        };
+        let mut absent =
+            Absent { loading: in_phase(Phase::Loading), failed: in_phase(Phase::Failed) };
+        if self.caller.user != UserName::SERVER {
+            // An operator must hear whom their change hits, and so waits for a load.
+            absent.loading.clear();
+        }
         let proposer = Proposer {
             caller: self.caller.clone(),
             manner: self.manner,
             catalog,
             targets: self.term.targets.all().to_vec(),
             booked,
-            absent: absent.map(|plan| plan.name.clone()).collect(),
+            absent,
             counted_groups: plans
                 .iter()
                 .map(|plan| (plan.name.clone(), plan.groups.lock().clone()))
