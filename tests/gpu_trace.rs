@@ -239,7 +239,7 @@ fn play(has_failures: bool) -> (f64, usize) {
                 )
                 .unwrap();
             cluster.sync_nodes();
-            outages = outages + 1;
+            outages += 1;
             next_outage = next_outage + if is_out { REPAIR_TIME } else { FAIL_EVERY };
         }
         cluster.pass_until(created);
