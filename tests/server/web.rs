@@ -150,9 +150,21 @@ async fn a_link_works_once_and_is_never_logged() {
     assert!(!server.log().contains("link="));
 }
 
+/// The end that reads what is printed, and the terminal itself.
+fn pseudo_terminal() -> (File, File) {
+    use rustix::{fs, pty};
+
+    let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&screen).unwrap();
+    pty::unlockpt(&screen).unwrap();
+    let path = pty::ptsname(&screen, Vec::new()).unwrap();
+    let terminal = fs::open(path, fs::OFlags::RDWR | fs::OFlags::NOCTTY, fs::Mode::empty());
+    (screen.into(), terminal.unwrap().into())
+}
+
 #[tokio::test]
 async fn serve_prints_a_link_only_to_a_terminal() {
-    let terminal = nix::pty::openpty(None, None).unwrap();
+    let (mut screen, mut terminal) = pseudo_terminal();
     let folder = TempDir::new().unwrap();
     let printed_to = async |stdout: Stdio| {
         let url = folder.path().join("url");
@@ -168,12 +180,12 @@ async fn serve_prints_a_link_only_to_a_terminal() {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     assert!(!printed_to(Stdio::piped()).await.contains("link="));
-    assert!(!printed_to(terminal.slave.try_clone().unwrap().into()).await.contains("link="));
+    assert!(!printed_to(terminal.try_clone().unwrap().into()).await.contains("link="));
     // With this on the screen, the read cannot block.
-    File::from(terminal.slave).write_all(b"end").unwrap();
-    let mut screen = [0; 1000];
-    let length = File::from(terminal.master).read(&mut screen).unwrap();
-    assert!(String::from_utf8_lossy(&screen[..length]).contains("/#/sign-in?link=es_"));
+    terminal.write_all(b"end").unwrap();
+    let mut shown = [0; 1000];
+    let length = screen.read(&mut shown).unwrap();
+    assert!(String::from_utf8_lossy(&shown[..length]).contains("/#/sign-in?link=es_"));
 }
 
 fn calendar(from: i64, to: i64) -> String {
