@@ -15,7 +15,7 @@ use earmark::{
         Duration, Interval, PlanName, Resources, Schedule, Timestamp,
         cluster::{Constraint, Spec},
     },
-    replay::swf::Log,
+    replay::log::Log,
 };
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("EARMARK_FUZZ").unwrap());

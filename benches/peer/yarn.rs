@@ -11,7 +11,7 @@ use std::{
 
 use earmark::{
     model::{Duration, PlanName, Request, Resources, Timestamp},
-    replay::swf::Log,
+    replay::log::Log,
 };
 use serde_json::{Value, json};
 

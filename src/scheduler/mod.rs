@@ -169,9 +169,14 @@ impl Scheduler {
         }
     }
 
+    /// For calls that are to come before what is due at their own instant.
+    pub fn set_clock(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
+    }
+
     /// Lets time pass. Every other call happens at the time last given here.
     pub fn advance(&mut self, now: Timestamp) {
-        self.now = self.now.max(now);
+        self.set_clock(now);
         while self.next_due() <= self.now {
             let Some((_, timer)) = self.timers.pop_first() else { break };
             match timer {
