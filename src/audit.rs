@@ -188,7 +188,10 @@ fn is_on_time(
     // Older bookings followed an earlier grid.
     let is_planned = reservation.span.end <= reservation.accepted_at + plan.settings.horizon;
     if reservation.version == 1 && reservation.accepted_at > plan.updated_at && is_planned {
-        let step = plan.settings.granularity.map_or(1, Duration::millis);
+        let step = match reservation.terms.application {
+            Some(_) => 1,
+            None => plan.settings.granularity.map_or(1, Duration::millis),
+        };
         let shown = |at: Timestamp| (at + plan.settings.time_zone.offset(at)).millis();
         let steps = |at: Timestamp| shown(at).div_euclid(step);
         let is_start = shown(placement.start) % step == 0

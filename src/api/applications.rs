@@ -39,7 +39,7 @@ pub fn routes() -> OpenApiRouter<Service> {
 }
 
 fn render(
-    Described { application: one, is_open, waiting, attempts, trimmed, token }: Described,
+    Described { application: one, is_open, waiting, safe_until, attempts, trimmed, token }: Described,
 ) -> Application {
     Application {
         id: one.id,
@@ -50,6 +50,8 @@ fn render(
         reservation: one.request.reservation,
         priority: one.priority,
         waiting,
+        time_limit: one.request.time_limit,
+        safe_until,
         attempt: one.attempt,
         attempts: attempts.convert(),
         exit_code: one.exit_code,

@@ -84,6 +84,13 @@ impl<A: Amounts> Claim<A> {
         self.end(now) - self.grace <= now
     }
 
+    /// What its work is about to take, beyond what it has.
+    pub fn awaited(&self, now: Timestamp) -> A {
+        let instants = self.starts().filter(|start| *start > now).chain([now]);
+        let wanted = instants.map(|instant| self.unlendable_at(instant, now).above(&self.used));
+        wanted.fold(A::default(), |most, wanted| most.at_least(&wanted))
+    }
+
     /// What may not be lent of the room that it has at an instant.
     pub(super) fn unlendable_at(&self, instant: Timestamp, now: Timestamp) -> A {
         let room = self.room_at(instant);

@@ -108,7 +108,8 @@ impl<A: Amounts> Balance<A> {
         let mut short = for_claims.at_least(&for_maintenance);
         let Candidates { gone_by_then, leaving_later, outstaying, borrowers } = candidates;
         let groups = [gone_by_then, leaving_later, outstaying, borrowers];
-        choice.pick(&mut short, groups, &self.nominal).iter().map(|victim| victim.id).collect()
+        let victims = choice.pick(&mut short, groups, &self.nominal, need.deadline);
+        victims.iter().map(|victim| victim.id).collect()
     }
 
     /// Who could give way for a need, and what they and the reservations would take if nobody did.

@@ -6,6 +6,8 @@
 //! | Question | Answer |
 //! |---|---|
 //! | Which plan has which nodes? | [`Dealer`] |
+//! | Which nodes does a booking take in the end? | [`seat`], given the [`Workload`] |
+//! | How long would unbooked work last on a node? | [`Outlook`] |
 //! | What is owed on which node, and when? | [`Slot`], and [`Withdrawal`] for maintenance |
 //! | What is kept free, lent or called back? | [`Claim`], [`Balance::lendable`] |
 //! | Who must leave, and by when? | [`Balance::departures`], with a [`Choice`] of victims |
@@ -17,12 +19,14 @@
 mod amounts;
 mod awaited;
 mod balance;
-mod borrowed;
 mod claim;
 mod dealing;
 mod departures;
 mod history;
+mod losses;
 mod maintenance;
+mod outlook;
+mod seating;
 mod slot;
 mod snapshot;
 #[cfg(test)]
@@ -30,19 +34,23 @@ mod tests;
 mod totals;
 mod usage;
 mod victims;
+mod workload;
 
 pub use self::{
     amounts::Amounts,
     awaited::Awaited,
     balance::Balance,
-    borrowed::displaces_borrowers,
     claim::Claim,
     dealing::{Dealer, Nodes, Plans, next_deal, weighs_bookings},
     departures::Departure,
     history::{Entries, History, Sighting},
+    losses::work_lost,
     maintenance::{Outage, Withdrawal},
+    outlook::Outlook,
+    seating::{displaces_borrowers, seat, seat_outcome},
     slot::{Berth, Slot},
     snapshot::{Owed, Settings, Snapshot},
     usage::{Findings, Reading, Record, Usage},
     victims::{Choice, Occupant, Standing},
+    workload::{NodeWork, Stake, Work, Workload},
 };

@@ -35,7 +35,8 @@ pub struct Owed {
     pub settings: Arc<PlanSettings>,
     pub capacity: Resources,
     pub capacity_until: Timestamp,
-    /// The reservations that are active or start within the target's lookahead, oldest first.
+    /// The reservations that are active, start within the target's lookahead or are booked for
+    /// jobs, oldest first.
     pub near: Vec<Arc<Reservation>>,
     near_revision: u64,
 }

@@ -1,20 +1,24 @@
 //! Which of a node's occupants give way when room is short. Nothing else ranks them.
 
-use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use super::amounts::Amounts;
+use super::{
+    amounts::Amounts,
+    losses::{Lot, cheapest, work_lost},
+};
 use crate::model::Timestamp;
 
 /// Whatever takes room on a node and can be told to leave, such as a container or a pod.
 #[derive(Debug, Clone)]
 pub struct Occupant<Id, A> {
-    /// Of two that are as old, the larger counts as the younger.
     pub id: Id,
+    /// The first of those that leave together. Of two that are as old, the larger counts as the younger.
+    pub gang: Id,
     pub size: A,
+    /// All that is lost with it on any node, counting itself.
+    pub loses: A,
     pub standing: Standing,
     pub priority: i32,
-    /// How many are lost if it is, counting itself.
-    pub takes_down: u32,
     pub since: Timestamp,
     /// Once it has been told to stop: when it will be killed.
     pub leaves_at: Option<Timestamp>,
@@ -32,79 +36,92 @@ pub enum Standing {
 /// How a target promises to choose among borrowers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
-    /// As few as will do. Of those that help as much, the cheapest to lose.
-    Fewest,
-    /// The lowest priority first, and then the youngest, however many that takes.
+    /// Those who together lose the least work. Priority only breaks ties.
+    LeastWork,
+    /// The same within each priority, and the lowest priority first.
     LeastImportant,
+}
+
+/// The members of a gang on one node.
+type Gang<'a, Id, A> = Vec<&'a Occupant<Id, A>>;
+
+impl<Id, A: Amounts> Occupant<Id, A> {
+    /// The work that is lost if it is killed at that instant, on a scale that the `whole` sets.
+    pub fn loss(&self, whole: &A, instant: Timestamp) -> f64 {
+        work_lost(&self.loses, whole, self.since, instant)
+    }
 }
 
 impl Choice {
     /// Picks occupants to make up what is `short`, which is lowered by what they free. It takes
     /// from each of the `groups` only once those before it cannot help.
-    pub fn pick<'a, Id: Ord, A: Amounts>(
+    pub fn pick<'a, Id: Ord + Copy, A: Amounts>(
         self,
         short: &mut A,
         groups: impl IntoIterator<Item = Vec<&'a Occupant<Id, A>>>,
         node: &A,
+        deadline: Timestamp,
     ) -> Vec<&'a Occupant<Id, A>> {
         let needed = short.clone();
         let mut victims = Vec::new();
-        for mut candidates in groups {
-            candidates.sort_by(|one, other| self.compare_losses(one, other, node));
-            let picked_before = victims.len();
-            while let Some(next) = self.next(&candidates, short, &needed) {
-                let victim = candidates.remove(next);
-                *short -= &victim.size;
-                victims.push(victim);
+        for tier in groups.into_iter().flat_map(|group| self.tiers(group)) {
+            let missing = short.above(&A::default());
+            if !missing.has_any() {
+                break;
             }
-            victims[picked_before..].sort_by(|one, other| self.compare_losses(one, other, node));
+            let gangs = gangs(tier, node, deadline);
+            let lots: Vec<_> = gangs.iter().map(|gang| lot(gang, node, deadline)).collect();
+            for index in cheapest(&lots, &missing) {
+                *short -= &lots[index].size;
+                victims.push((lots[index].size.clone(), gangs[index].clone()));
+            }
         }
         // A later pick may have made an earlier one needless. The dearest is spared first.
         for index in (0..victims.len()).rev() {
-            let freed = victims[index].size.only(&needed);
+            let (size, _) = &victims[index];
             let mut without = short.clone();
-            without += &victims[index].size;
-            if !without.only(&freed).has_any() {
+            without += size;
+            if !without.only(&size.only(&needed)).has_any() {
                 victims.remove(index);
                 *short = without;
             }
         }
-        victims
+        victims.into_iter().flat_map(|(_, gang)| gang).collect()
     }
 
-    /// The smaller is the cheaper to lose.
-    fn compare_losses<Id: Ord, A: Amounts>(
-        self,
-        one: &Occupant<Id, A>,
-        other: &Occupant<Id, A>,
-        node: &A,
-    ) -> Ordering {
-        let by_priority = one.priority.cmp(&other.priority);
-        let youngest_first = (other.since, &other.id).cmp(&(one.since, &one.id));
+    fn tiers<Id, A>(self, mut group: Vec<&Occupant<Id, A>>) -> Vec<Vec<&Occupant<Id, A>>> {
         match self {
-            Self::Fewest => {
-                let by_company = one.takes_down.cmp(&other.takes_down);
-                let by_size = || one.size.part_of(node).total_cmp(&other.size.part_of(node));
-                by_company.then(by_priority).then_with(by_size).then(youngest_first)
+            Self::LeastWork => vec![group],
+            Self::LeastImportant => {
+                group.sort_by_key(|one| one.priority);
+                group.chunk_by(|a, b| a.priority == b.priority).map(Vec::from).collect()
             }
-            Self::LeastImportant => by_priority.then(youngest_first),
         }
     }
+}
 
-    /// The position of the next victim, if any helps. The `candidates` begin with the cheapest.
-    fn next<Id, A: Amounts>(
-        self,
-        candidates: &[&Occupant<Id, A>],
-        short: &A,
-        needed: &A,
-    ) -> Option<usize> {
-        let missing = short.above(&A::default());
-        let helps = candidates.iter().map(|one| one.size.at_most(&missing).part_of(needed));
-        let mut helpful = helps.enumerate().filter(|(_, help)| *help > 0.0);
-        let best = match self {
-            Self::Fewest => helpful.reduce(|best, one| if one.1 > best.1 { one } else { best }),
-            Self::LeastImportant => helpful.next(),
-        };
-        best.map(|(position, _)| position)
+/// The cheapest to lose first.
+fn gangs<'a, Id: Ord + Copy, A: Amounts>(
+    occupants: Vec<&'a Occupant<Id, A>>,
+    node: &A,
+    deadline: Timestamp,
+) -> Vec<Gang<'a, Id, A>> {
+    let mut by_gang = BTreeMap::<_, Gang<Id, A>>::new();
+    for one in occupants {
+        by_gang.entry(one.gang).or_default().push(one);
     }
+    let mut youngest_first: Vec<_> = by_gang.into_values().rev().collect();
+    youngest_first.sort_by(|one, other| {
+        let by_loss = one[0].loss(node, deadline).total_cmp(&other[0].loss(node, deadline));
+        by_loss.then(one[0].priority.cmp(&other[0].priority))
+    });
+    youngest_first
+}
+
+fn lot<Id, A: Amounts>(gang: &Gang<Id, A>, node: &A, deadline: Timestamp) -> Lot<A> {
+    let mut size = A::default();
+    for member in gang {
+        size += &member.size;
+    }
+    Lot { size, loss: gang[0].loss(node, deadline) }
 }

@@ -14,6 +14,8 @@ words! {
         Updated = "updated",
         Cancelled = "cancelled",
         Moved = "moved",
+        /// It has other nodes at the same times, so that less running work is lost.
+        Seated = "seated",
         AtRisk = "at_risk",
         Restored = "restored",
         Released = "released",

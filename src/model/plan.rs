@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Access, Duration, Interval, Invalid, Label, Labels, NodeName, PlanName, QueuePath, RackName,
-    ResourceName, Resources, Rule, Stage, Target, Timestamp, Zone, has_labels, text::words,
+    ResourceName, Resources, Rule, Stage, Target, TimeLimits, Timestamp, Zone, has_labels,
+    text::words,
 };
 
 const MAX_NODES: usize = 20_000;
@@ -52,6 +53,12 @@ pub struct PlanSettings {
     /// The longest stage, or chain of ordered stages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_length: Option<Duration>,
+    /// The time limit of an unbooked application that states none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_time_limit: Option<Duration>,
+    /// The longest that it may state, and the default if there is no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_time_limit: Option<Duration>,
     /// The highest priority that an ordinary user may ask for.
     pub max_priority: i32,
     /// What a container gets of each resource that its stage does not name.
@@ -87,6 +94,8 @@ impl Default for PlanSettings {
             granularity: None,
             notice: None,
             max_length: None,
+            default_time_limit: None,
+            max_time_limit: None,
             max_priority: 0,
             container_defaults: Resources::default(),
             quota: None,
@@ -183,6 +192,10 @@ impl PlanSettings {
         Some(queue.clone().unwrap_or_else(|| QueuePath::root().child(name)))
     }
 
+    pub fn time_limits(&self) -> TimeLimits {
+        TimeLimits { default: self.default_time_limit, most: self.max_time_limit }
+    }
+
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.quota.iter().chain(&self.rules)
     }
@@ -245,6 +258,7 @@ impl PlanSettings {
                 return Err(Invalid::new(field, "must be longer than zero"));
             }
         }
+        self.time_limits().check()?;
         if self.notice.is_some_and(|notice| notice >= self.horizon) {
             return Err(Invalid::new("notice", "must be shorter than the horizon"));
         }

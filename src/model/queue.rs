@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Duration, Invalid, ParseError, Percent, Principal, Share,
+    Duration, Invalid, ParseError, Percent, Principal, Share, TimeLimits,
     cluster::Constraints,
     name::is_plain,
     text::{serde_as_text, words},
@@ -105,6 +105,12 @@ pub struct QueueSettings {
     pub locality_delay: Option<Duration>,
     /// How long its containers get to stop, other than for a reservation. Inherited; default 30s.
     pub grace: Option<Duration>,
+    /// The time limit of an unbooked application that states none. Inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_time_limit: Option<Duration>,
+    /// The longest that it may state, and the default if there is no other. It binds all below.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_time_limit: Option<Duration>,
     /// Whether other queues may take their guarantees back from it. Reservations always may.
     pub preemptible: bool,
     /// By tag, a constraint on every container in and below it that has that tag.
@@ -152,6 +158,8 @@ impl Default for QueueSettings {
             driver_share: None,
             locality_delay: None,
             grace: None,
+            default_time_limit: None,
+            max_time_limit: None,
             preemptible: true,
             constraints: Constraints::new(),
             submit: None,
@@ -177,7 +185,12 @@ impl QueueSettings {
     pub const MAX_WEIGHT: u32 = 1_000_000;
     pub const MAX_COUNT: u32 = 1_000_000_000;
 
+    pub fn time_limits(&self) -> TimeLimits {
+        TimeLimits { default: self.default_time_limit, most: self.max_time_limit }
+    }
+
     pub fn check(&self) -> Result<(), Invalid> {
+        self.time_limits().check()?;
         if !(1..=Self::MAX_WEIGHT).contains(&self.weight) {
             return Err(Invalid::new("weight", "must be from 1 to 1,000,000"));
         }

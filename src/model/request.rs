@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::{
     Duration, Interval, Invalid, Label, Labels, NamespaceName, PlanName, PlanSettings, Principal,
-    Recurrence, Resources, Timestamp, UserName, Window, YarnId, text::words,
+    Recurrence, Resources, Timestamp, UserName, Window, YarnId, cluster::ApplicationId,
+    text::words,
 };
 
 const MAX_STAGES: usize = 100;
@@ -153,6 +154,9 @@ pub struct Terms {
     /// Only on Kubernetes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<NamespaceName>,
+    /// Only if it was booked for a job with a time limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<ApplicationId>,
 }
 
 impl Request {
@@ -221,6 +225,7 @@ impl Request {
             shared_with: self.shared_with.clone(),
             yarn_id: None,
             namespace: self.namespace.clone(),
+            application: None,
         })
     }
 }

@@ -67,8 +67,9 @@ impl Target {
     pub fn lookahead(&self, grace: Duration) -> Option<Duration> {
         match self {
             Self::None {} => None,
-            // They only clear the room, which takes one grace period.
-            Self::Builtin { .. } | Self::Kubernetes { .. } => Some(grace),
+            // They clear the room, which takes one grace period. However short that is, the news
+            // must be through a commit by the start.
+            Self::Builtin { .. } | Self::Kubernetes { .. } => Some(grace.max(Duration::SECOND)),
         }
     }
 

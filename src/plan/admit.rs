@@ -9,6 +9,7 @@ use super::{
     decision::Decision,
     demand::multiply,
     direction::Direction,
+    jobs::Start,
     room::Guest,
     search::{Effort, Search},
     series::{Kept, goes_further, keeps_keys, revised_schedule},
@@ -20,7 +21,7 @@ use crate::model::{
     Status, Terms, Timestamp,
 };
 
-/// The id of what is only tried out.
+/// The id of what is only tried out, or gets its own once it has room.
 const NOBODY: ReservationId = ReservationId(-1);
 
 /// Why terms are to be admitted.
@@ -42,6 +43,11 @@ pub(super) enum Cause<'a> {
         old: &'a Reservation,
         effort: Effort,
     },
+    /// A scheduler bids for a job, or for an earlier start than the `old` one.
+    Job {
+        old: Option<&'a Reservation>,
+        start: &'a Start,
+    },
     /// Somebody wants to know where they would go.
     Question {
         effort: Effort,
@@ -60,6 +66,7 @@ impl<'a> Cause<'a> {
         let old = match self {
             Self::Booking { .. } | Self::Question { .. } => return None,
             Self::Update { old, .. } | Self::Resize { old } | Self::Waitlist { old, .. } => old,
+            Self::Job { old, .. } => old?,
             Self::Rehearsed { rehearsal, .. } => rehearsal.before()?,
         };
         old.status.was_placed().then_some(old)
@@ -83,6 +90,14 @@ impl Decision<'_> {
             }
             Cause::Question { .. } => {
                 (Arc::new(Reservation::asked(NOBODY, terms, self.now)), Interval::ALWAYS)
+            }
+            Cause::Job { old, start } => {
+                let mut draft = match old {
+                    Some(old) => old.next_version(self.now),
+                    None => Reservation::asked(NOBODY, terms, self.now),
+                };
+                self.place_job(&mut draft, start)?;
+                return Ok(draft.into());
             }
             Cause::Rehearsed { id, rehearsal } => return self.perform(id, rehearsal).map(Arc::new),
             Cause::Update { old, within } if old.status.was_placed() => {

@@ -30,9 +30,10 @@ pub struct Agenda {
     retention: Duration,
     /// Only where a target follows the plan.
     lookahead: Option<Duration>,
-    /// What runs, or starts within the lookahead.
+    /// What runs, starts within the lookahead, or is booked for a job.
     near: SharedSet<ReservationId>,
     near_revision: u64,
+    revision: Revision,
     at_risk: SharedSet<Rank>,
     waiting: SharedSet<Rank>,
     /// The end of each one-off that holds room and could change its time or its nodes, by start.
@@ -41,6 +42,14 @@ pub struct Agenda {
     /// How many of those are movable.
     movable: usize,
     has_nodes: bool,
+}
+
+/// Counts of the versions that a plan has kept.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Revision {
+    pub bookings: u64,
+    /// Only these can have freed room.
+    pub changes: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +67,7 @@ impl Agenda {
             lookahead: settings.target.lookahead(settings.grace),
             near: SharedSet::default(),
             near_revision: 0,
+            revision: Revision::default(),
             at_risk: SharedSet::default(),
             waiting: SharedSet::default(),
             flexible: SharedMap::default(),
@@ -98,8 +108,21 @@ impl Agenda {
         self.near.iter().map(|(id, ())| self.listed(*id))
     }
 
+    pub fn is_near(&self, id: ReservationId) -> bool {
+        self.near.get(&id).is_some()
+    }
+
     pub fn near_revision(&self) -> u64 {
         self.near_revision
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    #[inline]
+    pub fn count_version(&mut self, version: u32) {
+        if version == 1 { self.revision.bookings += 1 } else { self.revision.changes += 1 }
     }
 
     /// Gives it a revision that the other has never had.
@@ -203,7 +226,9 @@ impl Agenda {
 
     #[inline]
     fn is_flexible(&self, reservation: &Reservation) -> bool {
-        reservation.series.is_none() && (reservation.terms.movable || self.has_nodes)
+        // A job's booking is on nodes that its scheduler has approved.
+        let may_change_nodes = self.has_nodes && reservation.terms.application.is_none();
+        reservation.series.is_none() && (reservation.terms.movable || may_change_nodes)
     }
 
     #[inline]
@@ -270,6 +295,7 @@ impl Agenda {
             placements.flat_map(|one| [one.start - ahead, one.start, one.end - ahead, one.end]);
         let nears_at = reservation.next_start(soon.end).map(|start| start - ahead);
         let due = edges.chain(nears_at).filter(|edge| *edge > now).min();
-        (due.unwrap_or(retires_at), reservation.is_live(now) && !close.is_empty())
+        let is_near = !close.is_empty() || reservation.terms.application.is_some();
+        (due.unwrap_or(retires_at), reservation.is_live(now) && is_near)
     }
 }

@@ -121,6 +121,7 @@ impl Plan {
         if reservation.version > 1 && reservation.status != Status::Waiting {
             self.liens.remove(&reservation.id);
         }
+        self.agenda.count_version(reservation.version);
         if !self.agenda.insert(reservation.clone(), now) {
             self.rolling.remove(reservation.id);
         }

@@ -1,5 +1,7 @@
 //! Resources by position rather than by name, which is how timelines hold them.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::model::{Amount, MAX_AMOUNT, ResourceName, Resources};
@@ -25,7 +27,7 @@ pub fn multiply(size: &mut Demand, count: u32) {
 
 /// The resources of one plan, in the order of its timelines' columns.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Columns(Vec<ResourceName>);
+pub struct Columns(Arc<[ResourceName]>);
 
 impl Columns {
     pub fn of(resources: &Resources) -> Self {

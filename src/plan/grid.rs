@@ -10,6 +10,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// A booking may start at any instant.
+    pub const FINE: Self = Self { step: Duration::TICK, zone: None };
+
     pub fn of(settings: &PlanSettings) -> Self {
         let step = settings.granularity.unwrap_or(Duration::TICK);
         let has_offsets = step > Duration::TICK && settings.time_zone != Zone::UTC;

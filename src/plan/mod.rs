@@ -11,6 +11,7 @@
 //! | Room is found, or made | `search` and `agent`; `room` |
 //! | It is counted | `counting`, in the `pool`, the `quota` and the `agenda` |
 //! | Those who lack room get some | `repair`, `retry` and `waitlist` |
+//! | Delivery reads it, changes nodes, and books jobs | `calendar`, `node_changes` and `jobs` |
 //! | Work is done on a snapshot | `offers`, `rehearsal` and `reshaping` |
 
 mod admit;
@@ -19,6 +20,7 @@ mod agent;
 mod ask;
 mod availability;
 mod budget;
+mod calendar;
 mod carry;
 mod census;
 mod changes;
@@ -29,7 +31,9 @@ mod demand;
 mod direction;
 mod explain;
 mod grid;
+mod jobs;
 mod limits;
+mod node_changes;
 mod offers;
 mod pool;
 mod quota;
@@ -64,11 +68,14 @@ use self::{
 pub use self::{
     ask::{Ask, Outcome},
     availability::{Availability, MOST_STEPS, past_availability},
+    calendar::Calendar,
     decision::{Moment, Repair},
+    jobs::{Answers, Bid, Bids, Choices, Declined, Start},
     offers::{Offer, Offers},
     rehearsal::Rehearsal,
     reseat::Running,
     reshaping::Reshaping,
+    resident::{MOST_RESIDENTS, Resident, ResidentName},
 };
 use crate::model::{
     Duration, Groups, PlanSettings, PlanVersion, Reservation, ReservationId, Resources, Timestamp,
@@ -140,10 +147,14 @@ impl Plan {
         self.agenda.all()
     }
 
-    /// The reservations that are active or start within the grace period, if a target follows
-    /// this plan.
+    /// The reservations that are active, start within the grace period or are booked for jobs, if a
+    /// target follows this plan.
     pub fn near(&self) -> impl Iterator<Item = &Arc<Reservation>> {
         self.agenda.near()
+    }
+
+    pub fn is_near(&self, id: ReservationId) -> bool {
+        self.agenda.is_near(id)
     }
 
     /// It differs whenever what the near reservations are owed may have changed, as under new

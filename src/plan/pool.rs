@@ -20,7 +20,7 @@ pub struct Pool {
     /// All nodes, as one site.
     anywhere: Sites,
     pub vacancy: Vacancy,
-    positions: Arc<HashMap<NodeName, usize>>,
+    pub positions: Arc<HashMap<NodeName, usize>>,
 }
 
 impl Pool {
@@ -85,9 +85,14 @@ impl Pool {
     pub fn add(&mut self, interval: Interval, size: &Demand, count: i64, node: Option<usize>) {
         self.total.add(interval, size, count);
         if let Some(node) = node {
-            self.nodes[node].add(interval, size, count);
-            self.vacancy.refresh(node, &self.nodes[node], interval);
+            self.add_on_node(node, interval, size, count);
         }
+    }
+
+    /// The same, and leaves the total alone.
+    pub fn add_on_node(&mut self, node: usize, interval: Interval, size: &Demand, count: i64) {
+        self.nodes[node].add(interval, size, count);
+        self.vacancy.refresh(node, &self.nodes[node], interval);
     }
 
     pub fn forget_before(&mut self, instant: Timestamp) {

@@ -61,7 +61,7 @@ impl Plan {
 
 impl Resident {
     /// Its allocation so far, and `new` from now on. What has been delivered stays where it was.
-    pub fn continued_as(&self, new: Allocation, now: Timestamp) -> Allocation {
+    pub(super) fn continued_as(&self, new: Allocation, now: Timestamp) -> Allocation {
         let rest = |allocation: &Allocation| {
             let coming = allocation.iter().filter(|one| one.end > now);
             tidy(coming.map(|one| Placement { start: one.start.max(now), ..one.clone() }).collect())

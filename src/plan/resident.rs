@@ -17,18 +17,18 @@ use crate::model::{
 };
 
 /// The most that are considered for one move. It bounds the work in a very large plan.
-pub(super) const MOST_RESIDENTS: usize = 4000;
+pub const MOST_RESIDENTS: usize = 4000;
 /// What it costs to take a placement off its node and put it back, in looks at a timeline.
 const WORK_PER_LIFT: usize = 20;
 
 #[derive(Debug, Clone)]
-pub(super) struct Resident {
+pub struct Resident {
     /// An occurrence is seen as a one-off in its own window.
     pub view: Arc<Reservation>,
     pub occurrence: Option<Timestamp>,
 }
 
-pub(super) type ResidentName = (ReservationId, Option<Timestamp>);
+pub type ResidentName = (ReservationId, Option<Timestamp>);
 
 impl Deref for Resident {
     type Target = Reservation;
@@ -52,7 +52,7 @@ impl Resident {
     }
 
     /// Smaller for whoever gets room first.
-    pub fn seniority(&self) -> (bool, Rank, Option<Timestamp>) {
+    pub(super) fn seniority(&self) -> (bool, Rank, Option<Timestamp>) {
         (self.status.is_at_risk(), rank(self), self.occurrence)
     }
 }
@@ -78,7 +78,7 @@ struct Wanted<'a> {
 
 impl Plan {
     /// The reservation itself, or those of its counted occurrences that lie in the interval.
-    pub(super) fn residents_of(
+    pub fn residents_of(
         &self,
         reservation: &Arc<Reservation>,
         interval: Interval,
@@ -91,6 +91,24 @@ impl Plan {
         } else {
             Vec::new()
         }
+    }
+
+    /// Those that hold room in the interval and start no sooner than `since`, less the one-offs
+    /// that can change neither time nor node.
+    pub fn flexible_residents(
+        &self,
+        interval: Interval,
+        since: Timestamp,
+        with_series: bool,
+    ) -> impl Iterator<Item = Resident> {
+        let one_offs = self.agenda.flexible(interval, since).map(Resident::whole);
+        let series = with_series.then(|| self.rolling.series()).into_iter().flatten();
+        let occurrences = series.flat_map(move |(id, keys)| {
+            let series = self.agenda.listed(id);
+            let held = series.occurrences_among(keys, interval).filter(|one| !one.at_risk);
+            held.map(|one| Resident::of(series, one)).filter(move |one| since <= one.span.start)
+        });
+        one_offs.chain(occurrences)
     }
 
     /// What is still to come of a resident, at its own times. Containers that run keep their node.
@@ -143,8 +161,7 @@ impl Plan {
 }
 
 impl Decision<'_> {
-    /// Those that hold room in the interval and start no sooner than `since`, less the one-offs
-    /// that can change neither time nor node. It stops after `most`.
+    /// The first so many of the [flexible](Plan::flexible_residents) ones.
     pub(super) fn residents(
         &mut self,
         interval: Interval,
@@ -152,14 +169,8 @@ impl Decision<'_> {
         with_series: bool,
         most: usize,
     ) -> Vec<Resident> {
-        let one_offs = self.agenda.flexible(interval, since).map(Resident::whole);
-        let series = with_series.then(|| self.rolling.series()).into_iter().flatten();
-        let occurrences = series.flat_map(|(id, keys)| {
-            let series = self.agenda.listed(id);
-            let held = series.occurrences_among(keys, interval).filter(|one| !one.at_risk);
-            held.map(|one| Resident::of(series, one)).filter(|one| since <= one.span.start)
-        });
-        let seated = one_offs.chain(occurrences).filter(|one| !self.unseated.contains(&one.name()));
+        let flexible = self.flexible_residents(interval, since, with_series);
+        let seated = flexible.filter(|one| !self.unseated.contains(&one.name()));
         let residents: Vec<_> = seated.take(most).collect();
         self.work += 4 * residents.len() + self.rolling.count();
         residents

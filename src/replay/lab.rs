@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use crate::{
-    delivery::{Awaited, Owed, Settings, Snapshot},
+    delivery::{Awaited, Owed, Settings, Snapshot, Workload, seat},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Request, Reservation,
         ReservationId, Timestamp, UserName,
         cluster::{Account, ApplicationId, ApplicationRequest, NodeSpec},
     },
     plan::{Ask, Moment, Plan},
-    scheduler::{Changes, Scheduler},
+    scheduler::{Calendars, Changes, Scheduler},
 };
 
 pub struct Lab {
@@ -18,6 +18,8 @@ pub struct Lab {
     plan: Plan,
     snapshot: Snapshot,
     followed: Option<Snapshot>,
+    calendars: Calendars,
+    workload: Workload,
     awaited: Awaited,
     last_reservation: ReservationId,
     now: Timestamp,
@@ -40,11 +42,13 @@ impl Lab {
             plan: Plan::new(version, groups),
             snapshot,
             followed: None,
+            calendars: Calendars::new(),
+            workload: Workload::default(),
             awaited: Awaited::default(),
             last_reservation: ReservationId(0),
             now,
         };
-        lab.advance(now);
+        lab.follow();
         lab
     }
 
@@ -56,7 +60,6 @@ impl Lab {
         self.now = now;
         self.plan.advance(now);
         self.scheduler.advance(now);
-        self.follow();
     }
 
     fn follow(&mut self) {
@@ -64,7 +67,12 @@ impl Lab {
         let told = self.snapshot.plans.get(&name);
         let is_current = told.is_some_and(|owed| owed.is_current(&self.plan, self.now));
         if !is_current {
+            seat(&mut self.plan, &self.workload, self.now);
             self.snapshot.post(&name, Some(Owed::by(&self.plan, self.now).into()));
+        }
+        if !self.calendars.get(&name).is_some_and(|shown| shown.is_current(&self.plan)) {
+            self.calendars.insert(name, self.plan.calendar().into());
+            self.scheduler.see(&self.calendars);
         }
         let over = self.awaited.take_over(self.now, |id| {
             self.plan.reservation(id).map_or(Timestamp::MIN, |found| found.live_until())
@@ -98,10 +106,40 @@ impl Lab {
         submitted.ok().map(|(id, _)| id)
     }
 
-    /// One pass of the scheduler.
-    pub fn schedule(&mut self) -> Changes {
+    /// Returns what has changed since the last step. If nothing has, it first makes a pass, and has
+    /// the plan answer its bids. There is `None` once all is at rest.
+    pub fn step(&mut self) -> Option<Changes> {
+        let changes = self.take_changes();
+        if !changes.nodes_used.is_empty() || !changes.rows.is_empty() {
+            return Some(changes);
+        }
         self.follow();
         self.scheduler.schedule();
-        self.scheduler.take_changes()
+        let mut changes = self.take_changes();
+        let is_at_rest =
+            changes.bids.is_empty() && changes.nodes_used.is_empty() && changes.rows.is_empty();
+        for (name, bids) in changes.bids.drain(..) {
+            let last = &mut self.last_reservation;
+            let new_id = || {
+                last.0 += 1;
+                *last
+            };
+            let bookings = self.plan.take_bids(bids, new_id, self.now).bookings;
+            self.follow();
+            self.scheduler
+                .hear(&name, Some(bookings.into_iter().map(|one| one.map(drop)).collect()));
+        }
+        (!is_at_rest).then_some(changes)
+    }
+
+    fn take_changes(&mut self) -> Changes {
+        let changes = self.scheduler.take_changes();
+        for node in &changes.nodes_used {
+            match self.scheduler.work_on(node) {
+                Some(work) => self.workload.insert(node.clone(), work.into()),
+                None => self.workload.remove(node),
+            };
+        }
+        changes
     }
 }

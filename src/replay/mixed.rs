@@ -27,6 +27,8 @@ pub struct Mix {
     pub nodes: u32,
     /// Of so many jobs, the last books.
     pub book_every: NonZeroU32,
+    /// Whether the others state a time limit: the one in the log, or their run time if that is longer.
+    pub has_time_limits: bool,
 }
 
 /// Hours are processor-hours, except those of the delay.
@@ -171,6 +173,8 @@ impl Replay {
             self.report.accepted += 1;
             self.report.processor_hours += hours(job.work(job.duration()));
             request.reservation = Some(booked.id);
+        } else if self.mix.has_time_limits {
+            request.time_limit = Some(job.requested_time.unwrap_or_default().max(job.run_time));
         }
         match self.lab.submit(job.user.clone(), request) {
             Some(id) => drop(self.live.insert(id, Live { job, is_booked, delivered: 0 })),
@@ -181,12 +185,8 @@ impl Replay {
 
     /// The scheduler and the nodes take turns until neither has anything new.
     fn come_to_rest(&mut self) {
-        loop {
-            let changes = self.lab.schedule();
+        while let Some(changes) = self.lab.step() {
             self.count(&changes.rows);
-            if changes.nodes_to_tell.is_empty() {
-                return;
-            }
             for node in &changes.nodes_to_tell {
                 self.obey(node);
             }

@@ -4,7 +4,10 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use super::{
     Error, Result, Scheduler, Timer,
-    state::{App, Class, DRIVER_TIMEOUT, Load, Mailbox, Parts, QueueId, ROOT, Rank, Vector, Want},
+    state::{
+        App, Booking, Class, DRIVER_TIMEOUT, Load, Mailbox, Parts, QueueId, ROOT, Rank, Vector,
+        Want,
+    },
 };
 use crate::model::{
     ApplicationEvent, Event, Invalid, Policy, QueuePath, QueueState, ReservationId, UserName,
@@ -43,6 +46,10 @@ impl Scheduler {
             None => Some(self.open_leaf(queue)?),
         };
         let trimmed = self.judge_own_ask(&mut request, leaf, &account)?;
+        if let Some(leaf) = leaf {
+            request.time_limit = request.time_limit.or(self.time_limits(leaf).unstated());
+            self.check_time_limit_in(leaf, &request, &account)?;
+        }
         let queue = match request.reservation {
             Some(id) => queue.child(id),
             None => self.tree[leaf.unwrap_or(ROOT)].path.clone(),
@@ -108,8 +115,8 @@ impl Scheduler {
 
     /// A reservation always takes one application, so that others cannot keep its owner out.
     fn check_takes_more(&self, id: ReservationId, plan_queue: &QueuePath) -> Result<()> {
-        let is_first =
-            self.bookings.get(&id).is_none_or(|booking| self.tree[booking.leaf].members.is_empty());
+        let leaf = self.bookings.get(&id).and_then(Booking::leaf);
+        let is_first = leaf.is_none_or(|leaf| self.tree[leaf].members.is_empty());
         if is_first { Ok(()) } else { self.check_application_limits(plan_queue) }
     }
 
@@ -119,7 +126,8 @@ impl Scheduler {
             path.ancestry().filter_map(|path| Some(&self.tree[*self.tree.ids.get(&path)?]));
         for queue in queues {
             let Some(most) = queue.settings.max_applications else { continue };
-            let leaves = self.bookings.values().map(|booking| &self.tree[booking.leaf]);
+            let leaves =
+                self.bookings.values().filter_map(Booking::leaf).map(|leaf| &self.tree[leaf]);
             let below = leaves.filter(|leaf| leaf.path.ancestry().any(|above| above == queue.path));
             let booked: i32 = below.map(|leaf| leaf.load.applications).sum();
             if (queue.load.applications + booked) as u32 >= most {
@@ -183,7 +191,7 @@ impl Scheduler {
             record.reservation = None;
         }
         let queue = match record.reservation {
-            Some(reservation) => self.ensure_booking(reservation, &record.queue).leaf,
+            Some(reservation) => self.ensure_leaf(reservation, &record.queue),
             None if is_live => self.tree.ensure(record.queue.clone()),
             None => ROOT,
         };
@@ -203,6 +211,7 @@ impl Scheduler {
             place: None,
             set_aside: None,
             starving_since: self.now,
+            timed: None,
             mailbox: Mailbox::new(self.now),
             is_touched: false,
         };
@@ -227,10 +236,12 @@ impl Scheduler {
             load.applications += 1;
             load.running += running;
         });
+        self.review_plan_of(id);
         self.touched.pass = true;
     }
 
     fn count_out(&mut self, id: ApplicationId) {
+        self.leave_plan(id);
         self.drop_set_aside(id);
         self.line_up(id, None);
         let app = &self.apps[&id];
@@ -250,7 +261,7 @@ impl Scheduler {
     }
 
     #[inline]
-    fn change_load(&mut self, id: ApplicationId, change: impl Fn(&mut Load)) {
+    pub(super) fn change_load(&mut self, id: ApplicationId, change: impl Fn(&mut Load)) {
         let app = &self.apps[&id];
         self.tree.climb(app.queue, |queue| {
             queue.rank = None;
@@ -295,21 +306,30 @@ impl Scheduler {
             return;
         }
         self.touched.bookings.extend(app.record.reservation);
-        let is_running = !app.containers.is_empty();
+        let has_containers = !app.containers.is_empty();
         let has_driver = app.record.progress.sequence.is_some();
-        app.record.state = if is_running || has_driver {
+        app.record.state = if has_containers || has_driver {
             ApplicationState::Running
         } else {
             ApplicationState::Waiting
         };
+        let is_starting = has_containers && app.record.started_at.is_none();
+        let reservation = app.record.reservation;
+        if is_starting {
+            app.record.started_at = Some(self.now);
+            self.tell(Event::Application { what: ApplicationEvent::Started, id, reservation });
+        }
+        self.review_place(id);
+    }
+
+    /// The part of that which is not on record.
+    #[inline]
+    pub(super) fn review_place(&mut self, id: ApplicationId) {
+        let app = self.app_mut(id);
+        let is_expected = app.timed.as_ref().is_some_and(|timed| timed.spoken_for() > 0);
+        let is_running = !app.containers.is_empty() || is_expected;
         if std::mem::replace(&mut app.is_running, is_running) != is_running {
-            let is_first = app.record.started_at.is_none();
-            let reservation = app.record.reservation;
-            app.record.started_at.get_or_insert(self.now);
             self.change_load(id, |load| load.running += if is_running { 1 } else { -1 });
-            if is_first {
-                self.tell(Event::Application { what: ApplicationEvent::Started, id, reservation });
-            }
         }
         self.reorder(id);
     }
@@ -325,7 +345,7 @@ impl Scheduler {
             (class, (Reverse(app.record.priority), share, id))
         });
         if place != app.place {
-            if place.is_none() {
+            if place.is_none() && !app.is_bidding() {
                 self.drop_set_aside(id);
             }
             self.line_up(id, place);
@@ -353,7 +373,10 @@ impl Scheduler {
         }
         let more = isize::from(app.place.is_some()) - isize::from(old.is_some());
         if more != 0 {
-            app.starving_since = self.now;
+            // A job that is declined leaves the line for each bid, but has waited all along.
+            if app.timed.as_ref().is_none_or(|timed| timed.refusal.is_none()) {
+                app.starving_since = self.now;
+            }
             self.tree
                 .climb(app.queue, |queue| queue.wanting = queue.wanting.strict_add_signed(more));
         }
@@ -380,6 +403,7 @@ impl Scheduler {
             for ask in app.wanted() {
                 self.check_could_fit(&app.wants[ask].ask, Some(leaf), "queue")?;
             }
+            self.check_time_limit_in(leaf, &app.record.request, &app.record.account)?;
             self.transfer(id, leaf);
         }
         Ok(())

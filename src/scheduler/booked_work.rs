@@ -5,7 +5,7 @@
 
 use super::{
     Scheduler, Timer,
-    state::{App, Booking, NodeId, Vector},
+    state::{App, Booking, JobProgress, NodeId, Vector},
 };
 use crate::{
     delivery::{Amounts, Claim, Reading, Record},
@@ -81,8 +81,8 @@ impl Scheduler {
     /// Calls back as much lent room as the reservation's applications could use, and no more.
     pub(super) fn call_back(&mut self, id: ReservationId) {
         let Some(booking) = self.bookings.get(&id) else { return };
+        let Some(leaf) = booking.leaf().map(|leaf| &self.tree[leaf]) else { return };
         let mut shares = self.shares_of(id, booking);
-        let leaf = &self.tree[booking.leaf];
         if leaf.wanting > 0 {
             for app in leaf.members.iter().map(|member| &self.apps[member]) {
                 for ask in app.wanted().filter(|ask| self.check_limits(app, *ask, 1).is_ok()) {
@@ -132,8 +132,8 @@ impl Scheduler {
     /// Takes a reading of a slot, and passes on what it calls for.
     pub(super) fn note_usage(&mut self, id: ReservationId) {
         let Some(booking) = self.bookings.get(&id) else { return };
-        let reading = self.read(booking);
-        let leaf = booking.leaf;
+        let reading = self.read(id, booking);
+        let leaf = booking.leaf();
         let now = self.now;
         let usage = &mut self.booking_mut(id).usage;
         let findings = usage.note(&reading, now);
@@ -147,7 +147,8 @@ impl Scheduler {
             });
         }
         if let Some(at) = findings.warning {
-            let plan = self.tree[leaf].plan.clone().expect("an idle rule is a plan's");
+            let plan = leaf.and_then(|leaf| self.tree[leaf].plan.clone());
+            let plan = plan.expect("an idle rule is a plan's");
             let warning = Event::Reminder { what: Reminder::Idle, plan, reservation: id, at };
             self.changes.events.push((UserName::SERVER, warning));
         }
@@ -156,17 +157,25 @@ impl Scheduler {
         }
     }
 
-    fn read(&self, booking: &Booking) -> Reading<Vector> {
+    fn read(&self, id: ReservationId, booking: &Booking) -> Reading<Vector> {
         let mut reading = Reading {
             owed: booking.owed.clone(),
             idle_limit: booking.idle_limit,
             ..Reading::default()
         };
-        for app in self.tree[booking.leaf].members.iter().map(|member| &self.apps[member]) {
-            reading.asked += &app.all_pending();
-            reading.asked += &app.usage;
-            reading.delivered += &app.usage;
+        if let Some(leaf) = booking.leaf() {
+            for app in self.tree[leaf].members.iter().map(|member| &self.apps[member]) {
+                reading.asked += &app.all_pending();
+                reading.delivered += &app.usage;
+            }
+        } else if booking.has_progress(JobProgress::Promised) {
+            reading.asked += &booking.owed;
+        } else {
+            for node in &booking.nodes {
+                reading.delivered += &self.claim_on(*node, id).used;
+            }
         }
+        reading.asked += &reading.delivered;
         reading
     }
 }

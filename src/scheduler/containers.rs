@@ -29,32 +29,61 @@ impl Scheduler {
         self.staying_on(host).filter(|grant| self.reservation_of(grant).is_none())
     }
 
-    /// The reservation that its application is on now.
+    /// The reservation whose room it has now.
     pub(super) fn reservation_of(&self, grant: &Grant) -> Option<ReservationId> {
-        self.apps[&grant.record.application].record.reservation
+        self.room_of(grant.record.application, grant.record.reservation)
     }
 
-    /// Takes the room of one container on a node.
+    /// The one that its application is on now, or else the job's own booking that it started on.
+    fn room_of(
+        &self,
+        id: ApplicationId,
+        started_on: Option<ReservationId>,
+    ) -> Option<ReservationId> {
+        let is_for_job = |id: &_| self.bookings.get(id).is_some_and(|one| one.job().is_some());
+        self.apps[&id].record.reservation.or_else(|| started_on.filter(is_for_job))
+    }
+
+    /// Takes the room of one container on a node, which starts on that `booking` if it is a job's own.
     #[inline]
-    pub(super) fn occupy(&mut self, node: NodeId, id: ApplicationId, size: &Size, shape: &Shape) {
+    pub(super) fn occupy(
+        &mut self,
+        node: NodeId,
+        id: ApplicationId,
+        size: &Size,
+        shape: &Shape,
+        booking: Option<ReservationId>,
+    ) {
         self.add_tags(node, id, shape);
-        self.change_use(node, id, |used| used.add(size, 1));
+        self.change_use(node, id, booking, |used| used.add(size, 1));
     }
 
     /// Gives it back.
     #[inline]
-    pub(super) fn vacate(&mut self, node: NodeId, id: ApplicationId, size: &Size, shape: &Shape) {
+    pub(super) fn vacate(
+        &mut self,
+        node: NodeId,
+        id: ApplicationId,
+        size: &Size,
+        shape: &Shape,
+        booking: Option<ReservationId>,
+    ) {
         self.remove_tags(node, id, shape);
-        self.change_use(node, id, |used| used.subtract(size));
+        self.change_use(node, id, booking, |used| used.subtract(size));
     }
 
     #[inline]
-    fn change_use(&mut self, node: NodeId, id: ApplicationId, change: impl Fn(&mut Vector)) {
-        let balance = &mut self.hosts[node].balance;
-        change(&mut balance.used);
-        if !balance.claims.is_empty()
-            && let Some(reservation) = self.apps[&id].record.reservation
-            && let Some(claim) = balance.claim_mut(reservation)
+    fn change_use(
+        &mut self,
+        node: NodeId,
+        id: ApplicationId,
+        booking: Option<ReservationId>,
+        change: impl Fn(&mut Vector),
+    ) {
+        change(&mut self.hosts[node].balance.used);
+        if !self.hosts[node].balance.claims.is_empty()
+            && let Some(reservation) = self.room_of(id, booking)
+            && let Some(claim) = self.hosts[node].balance.claim_mut(reservation)
         {
             change(&mut claim.used);
         }
@@ -63,7 +92,13 @@ impl Scheduler {
 
     /// Makes containers of the room that has been taken on these nodes.
     #[inline]
-    pub(super) fn grant(&mut self, id: ApplicationId, ask: usize, nodes: &[NodeId]) {
+    pub(super) fn grant(
+        &mut self,
+        id: ApplicationId,
+        ask: usize,
+        nodes: &[NodeId],
+        booking: Option<ReservationId>,
+    ) {
         let app = self.apps.get_mut(&id).expect("it has just had its turn");
         let count = nodes.len() as u32;
         let want = &mut app.wants[ask];
@@ -82,21 +117,29 @@ impl Scheduler {
             self.tree[app.queue].drivers.add(&size, 1);
         }
         for (index, &node) in (first..).zip(nodes) {
-            self.add_container(id, ask, index, node);
+            self.add_container(id, ask, index, node, booking);
         }
         self.charge(id, &size, count);
         self.review(id);
     }
 
     #[inline]
-    fn add_container(&mut self, application: ApplicationId, ask: usize, index: u32, node: NodeId) {
+    fn add_container(
+        &mut self,
+        application: ApplicationId,
+        ask: usize,
+        index: u32,
+        node: NodeId,
+        booking: Option<ReservationId>,
+    ) {
         self.last_container.0 += 1;
         let id = self.last_container;
         let app = self.apps.get_mut(&application).expect("it has just had its turn");
         let host = &mut self.hosts[node];
-        let of_node = match app.record.reservation {
-            Some(_) => None,
-            None => self.node_plans.get(&host.record.name),
+        let plan = match (app.record.reservation, &app.timed) {
+            (Some(_), _) => None,
+            (None, Some(timed)) => Some(&timed.plan),
+            (None, None) => self.node_plans.get(&host.record.name),
         };
         let record = Container {
             id,
@@ -105,8 +148,8 @@ impl Scheduler {
             index,
             shape: Arc::clone(&app.wants[ask].shape),
             node: host.record.name.clone(),
-            plan: of_node.or(self.tree[app.queue].plan.as_ref()).cloned(),
-            reservation: app.record.reservation,
+            plan: plan.or(self.tree[app.queue].plan.as_ref()).cloned(),
+            reservation: app.record.reservation.or(booking),
             state: ContainerState::Granted,
             ending: None,
             exit_code: None,
@@ -115,7 +158,9 @@ impl Scheduler {
             ends_at: None,
         };
         let size = app.wants[ask].size.clone();
-        self.containers.insert(id, Grant { record, node, size, is_sent: false, is_touched: true });
+        let grant = Grant { record, node, size, is_sent: false, last_call: None, is_touched: true };
+        self.containers.insert(id, grant);
+        let has_limit = app.record.request.time_limit.is_some();
         self.touched.containers.push(id);
         host.containers.push(id);
         app.containers.insert(id);
@@ -124,6 +169,9 @@ impl Scheduler {
             self.alert(node);
         } else {
             app.mailbox.granted.push(id);
+        }
+        if has_limit {
+            self.set_time_limit(id);
         }
     }
 
@@ -195,7 +243,8 @@ impl Scheduler {
     /// same step, and since a container ends once, that happens once.
     #[inline]
     pub(super) fn end(&mut self, id: ContainerId, ending: Ending, exit_code: Option<i32>) {
-        let Some(Grant { mut record, node, size, is_sent, .. }) = self.containers.remove(&id)
+        let Some(Grant { mut record, node, size, is_sent, last_call, .. }) =
+            self.containers.remove(&id)
         else {
             return;
         };
@@ -207,7 +256,13 @@ impl Scheduler {
         let host = &mut self.hosts[node];
         host.containers.retain(|other| *other != id);
         host.has_news |= is_sent;
-        self.vacate(node, application, &size, &record.shape);
+        self.vacate(node, application, &size, &record.shape, record.reservation);
+        if let Some(last_call) = last_call {
+            self.drop_time_limit(id, last_call);
+        }
+        if !self.desks.is_empty() {
+            self.note_end_for_jobs(node, record.reservation);
+        }
         self.touched.pass = true;
         if self.hosts[node].balance.is_spoken_for() {
             self.touched.contested.insert(node);

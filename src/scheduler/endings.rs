@@ -1,8 +1,11 @@
 //! How attempts and applications end.
 
-use super::{Result, Scheduler, state::Mailbox};
+use super::{
+    Result, Scheduler,
+    state::{App, Mailbox},
+};
 use crate::model::{
-    ApplicationEvent, Event, Timestamp,
+    ApplicationEvent, Duration, Event, Timestamp,
     cluster::{ApplicationId, ApplicationState, Attempt, Container, Ending, Progress},
 };
 
@@ -22,8 +25,7 @@ impl Scheduler {
     ) {
         let app = &self.apps[&id];
         let now = self.now;
-        let booking = app.record.reservation.map(|reservation| &self.bookings[&reservation]);
-        let kill_at = now + booking.map_or(self.tree.grace(app.queue), |booking| booking.grace);
+        let kill_at = now + self.grace_of(app);
         let what = match state {
             ApplicationState::Succeeded => ApplicationEvent::Succeeded,
             ApplicationState::Failed => ApplicationEvent::Failed,
@@ -38,6 +40,16 @@ impl Scheduler {
         record.ended_at = Some(now);
         self.stop_all(id, kill_at);
         self.review(id);
+    }
+
+    /// That of the plan in which it is booked, or else of its queue.
+    pub(super) fn grace_of(&self, app: &App) -> Duration {
+        let of_plan = match (app.record.reservation, &app.timed) {
+            (Some(reservation), _) => Some(self.bookings[&reservation].grace),
+            (None, Some(timed)) => self.plans.get(&timed.plan).map(|plan| plan.grace),
+            (None, None) => None,
+        };
+        of_plan.unwrap_or_else(|| self.tree.grace(app.queue))
     }
 
     fn stop_all(&mut self, id: ApplicationId, kill_at: Timestamp) {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{
     Scheduler, Timer,
-    state::{Booking, NodeId, Vector},
+    state::{Booking, Holder, JobProgress, NodeId, QueueId, Vector},
 };
 use crate::{
     delivery::{Amounts, Berth, Claim, Outage, Owed, Slot, Snapshot, Withdrawal},
@@ -20,10 +20,13 @@ use crate::{
 };
 
 /// How long room stays free after it opens, for an owner who has yet to submit.
-const LINGER: Duration = Duration::SECOND.times(5);
+pub(super) const LINGER: Duration = Duration::SECOND.times(5);
 
 impl Booking {
     fn slot(&self, now: Timestamp) -> Option<Slot> {
+        if self.has_progress(JobProgress::Spent) {
+            return None;
+        }
         Some(Slot::of(self.reservation.as_ref()?, self.grace, LINGER, now))
     }
 }
@@ -42,7 +45,9 @@ impl Scheduler {
             was_near.map(|(id, _)| *id).filter(|id| !near.contains(id)).collect();
         gone.extend(over);
         for id in gone {
-            if let Some(booking) = self.bookings.get_mut(&id) {
+            if self.bookings.get(&id).is_some_and(|booking| booking.job().is_some()) {
+                self.forget_job_booking(id);
+            } else if let Some(booking) = self.bookings.get_mut(&id) {
                 booking.reservation = None;
                 booking.is_over |= over.contains(&id);
                 self.review_booking(id);
@@ -59,31 +64,36 @@ impl Scheduler {
         let is_known = |booking: &Booking| {
             booking.reservation.as_ref().is_some_and(|known| Arc::ptr_eq(known, reservation))
                 && booking.grace == owed.settings.grace
-                && booking.idle_limit == owed.settings.idle
+                && (booking.idle_limit == owed.settings.idle || booking.job().is_some())
         };
         if self.bookings.get(&reservation.id).is_some_and(is_known) {
             return;
         }
+        if let Some(application) = reservation.terms.application {
+            return self.take_in_for_job(owed, reservation, application);
+        }
         let path = owed.queue.child(reservation.id);
-        let booking = self.ensure_booking(reservation.id, &path);
+        let leaf = self.ensure_leaf(reservation.id, &path);
+        let booking = self.booking_mut(reservation.id);
         booking.reservation = Some(reservation.clone());
         booking.grace = owed.settings.grace;
         booking.idle_limit = owed.settings.idle;
-        let leaf = booking.leaf;
         self.tree[leaf].path = path;
         self.tree[leaf].plan = Some(owed.name.clone());
         self.review_booking(reservation.id);
     }
 
-    pub(super) fn ensure_booking(&mut self, id: ReservationId, leaf: &QueuePath) -> &mut Booking {
-        self.bookings.entry(id).or_insert_with(|| {
-            let leaf = self.tree.add(leaf.clone(), Some(id));
+    /// The queue of a reservation's applications.
+    pub(super) fn ensure_leaf(&mut self, id: ReservationId, path: &QueuePath) -> QueueId {
+        let booking = self.bookings.entry(id).or_insert_with(|| {
+            let leaf = self.tree.add(path.clone(), Some(id));
             let of_plan = self.tree.lineage(leaf).next().map(|plan| plan.policy);
             if let Some(policy) = of_plan {
                 self.tree[leaf].settings.policy = policy;
             }
-            Booking { leaf, grace: self.tree.grace(leaf), ..Booking::default() }
-        })
+            Booking::new(Holder::Leaf(leaf), self.tree.grace(leaf))
+        });
+        booking.leaf().expect("no application names the booking of a job")
     }
 
     pub(super) fn booking_mut(&mut self, id: ReservationId) -> &mut Booking {
@@ -93,6 +103,7 @@ impl Scheduler {
     /// Works out afresh what a reservation is owed, and lets its work go if that has ended.
     pub(super) fn review_booking(&mut self, id: ReservationId) {
         let Some(booking) = self.bookings.get(&id) else { return };
+        let leaf = booking.leaf();
         let slot = booking.slot(self.now);
         let is_under_way = slot.as_ref().is_some_and(|slot| slot.is_under_way);
         // Each occurrence of a series has an end of its own.
@@ -110,10 +121,12 @@ impl Scheduler {
             // It may be forgotten before the next pass.
             self.note_usage(id);
         }
-        if has_ended {
-            self.empty_leaf(id);
+        if let Some(leaf) = leaf {
+            if has_ended {
+                self.empty_leaf(id, leaf);
+            }
+            self.forget_if_unused(id, leaf);
         }
-        self.forget_if_unused(id);
     }
 
     fn replace_claims(&mut self, id: ReservationId, berths: &[Berth]) {
@@ -133,7 +146,8 @@ impl Scheduler {
                 claim.add(berth, room);
             }
         }
-        self.tree.is_stale |= self.bookings[&id].owed != owed;
+        let booking = &self.bookings[&id];
+        self.tree.is_stale |= booking.leaf().is_some() && booking.owed != owed;
         self.booking_mut(id).owed = owed;
         for (node, before) in old {
             if before.used.has_any() {
@@ -181,9 +195,9 @@ impl Scheduler {
     }
 
     /// Moves or stops the applications of a slot that has ended, as its plan says.
-    fn empty_leaf(&mut self, id: ReservationId) {
+    fn empty_leaf(&mut self, id: ReservationId, leaf: QueueId) {
         let is_over = std::mem::take(&mut self.booking_mut(id).is_over);
-        let leaf = &self.tree[self.bookings[&id].leaf];
+        let leaf = &self.tree[leaf];
         let of_plan = leaf.path.parent().and_then(|plan| self.leaf(&plan).ok());
         let home = of_plan.filter(|home| self.tree[*home].at_end == AtEnd::Move);
         // What has no containers waits for the next occurrence, if there may be one.
@@ -200,12 +214,12 @@ impl Scheduler {
         }
     }
 
-    fn forget_if_unused(&mut self, id: ReservationId) {
-        if let Some(Booking { leaf, reservation: None, .. }) = self.bookings.get(&id)
-            && self.tree[*leaf].members.is_empty()
+    fn forget_if_unused(&mut self, id: ReservationId, leaf: QueueId) {
+        if let Some(Booking { reservation: None, .. }) = self.bookings.get(&id)
+            && self.tree[leaf].members.is_empty()
         {
-            self.tree[*leaf].is_retired = true;
-            self.tree.tidy(*leaf);
+            self.tree[leaf].is_retired = true;
+            self.tree.tidy(leaf);
             self.bookings.remove(&id);
         }
     }
@@ -213,7 +227,8 @@ impl Scheduler {
     /// Works out each node's outages afresh.
     pub(super) fn review_maintenance(&mut self) {
         let mut outages = HashMap::<NodeId, Vec<_>>::default();
-        for plan in self.plans_with_changes.clone() {
+        let with_changes = self.plans.values().filter(|plan| !plan.capacity_changes.is_empty());
+        for plan in with_changes.cloned().collect::<Vec<_>>() {
             let (near, next_change) = Withdrawal::near_in(&plan, self.now);
             if next_change < Timestamp::MAX {
                 self.wake(next_change, Timer::Maintenance);

@@ -2,7 +2,7 @@
 
 use super::{
     Error, Result, Scheduler,
-    state::{Columns, Parts, Queue, QueueId, Vector},
+    state::{Columns, Host, Parts, Queue, QueueId, Vector},
 };
 use crate::model::{
     Amount, Share,
@@ -70,6 +70,16 @@ impl Scheduler {
 
     /// How many of its containers the nodes could run if they were empty, counting up to `enough`.
     fn most_at_once(&self, ask: &Ask, account: &Account, enough: u32) -> u32 {
+        self.most_at_once_on(self.hosts.iter(), ask, account, enough)
+    }
+
+    pub(super) fn most_at_once_on<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a Host>,
+        ask: &Ask,
+        account: &Account,
+        enough: u32,
+    ) -> u32 {
         let mut size = self.columns.known(&ask.resources);
         size.retain(|(_, amount)| *amount > 0);
         let is_known = size.len() == ask.resources.iter().filter(|(_, amount)| *amount > 0).count();
@@ -77,7 +87,7 @@ impl Scheduler {
             return 0;
         }
         let mut most = 0;
-        for host in self.hosts.iter().filter(|host| host.suits(ask, account)) {
+        for host in hosts.filter(|host| host.suits(ask, account)) {
             most += host.balance.nominal.count(&size);
             if most >= enough.into() {
                 return enough;

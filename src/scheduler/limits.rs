@@ -19,7 +19,7 @@ impl Scheduler {
         let size = &app.wants[ask].size;
         for queue in self.tree.ancestry(app.queue).map(|id| &self.tree[id]) {
             let path = || queue.path.clone();
-            if let Some(column) = queue.load.usage.would_pass(&queue.maximum, size, count) {
+            if let Some(column) = queue.load.would_pass(&queue.maximum, size, count) {
                 return Err(Waiting::QueueMaximum {
                     queue: path(),
                     resource: self.columns.name(column),
@@ -29,7 +29,7 @@ impl Scheduler {
                 continue;
             }
             let user = &queue.users[&app.user];
-            if let Some(column) = user.usage.would_pass(&queue.user_limit, size, count) {
+            if let Some(column) = user.would_pass(&queue.user_limit, size, count) {
                 return Err(Waiting::UserLimit {
                     queue: path(),
                     resource: self.columns.name(column),

@@ -113,6 +113,12 @@ impl Scheduler {
         self.as_memory(if is_shared { self.least_memory(host) } else { 0 })
     }
 
+    /// The part of that for each of them.
+    pub(super) fn least_memory_of_each(&self, host: &Host) -> Amount {
+        let sharers = self.sharing(host).filter(|grant| self.reservation_of(grant).is_none());
+        (self.least_memory(host) as u64).div_ceil(sharers.count().max(1) as u64) as Amount
+    }
+
     /// Where all memory is booked, the borrowers that name none must leave.
     pub(super) fn clear_booked_memory(&mut self, node: NodeId) {
         let host = &self.hosts[node];
@@ -138,7 +144,7 @@ impl Scheduler {
             load.add(&grant.size, 1);
         }
         let mut short = self.as_memory(self.memory_in(&load.above(&host.balance.nominal)));
-        for id in self.fewest(host, &mut short, self.borrowers_on(host)) {
+        for id in self.cheapest(host, &mut short, self.borrowers_on(host)) {
             self.stop(id, Ending::Preempted, self.now + grace);
         }
     }

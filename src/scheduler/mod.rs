@@ -8,12 +8,16 @@
 //! reservations, and who must leave for them, is decided in [`crate::delivery`].
 
 mod applications;
+mod bidding;
 mod booked_work;
+mod calendars;
 mod constraints;
 mod containers;
 mod driver;
 mod endings;
 mod following;
+mod forecast;
+mod job_bookings;
 mod judge;
 mod limits;
 mod memory;
@@ -24,13 +28,16 @@ mod place;
 mod preemption;
 mod queues;
 mod restore;
+mod rounds;
 mod setting_aside;
 mod state;
 #[cfg(test)]
 mod tests;
+mod time_limits;
 mod view;
 
 use std::{
+    cell::{OnceCell, RefCell},
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -38,17 +45,22 @@ use std::{
 use foldhash::HashMap;
 
 use self::state::{
-    App, Booking, Columns, FreeIndex, Grant, Host, NodeId, Tags, Tree, UserId, Vector,
+    App, BegunIndex, Booking, Columns, Desk, FreeIndex, Grant, Host, NodeId, Size, Tags, Tree,
+    UserId, Vector,
 };
 pub use self::{
+    calendars::Calendars,
     driver::Wishes,
     state::Answer,
     view::{NodeLoad, QueueView},
 };
-use crate::model::{
-    Duration, Event, IdMap, Invalid, NodeName, PlanName, PlanSettings, RackName, ReservationId,
-    Timestamp, UserName,
-    cluster::{ApplicationId, ContainerId, Rows},
+use crate::{
+    model::{
+        Duration, Event, IdMap, Invalid, NodeName, PlanName, PlanSettings, RackName, ReservationId,
+        Timestamp, UserName,
+        cluster::{ApplicationId, ContainerId, Rows},
+    },
+    plan::Bids,
 };
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -83,6 +95,8 @@ pub struct Changes {
     pub nodes_used: Vec<NodeName>,
     /// Applications with a container whose output came to its end after the container did.
     pub output_ended: Vec<ApplicationId>,
+    /// Each is for a plan to take, and must be followed by [`Scheduler::hear`].
+    pub bids: Vec<(PlanName, Bids)>,
 }
 
 /// A reason to look again at some instant. One that is no longer needed finds nothing to do.
@@ -92,6 +106,8 @@ enum Timer {
     Kill(NodeId),
     Silence(NodeId),
     Driver(ApplicationId),
+    Limit(ContainerId),
+    Bids,
     Maintenance,
     Pass,
 }
@@ -120,9 +136,17 @@ pub struct Scheduler {
     hosts: Vec<Host>,
     host_ids: HashMap<NodeName, NodeId>,
     node_plans: HashMap<NodeName, PlanName>,
-    plans_with_changes: Vec<Arc<PlanSettings>>,
+    plans: BTreeMap<PlanName, Arc<PlanSettings>>,
+    calendars: Calendars,
+    /// Of the plans that have had a job with a time limit.
+    desks: BTreeMap<PlanName, Desk>,
     racks: HashMap<RackName, BTreeSet<NodeId>>,
     free: FreeIndex,
+    begun: RefCell<BegunIndex>,
+    /// By size: no node lets such a container last longer. It holds for one pass.
+    longest_lives: RefCell<HashMap<Size, Timestamp>>,
+    /// It holds until the next changes are taken.
+    clashes: OnceCell<Vec<forecast::Clash>>,
     tags: Tags,
     tree: Tree,
     bookings: BTreeMap<ReservationId, Booking>,
@@ -150,9 +174,14 @@ impl Scheduler {
             hosts: Vec::new(),
             host_ids: HashMap::default(),
             node_plans: HashMap::default(),
-            plans_with_changes: Vec::new(),
+            plans: BTreeMap::new(),
+            calendars: Calendars::new(),
+            desks: BTreeMap::new(),
             racks: HashMap::default(),
             free: FreeIndex::default(),
+            begun: RefCell::default(),
+            longest_lives: RefCell::default(),
+            clashes: OnceCell::new(),
             tags: Tags::default(),
             tree: Tree::new(),
             bookings: BTreeMap::new(),
@@ -184,6 +213,8 @@ impl Scheduler {
                 Timer::Kill(node) => self.kill_overdue(node),
                 Timer::Silence(node) => self.check_silence(node),
                 Timer::Driver(id) => self.check_driver(id),
+                Timer::Limit(id) => self.check_time_limit(id),
+                Timer::Bids => self.stir(|_| true),
                 Timer::Maintenance => self.review_maintenance(),
                 Timer::Pass => self.touched.pass = true,
             }
@@ -204,6 +235,7 @@ impl Scheduler {
     }
 
     pub fn take_changes(&mut self) -> Changes {
+        self.clashes.take();
         self.changes.rows.containers.reserve(self.touched.containers.len());
         for id in self.touched.containers.drain(..) {
             if let Some(grant) = self.containers.get_mut(&id) {

@@ -122,6 +122,7 @@ impl Scheduler {
         record.updated_at = self.now;
         self.tell(Event::Node { what, name: record.name.clone() });
         self.changes.rows.nodes.push(record.clone());
+        self.drop_bids(|bid| bid.held.contains(&node));
         self.count_host_out(node);
         self.hosts[node].record = record;
         self.count_host_in(node);
@@ -135,6 +136,7 @@ impl Scheduler {
         let host = &mut self.hosts[node];
         host.balance.nominal = Vector::of(&self.columns.size(&host.record.spec.capacity), 1);
         host.balance.capacity = Vector::of(&self.columns.size(&host.record.usable()), 1);
+        host.outlook.take();
         self.total += &host.balance.capacity;
         if let Some(rack) = &host.record.spec.rack {
             self.racks.entry(rack.clone()).or_default().insert(node);
@@ -174,6 +176,7 @@ impl Scheduler {
             host.has_reported = true;
             host.has_left = false;
             self.wake(self.now + self.node_timeout, Timer::Silence(node));
+            self.stir(|_| true);
             self.review_node(node);
         }
     }
@@ -206,6 +209,7 @@ impl Scheduler {
         let mut free = if host.takes_work() { host.spare(self.now) } else { Vector::default() };
         free -= &host.set_aside;
         self.free.set(node, &free);
+        self.begun.get_mut().note_change(node);
         self.touch_node(node);
     }
 

@@ -155,19 +155,22 @@ impl Scheduler {
             self.deliver(id);
         }
         self.containers.get_mut(&id)?.is_sent = true;
-        let record = &self.containers[&id].record;
+        let grant = &self.containers[&id];
+        let Grant { record, last_call, .. } = grant;
         let app = &self.apps[&record.application];
         let ask = app.find(record).map(|index| &app.wants[index].ask);
         let rank = record.index % ask.and_then(|ask| ask.gang).unwrap_or(1);
         let first = ContainerId(id.0 - i64::from(rank));
         let master = self.containers.get(&first).map_or(node, |leader| leader.node);
         let master = &self.hosts[master].record;
-        let claim = app.record.reservation.and_then(|id| self.hosts[node].balance.claim(id));
+        let reservation = self.reservation_of(grant);
+        let claim = reservation.and_then(|id| self.hosts[node].balance.claim(id));
         let is_new = record.state == ContainerState::Delivered;
         let phase = match record.ends_at {
             Some(end) if end <= self.now => Phase::Kill,
             Some(_) => Phase::Stop,
             None if claim.is_some_and(|claim| claim.is_ending(self.now)) => Phase::Notice,
+            None if last_call.is_some_and(|call| call.start <= self.now) => Phase::Notice,
             None => Phase::Run,
         };
         Some(Order {
@@ -185,8 +188,8 @@ impl Scheduler {
                 .address
                 .as_ref()
                 .map_or(master.name.to_string(), ToString::to_string),
-            reservation: app.record.reservation,
-            ends_at: claim.map(|claim| claim.end(self.now)),
+            reservation,
+            ends_at: self.end_of(grant),
             token: if is_new && app.is_own(record) { app.record.driver_token() } else { None },
         })
     }

@@ -2,6 +2,7 @@
 
 use super::{
     Scheduler, Timer,
+    bidding::Precedence,
     state::{QueueId, ROOT},
 };
 use crate::{
@@ -27,34 +28,45 @@ impl Scheduler {
                 self.call_back(id);
                 self.note_usage(id);
             }
-            while let Some(node) = self.touched.contested.pop_first() {
-                self.clear(node);
-            }
+            self.clear_contested();
             // Clearing frees at once the room of containers that no node has heard of.
             self.serve_bookings();
+            self.send_rounds_that_come_first();
             let starving = self.serve(ROOT);
             self.touched.pass = false;
             for (id, ask) in starving {
                 self.consider_setting_aside(id, ask);
             }
         }
+        self.send_rounds();
     }
 
     fn serve_bookings(&mut self) {
-        let open = self.bookings.values().filter(|booking| booking.owed.has_any());
-        let leaves = open.map(|booking| booking.leaf).filter(|leaf| self.tree[*leaf].wanting > 0);
+        let is_wanted = |leaf: &QueueId| self.tree[*leaf].wanting > 0;
+        let leaves = self.bookings.values().filter_map(|booking| {
+            booking.leaf().filter(|leaf| is_wanted(leaf) && booking.owed.has_any())
+        });
         for leaf in leaves.collect::<Vec<_>>() {
             self.serve(leaf);
         }
+        self.start_promised();
     }
 
     /// Serves a queue and all below it. Returns the first application of each that found no room.
     fn serve(&mut self, top: QueueId) -> Vec<(ApplicationId, usize)> {
         let mut visited = Vec::new();
         let mut starving = Vec::<(ApplicationId, usize)>::new();
+        let mut precedence = Precedence::default();
+        self.longest_lives.get_mut().clear();
         while let Some(id) = self.next_turn(top, &mut visited) {
-            let queue = self.apps[&id].queue;
-            if let Err(lacking) = self.take_turn(id) {
+            let app = &self.apps[&id];
+            let queue = app.queue;
+            let turn = if app.timed.is_some() {
+                self.take_timed_turn(id, &mut precedence)
+            } else {
+                self.take_turn(id).inspect_err(|lacking| precedence.note_untimed(lacking.is_some()))
+            };
+            if let Err(lacking) = turn {
                 self.tree[queue].line.pass_over();
                 if let Some(ask) = lacking
                     && starving.iter().all(|(other, _)| self.apps[other].queue != queue)
@@ -120,16 +132,13 @@ impl Scheduler {
                     if want.ask.hosts.contains(&self.hosts[last].record.name) {
                         want.since = now;
                     }
-                    self.grant(id, ask, &nodes);
+                    self.grant(id, ask, &nodes, None);
                     return Ok(());
                 }
                 Err(waiting) => refusals.push((ask, waiting)),
             }
         }
-        let lacking = refusals
-            .iter()
-            .find(|(_, why)| matches!(why, Waiting::NoRoom | Waiting::Constraint))
-            .map(|(ask, _)| *ask);
+        let lacking = refusals.iter().find(|(_, why)| why.lacks_only_room()).map(|(ask, _)| *ask);
         for (ask, why) in refusals {
             self.count_failure(id, ask, &why);
         }
@@ -138,13 +147,12 @@ impl Scheduler {
 
     /// A try counts only when nothing else of the application could be placed, so an ask may
     /// depend on one that is listed after it.
-    fn count_failure(&mut self, id: ApplicationId, ask: usize, why: &Waiting) {
+    pub(super) fn count_failure(&mut self, id: ApplicationId, ask: usize, why: &Waiting) {
         let reason = match why {
             Waiting::Locality { until } => return self.wake(*until, Timer::Pass),
-            Waiting::SlotNotOpen { .. } | Waiting::Reclaiming => return,
-            Waiting::NoRoom | Waiting::Constraint | Waiting::ReservationFull { .. } => {
-                RejectionReason::CouldNotPlace
-            }
+            Waiting::SlotNotOpen { .. } | Waiting::Reclaiming | Waiting::BeingBooked => return,
+            Waiting::ReservationFull { .. } => RejectionReason::CouldNotPlace,
+            _ if why.lacks_only_room() => RejectionReason::CouldNotPlace,
             _ => RejectionReason::CouldNotSchedule,
         };
         let now = self.now;
@@ -176,14 +184,21 @@ impl Scheduler {
     /// Why the application's first unmet ask is not being granted.
     pub fn why_waiting(&mut self, id: ApplicationId) -> Option<Waiting> {
         let ask = self.apps.get(&id)?.wanted().next()?;
+        if let Some(waiting) = self.why_spoken_for(id) {
+            return Some(waiting);
+        }
         self.refresh_shares();
-        match self.place(id, ask) {
+        self.longest_lives.get_mut().clear();
+        let obstacle = match self.place(id, ask) {
             Ok(nodes) => {
                 self.unplace(id, ask, &nodes);
                 None
             }
-            Err(Waiting::NoRoom) if self.is_being_cleared_for(id) => Some(Waiting::Reclaiming),
+            Err(Waiting::NoRoom) if self.is_being_cleared_for(id) => {
+                return Some(Waiting::Reclaiming);
+            }
             Err(waiting) => Some(waiting),
-        }
+        };
+        self.why_unbooked(id, obstacle)
     }
 }

@@ -4,9 +4,15 @@ use smallvec::SmallVec;
 
 use super::{
     Scheduler,
-    state::{App, NodeId},
+    state::{App, NodeId, Size},
 };
-use crate::model::cluster::{ApplicationId, Waiting};
+use crate::{
+    delivery::Amounts,
+    model::{
+        Timestamp,
+        cluster::{ApplicationId, Waiting},
+    },
+};
 
 pub type Nodes = SmallVec<[NodeId; 4]>;
 
@@ -17,6 +23,7 @@ impl Scheduler {
         let app = &self.apps[&id];
         let count = app.step(ask);
         self.check_limits(app, ask, count)?;
+        let is_timed = app.timed.is_some();
         let size = app.wants[ask].size.clone();
         let shape = app.wants[ask].shape.clone();
         let mut nodes = Nodes::new();
@@ -24,7 +31,10 @@ impl Scheduler {
             let app = &self.apps[&id];
             match self.choose(app, ask, nodes.last().copied().unwrap_or(app.wants[ask].cursor)) {
                 Ok(node) => {
-                    self.occupy(node, id, &size, &shape);
+                    self.occupy(node, id, &size, &shape, None);
+                    if is_timed {
+                        self.hosts[node].held.add(&size, 1);
+                    }
                     nodes.push(node);
                 }
                 Err(waiting) => {
@@ -37,11 +47,18 @@ impl Scheduler {
     }
 
     pub(super) fn unplace(&mut self, id: ApplicationId, ask: usize, nodes: &[NodeId]) {
-        let want = &self.apps[&id].wants[ask];
-        let size = want.size.clone();
-        let shape = want.shape.clone();
+        let app = &self.apps[&id];
+        let is_timed = app.timed.is_some();
+        let size = app.wants[ask].size.clone();
+        let shape = app.wants[ask].shape.clone();
         for node in nodes {
-            self.vacate(*node, id, &size, &shape);
+            if is_timed {
+                self.hosts[*node].held.subtract(&size);
+            }
+            self.vacate(*node, id, &size, &shape, None);
+        }
+        if !nodes.is_empty() {
+            self.longest_lives.get_mut().clear();
         }
     }
 
@@ -79,6 +96,7 @@ impl Scheduler {
                 self.hosts[node].spare(self.now).covers(&want.size)
                     && has_memory(node)
                     && allows(node)
+                    && self.obstacle_ahead(app, want, node).is_none()
             })
         {
             return Ok(node);
@@ -88,17 +106,87 @@ impl Scheduler {
         {
             return Ok(node);
         }
-        let mut has_room = false;
-        let mut accepts = |node| {
+        let mut why = Waiting::NoRoom;
+        let accepts = |node| {
             if !has_memory(node) {
                 return false;
             }
-            has_room = true;
-            allows(node)
+            let obstacle = if allows(node) {
+                self.obstacle_ahead(app, want, node)
+            } else {
+                Some(Waiting::Constraint)
+            };
+            let Some(obstacle) = obstacle else { return true };
+            // It is told of the obstacle that passes soonest.
+            if matches!(why, Waiting::NoRoom | Waiting::Constraint)
+                || obstacle == Waiting::BeingBooked
+            {
+                why = obstacle;
+            }
+            false
         };
-        let found = self.free.find(&want.size, start, &mut accepts);
-        let found = found.or_else(|| self.free.find(&want.size, 0, &mut accepts));
-        found.ok_or(if has_room { Waiting::Constraint } else { Waiting::NoRoom })
+        self.best_node(app, &want.size, start, accepts).ok_or(why)
+    }
+
+    /// The node on which it will last longest. Of those, one that is in use, so that whole nodes stay
+    /// free.
+    #[inline]
+    fn best_node(
+        &self,
+        app: &App,
+        size: &Size,
+        start: NodeId,
+        mut accepts: impl FnMut(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        // A job that is booked lasts as long on any.
+        let is_alike = app.timed.is_some() || self.calendars.is_empty();
+        let life = |node| if is_alike { Timestamp::MAX } else { self.life_on(node, size) };
+        let (longest, node) = self.longest_lived(size, start, is_alike, life, &mut accepts)?;
+        let is_in_use = |node: NodeId| self.hosts[node].balance.used.has_any();
+        if is_in_use(node) {
+            return Some(node);
+        }
+        let mut begun = self.begun.borrow_mut();
+        let begun = begun.current(&self.free, is_in_use);
+        Some(
+            begun
+                .find(size, start, |other| life(other) >= longest && accepts(other))
+                .unwrap_or(node),
+        )
+    }
+
+    #[inline]
+    fn longest_lived(
+        &self,
+        size: &Size,
+        start: NodeId,
+        is_alike: bool,
+        life: impl Fn(NodeId) -> Timestamp,
+        accepts: &mut impl FnMut(NodeId) -> bool,
+    ) -> Option<(Timestamp, NodeId)> {
+        let known = if is_alike { None } else { self.longest_lives.borrow().get(size).copied() };
+        let most = known.unwrap_or(Timestamp::MAX);
+        let mut best: Option<(Timestamp, NodeId)> = None;
+        let mut has_seen_all = true;
+        let mut is_the_best = |node| {
+            if !accepts(node) {
+                has_seen_all = false;
+                return false;
+            }
+            let life = life(node);
+            if best.is_none_or(|(longest, _)| life > longest) {
+                best = Some((life, node));
+            }
+            life >= most
+        };
+        if self.free.find(size, start, &mut is_the_best).is_none() {
+            self.free.find(size, 0, |node| node >= start || is_the_best(node));
+        }
+        let (longest, node) = best?;
+        if longest < most && has_seen_all {
+            self.longest_lives.borrow_mut().insert(size.clone(), longest);
+        }
+        Some((longest, node))
     }
 
     /// Delay scheduling: a named host, after one delay its rack, and after another any node,
@@ -110,6 +198,7 @@ impl Scheduler {
             self.free.covers(*node, &want.size)
                 && self.has_memory_for(want, *node)
                 && self.allows(app, ask, *node)
+                && self.obstacle_ahead(app, want, *node).is_none()
         };
         let hosts = want.ask.hosts.iter().filter_map(|name| self.host_ids.get(name).copied());
         let wait_until =

@@ -26,8 +26,12 @@ impl Scheduler {
                 self.node_plans.insert(node.name.clone(), owed.name.clone());
             }
         }
-        let settings = plans.values().map(|owed| owed.settings.clone());
-        self.plans_with_changes = settings.filter(|one| !one.capacity_changes.is_empty()).collect();
+        self.plans =
+            plans.iter().map(|(name, owed)| (name.clone(), owed.settings.clone())).collect();
+        let limited = self.apps.values().filter(|app| app.record.request.time_limit.is_some());
+        for id in limited.map(|app| app.record.id).collect::<Vec<_>>() {
+            self.review_plan_of(id);
+        }
         self.review_maintenance();
         self.tree.is_stale = true;
         self.refresh_shares();
@@ -67,7 +71,8 @@ impl Scheduler {
     pub(super) fn refresh_shares(&mut self) {
         if std::mem::take(&mut self.tree.is_stale) {
             let mut owed = Vector::default();
-            for booking in self.bookings.values() {
+            // A job's booking counts in its queue instead.
+            for booking in self.bookings.values().filter(|booking| booking.leaf().is_some()) {
                 owed += &booking.owed;
             }
             self.tree.resolve_all(&self.total.above(&owed), &self.total, &self.columns);

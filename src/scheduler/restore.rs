@@ -64,7 +64,7 @@ impl Scheduler {
         let node = self.host_ids[&record.node];
         let size = self.columns.size(&record.shape.resources);
         self.hosts[node].containers.push(id);
-        self.occupy(node, application, &size, &record.shape);
+        self.occupy(node, application, &size, &record.shape, None);
         match record.ends_at {
             Some(kill_at) => self.wake(kill_at, Timer::Kill(node)),
             None => self.charge(application, &size, 1),
@@ -76,13 +76,15 @@ impl Scheduler {
                 node,
                 size,
                 is_sent: state != ContainerState::Granted,
+                last_call: None,
                 is_touched: false,
             },
         );
+        self.set_time_limit(id);
     }
 
     /// The reservations that applications wait for or run on.
     pub fn reservations(&self) -> impl Iterator<Item = ReservationId> {
-        self.bookings.keys().copied()
+        self.bookings.iter().filter(|(_, booking)| booking.leaf().is_some()).map(|(id, _)| *id)
     }
 }

@@ -6,7 +6,7 @@ use super::{
     state::{App, Grant, NodeId, Parts, Queue, QueueId, SetAside, Vector},
 };
 use crate::{
-    delivery::Amounts,
+    delivery::{Amounts, Claim},
     model::{
         Duration,
         cluster::{ApplicationId, ContainerId, Ending},
@@ -62,6 +62,20 @@ impl Scheduler {
         }
     }
 
+    /// For a job that could otherwise be promised a start. Returns whether room is now being cleared.
+    pub(super) fn take_guarantee_if_owed(&mut self, id: ApplicationId) -> bool {
+        let app = &self.apps[&id];
+        let queue = app.queue;
+        if self.guaranteed(app, 0) < app.step(0).into() || self.now < self.tree[queue].next_look {
+            return false;
+        }
+        let is_taken = self.take_guarantee(id, 0);
+        if !is_taken {
+            self.tree[queue].next_look = self.now + BETWEEN_LOOKS;
+        }
+        is_taken
+    }
+
     /// How many more containers of an ask the guarantee of its queue, or of one above, covers.
     fn guaranteed(&self, app: &App, ask: usize) -> i64 {
         let queues = self.tree.ancestry(app.queue).map(|above| &self.tree[above]);
@@ -86,7 +100,10 @@ impl Scheduler {
             let fractions = size.iter().map(|&(column, one)| free.get(column) as f64 / one as f64);
             let fit_now = fractions.fold(f64::MAX, f64::min);
             let mut ever = host.balance.capacity.above(&host.set_aside);
-            ever -= &host.balance.owed_at(self.now);
+            let is_for_job = |claim: &&Claim<_>| self.bookings[&claim.reservation].job().is_some();
+            for claim in host.balance.claims.iter().filter(|claim| !is_for_job(claim)) {
+                ever -= &claim.room_at(self.now);
+            }
             ever -= &host.balance.withdrawn_soon();
             for before in 0..ever.count(size).min(gang.into()) {
                 places.push((before as f64 - fit_now, node));
@@ -101,6 +118,7 @@ impl Scheduler {
             self.hosts[*node].takes_work()
                 && self.allows(app, ask, *node)
                 && self.could_have_memory_for(&app.wants[ask], *node)
+                && self.could_last_on(app, *node)
         })
     }
 
@@ -115,6 +133,7 @@ impl Scheduler {
             }
             return false;
         }
+        self.revoke_promises_on(&nodes, self.apps[&id].queue);
         self.set_aside(id, ask, nodes);
         for victim in victims {
             let Some(grant) = self.containers.get(&victim) else { continue };
@@ -205,7 +224,7 @@ impl Scheduler {
             }
         }
         let mut short = Vector::of(size, here).above(&room);
-        let victims = self.fewest(host, &mut short, candidates);
+        let victims = self.cheapest(host, &mut short, candidates);
         (!short.has_any()).then_some(victims)
     }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::{
     Result, Scheduler, Timer,
-    state::{Queue, Vector},
+    state::{Grant, Queue, Vector},
 };
 use crate::{
-    delivery::Amounts,
+    delivery::{Amounts, NodeWork, Stake, Work},
     model::{
-        NodeName, PlanName, QueuePath, QueueSettings, ReservationId, Resources, State, Timestamp,
-        UserName,
+        Amount, AtEnd, NodeName, PlanName, QueuePath, QueueSettings, ReservationId, ResourceName,
+        Resources, State, Timestamp, UserName,
         cluster::{ApplicationId, Node, NodeState},
     },
 };
@@ -53,13 +53,45 @@ impl Scheduler {
         })
     }
 
-    /// What borrowers have of a node that takes work, if anything.
-    pub fn borrowed(&self, name: &NodeName) -> Option<Resources> {
+    /// What is on a node that takes work, if anything.
+    pub fn work_on(&self, name: &NodeName) -> Option<NodeWork> {
         let host = &self.hosts[*self.host_ids.get(name)?];
-        let mut borrowed = host.balance.used.clone();
-        borrowed -= &host.balance.sum(|claim| claim.used.clone());
-        borrowed += &self.least_borrowed_memory(host);
-        (host.takes_work() && borrowed.has_any()).then(|| self.columns.resources(&borrowed))
+        if !host.takes_work() || host.containers.is_empty() {
+            return None;
+        }
+        let least_memory = self.least_memory_of_each(host);
+        let work = self.grants_on(host).map(|grant| self.as_work(grant, least_memory));
+        let awaited = host
+            .balance
+            .claims
+            .iter()
+            .map(|claim| (claim.reservation, self.columns.resources(&claim.awaited(self.now))));
+        Some(NodeWork {
+            capacity: self.columns.resources(&host.balance.capacity),
+            work: work.collect(),
+            awaited: awaited.filter(|(_, size)| !size.is_empty()).collect(),
+        })
+    }
+
+    /// A borrower that names no memory is sure of `least_memory`.
+    fn as_work(&self, grant: &Grant, least_memory: Amount) -> Work {
+        let app = &self.apps[&grant.record.application];
+        let reservation = self.reservation_of(grant);
+        let mut size = grant.record.shape.resources.clone();
+        if reservation.is_none() && least_memory > 0 && size.get(&ResourceName::MEMORY) == 0 {
+            size.add(&ResourceName::MEMORY, least_memory);
+        }
+        let outlasts = |id| {
+            let plan = self.bookings[&id].leaf().and_then(|leaf| self.tree[leaf].plan.as_ref());
+            plan.and_then(|plan| self.plans.get(plan))
+                .is_some_and(|plan| plan.at_end == AtEnd::Move)
+        };
+        let stake = reservation.is_none_or(outlasts).then(|| {
+            let (first, held) = app.lost_with(&grant.record, &grant.size);
+            let held = self.columns.resources(&held);
+            Stake { gang: first.0 as u64, held, since: grant.record.granted_at }
+        });
+        Work { size, reservation, stake, leaves_at: grant.record.ends_at }
     }
 
     pub fn is_at_risk(&self, id: ReservationId) -> bool {
@@ -110,9 +142,10 @@ impl Scheduler {
         }
         for booking in self.bookings.values() {
             if let Some(reservation) = &booking.reservation
+                && let Some(leaf) = booking.leaf()
                 && reservation.state(self.now) == State::Active
             {
-                let view = self.show(&self.tree[booking.leaf], &mut views);
+                let view = self.show(&self.tree[leaf], &mut views);
                 view.reservation = Some((reservation.id, reservation.terms.owner.clone()));
                 view.entitlement = Some(reservation.entitlement(self.now));
             }

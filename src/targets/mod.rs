@@ -5,16 +5,14 @@ mod kubernetes;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::{
-    delivery::{Entries, Nodes, Snapshot},
+    delivery::{Entries, Nodes, Snapshot, Workload},
     model::{
-        Caller, Groups, Invalid, NodeName, PlanName, PlanSettings, Resources, TargetHealth,
-        TargetKind, Terms, Timestamp,
+        Caller, Groups, Invalid, PlanName, PlanSettings, TargetHealth, TargetKind, Terms, Timestamp,
     },
-    plan::Running,
+    plan::{Calendar, Running},
     store::Store,
 };
 
@@ -57,6 +55,9 @@ pub trait Target: Send + Sync {
     /// Has the target brought to what is owed, and kept there until the next call. It does not wait.
     fn deliver(&self, owed: Snapshot);
 
+    /// Tells it how a plan's nodes are booked, which matters only if it places unbooked work.
+    fn show(&self, _plan: &PlanName, _calendar: Arc<Calendar>) {}
+
     /// The last pass, with its problem and the plan's shortfall.
     async fn health(&self, plan: PlanName) -> TargetHealth;
 }
@@ -88,8 +89,7 @@ pub struct Observed {
 /// What is on a target's nodes at this moment. The target keeps it up to date for the plans.
 #[derive(Debug, Default)]
 pub struct NodeUse {
-    /// What is borrowed of each node that has borrowers.
-    pub borrowed: HashMap<NodeName, Resources>,
+    pub workload: Arc<Workload>,
     /// `None` until the target has been seen.
     pub running: Option<Running>,
 }

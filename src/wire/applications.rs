@@ -13,8 +13,8 @@ use super::{
     convert::{as_document, mirror},
 };
 use crate::model::{
-    Label, Labels, NodeName, QueuePath, RackName, ReservationId, ResourceName, Resources, Tag,
-    Timestamp, UserName,
+    Duration, Label, Labels, NodeName, PlanName, QueuePath, RackName, ReservationId, ResourceName,
+    Resources, Tag, Timestamp, UserName,
     cluster::{self, ApplicationId, ApplicationState, Constraint, Constraints, Signal},
 };
 
@@ -27,6 +27,10 @@ pub struct ApplicationRequest {
     pub queue: Option<QueuePath>,
     /// Run on this reservation's room, and wait for it if it has not started.
     pub reservation: Option<ReservationId>,
+    /// It is stopped once it has run this long. A job that names no reservation is booked for that
+    /// time. Default: that of its queue or plan, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_limit: Option<Duration>,
     /// Within its leaf, the larger goes first. It is lowered to the queue's `max_priority`.
     pub priority: i32,
     /// How often to try again after a failure of its own. Default: 0 for a job, 1 for a driver.
@@ -46,7 +50,8 @@ pub struct ApplicationRequest {
 
 mirror! {
     ApplicationRequest = cluster::ApplicationRequest {
-        name, queue, reservation, priority, retries, tags, constraints, job, driver, outside_driver
+        name, queue, reservation, time_limit, priority, retries, tags, constraints, job, driver,
+        outside_driver
     } converting { job, driver }
 }
 
@@ -97,7 +102,7 @@ pub struct Ask {
     /// The folder to run in, if the node has it. Default: a folder of the container's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<String>,
-    /// Sent one grace period before the container's reservation ends.
+    /// Sent one grace period before the container's reservation or time limit ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice_signal: Option<Signal>,
 }
@@ -130,6 +135,11 @@ pub struct Application {
     #[serde(default, with = "as_document")]
     #[schema(value_type = Option<Waiting>)]
     pub waiting: Option<cluster::Waiting>,
+    /// As it was stated, or else its queue's or plan's.
+    pub time_limit: Option<Duration>,
+    /// While it runs: the soonest that it may be told to stop, as bookings and work now stand. Null
+    /// if nothing that is booked needs its room.
+    pub safe_until: Option<Timestamp>,
     /// The number of its present attempt.
     pub attempt: u32,
     /// The last 100 attempts that failed. Left out of lists.
@@ -170,6 +180,11 @@ pub enum Waiting {
     SlotNotOpen { reservation: ReservationId },
     ReservationAtRisk { reservation: ReservationId },
     ReservationFull { reservation: ReservationId },
+    Promised { reservation: ReservationId, start: Timestamp },
+    BeingBooked,
+    BehindOthers,
+    Quota { plan: PlanName },
+    BookedAhead,
     Reclaiming,
     QueueMaximum { queue: QueuePath, resource: ResourceName },
     UserLimit { queue: QueuePath, resource: ResourceName },
@@ -190,6 +205,11 @@ impl From<cluster::Waiting> for Waiting {
             Model::SlotNotOpen { reservation } => Self::SlotNotOpen { reservation },
             Model::ReservationAtRisk { reservation } => Self::ReservationAtRisk { reservation },
             Model::ReservationFull { reservation } => Self::ReservationFull { reservation },
+            Model::Promised { reservation, start } => Self::Promised { reservation, start },
+            Model::BeingBooked => Self::BeingBooked,
+            Model::BehindOthers => Self::BehindOthers,
+            Model::Quota { plan } => Self::Quota { plan },
+            Model::BookedAhead => Self::BookedAhead,
             Model::Reclaiming => Self::Reclaiming,
             Model::QueueMaximum { queue, resource } => Self::QueueMaximum { queue, resource },
             Model::UserLimit { queue, resource } => Self::UserLimit { queue, resource },
@@ -209,6 +229,11 @@ impl From<Waiting> for cluster::Waiting {
             Waiting::SlotNotOpen { reservation } => Self::SlotNotOpen { reservation },
             Waiting::ReservationAtRisk { reservation } => Self::ReservationAtRisk { reservation },
             Waiting::ReservationFull { reservation } => Self::ReservationFull { reservation },
+            Waiting::Promised { reservation, start } => Self::Promised { reservation, start },
+            Waiting::BeingBooked => Self::BeingBooked,
+            Waiting::BehindOthers => Self::BehindOthers,
+            Waiting::Quota { plan } => Self::Quota { plan },
+            Waiting::BookedAhead => Self::BookedAhead,
             Waiting::Reclaiming => Self::Reclaiming,
             Waiting::QueueMaximum { queue, resource } => Self::QueueMaximum { queue, resource },
             Waiting::UserLimit { queue, resource } => Self::UserLimit { queue, resource },

@@ -79,6 +79,12 @@ pub struct PlanSettings {
     /// The longest stage, or chain of ordered stages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_length: Option<Duration>,
+    /// The time limit of an unbooked application that states none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_time_limit: Option<Duration>,
+    /// The longest that it may state, and the default if there is no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_time_limit: Option<Duration>,
     /// The highest priority that an ordinary user may ask for.
     pub max_priority: i32,
     /// What a container gets of each resource that its stage does not name.
@@ -96,8 +102,8 @@ pub struct PlanSettings {
 mirror! {
     PlanSettings = model::PlanSettings {
         capacity, nodes, follow, capacity_changes, target, at_end, horizon, grace, freeze, idle,
-        time_zone, granularity, notice, max_length, max_priority, container_defaults, quota, rules,
-        access
+        time_zone, granularity, notice, max_length, default_time_limit, max_time_limit, max_priority,
+        container_defaults, quota, rules, access
     } converting { nodes, capacity_changes, target, quota, rules, access } omitting { stated }
 }
 

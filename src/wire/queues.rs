@@ -72,6 +72,12 @@ pub struct QueueSettings {
     pub locality_delay: Option<Duration>,
     /// How long its containers get to stop, other than for a reservation. Inherited; default 30s.
     pub grace: Option<Duration>,
+    /// The time limit of an unbooked application that states none. Inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_time_limit: Option<Duration>,
+    /// The longest that it may state, and the default if there is no other. It binds all below.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_time_limit: Option<Duration>,
     /// Whether other queues may take their guarantees back from it. Reservations always may.
     pub preemptible: bool,
     /// By tag, a constraint on every container in and below it that has that tag.
@@ -88,8 +94,8 @@ pub struct QueueSettings {
 mirror! {
     QueueSettings = model::QueueSettings {
         guarantee, maximum, weight, policy, state, user_limit, max_applications, max_running,
-        max_running_per_user, max_priority, driver_share, locality_delay, grace, preemptible,
-        constraints, submit, administer
+        max_running_per_user, max_priority, driver_share, locality_delay, grace, default_time_limit,
+        max_time_limit, preemptible, constraints, submit, administer
     }
 }
 

@@ -115,12 +115,15 @@ pub struct Terms {
     /// Only on Kubernetes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<NamespaceName>,
+    /// Only if it was booked for a job with a time limit. It ends with that, and cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<model::cluster::ApplicationId>,
 }
 
 mirror! {
     Terms = model::Terms {
         plan, name, owner, earliest_start, deadline, stages, combine, prefer, movable, priority,
-        recurrence, if_full, shared_with, yarn_id, namespace
+        recurrence, if_full, shared_with, yarn_id, namespace, application
     } converting { stages, recurrence }
 }
 

@@ -49,6 +49,7 @@ impl Reservation {
         "allocation",
         "series",
         "yarn_id",
+        "application",
         "accepted_at",
         "updated_at",
     ];

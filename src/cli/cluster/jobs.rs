@@ -1,6 +1,7 @@
 //! `jobs`, `logs` and `kill`.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     io::Write,
     time::{Duration, Instant},
 };
@@ -14,14 +15,16 @@ use crate::{
     },
     client::{self, Client},
     model::{
-        self, QueuePath, ReservationId, UserName,
-        cluster::{ApplicationId, Stream},
+        self, QueuePath, ReservationId, State, Timestamp, UserName,
+        cluster::{ApplicationId, ApplicationState, Stream, Waiting},
     },
     wire::{Application, ApplicationPatch, ApplicationQuery, Container, Follow, Paging},
 };
 
 /// How long a command that follows a job waits for a server that is away.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// A list looks up the start of so many reservations, each with a call of its own.
+const MOST_STARTS: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Jobs {
@@ -57,9 +60,9 @@ impl Jobs {
                     .await?;
             }
             let containers = client.containers(id, &Paging::default()).await?.items;
-            return output.show(&client.application(id).await?, |application| {
-                details(application, &containers)
-            });
+            let application = client.application(id).await?;
+            let starts = Starts::of(client, [&application]).await;
+            return output.show(&application, |one| details(one, &containers, &starts));
         }
         let mut query = ApplicationQuery {
             owner,
@@ -78,6 +81,7 @@ impl Jobs {
                 break;
             }
         }
+        let starts = Starts::of(client, &found).await;
         output.list(
             found,
             "No applications.",
@@ -91,33 +95,81 @@ impl Jobs {
                     one.queue.to_string(),
                     submitted,
                     cell(&one.name),
-                    why(one),
+                    why(one, &starts),
                 ]
             },
         )
     }
 }
 
-fn why(application: &Application) -> String {
-    let has_failed = application.state.is_over() && application.exit_code != Some(0);
-    match &application.waiting {
-        Some(waiting) => when::localise(&waiting.to_string()),
-        None if has_failed => when::localise(&cell(&application.reason)),
-        None => String::new(),
+/// When the reservations start that some applications wait for, as far as that is one time.
+pub struct Starts(BTreeMap<ReservationId, Timestamp>);
+
+impl Starts {
+    pub async fn of(client: &Client, applications: impl IntoIterator<Item = &Application>) -> Self {
+        let awaited = applications.into_iter().filter_map(|one| match one.waiting {
+            Some(Waiting::SlotNotOpen { reservation }) => Some(reservation),
+            _ => None,
+        });
+        let mut starts = BTreeMap::new();
+        for id in awaited.collect::<BTreeSet<_>>().into_iter().take(MOST_STARTS) {
+            // The caller may not be allowed to see it.
+            if let Ok(booked) = client.reservation(id).await
+                && booked.terms.recurrence.is_none()
+                && booked.state == State::Scheduled
+            {
+                starts.insert(id, booked.start);
+            }
+        }
+        Self(starts)
+    }
+
+    pub fn why_waiting(&self, application: &Application) -> String {
+        let why = when::localise(&cell(&application.waiting));
+        match application.reservation.and_then(|id| self.0.get(&id)) {
+            Some(start) => format!("{why} (it is booked from {})", when::show(*start)),
+            None => why,
+        }
     }
 }
 
-fn details(one: &Application, containers: &[Container]) -> String {
+pub fn safety(until: Timestamp) -> String {
+    if until <= when::Clock::read().now {
+        "its room is booked, and may be called back at any time".into()
+    } else {
+        format!("safe until {}", when::show(until))
+    }
+}
+
+fn why(application: &Application, starts: &Starts) -> String {
+    match (application.state, application.safe_until) {
+        (state, _) if state.is_over() && application.exit_code != Some(0) => {
+            when::localise(&cell(&application.reason))
+        }
+        (state, _) if state.is_over() => String::new(),
+        (_, Some(until)) if application.waiting.is_some() => {
+            format!("{}; for more: {}", safety(until), starts.why_waiting(application))
+        }
+        (_, Some(until)) => safety(until),
+        (ApplicationState::Running, None) if application.waiting.is_none() => {
+            "no booking needs its room".into()
+        }
+        _ => starts.why_waiting(application),
+    }
+}
+
+fn details(one: &Application, containers: &[Container], starts: &Starts) -> String {
     let ask =
         one.request.as_ref().and_then(|request| request.job.as_ref().or(request.driver.as_ref()));
     let head = facts([
         ("Application", one.id.to_string()),
         ("Name", cell(&one.name)),
         ("State", one.state.to_string()),
-        ("Why", why(one)),
+        ("Why", why(one, starts)),
         ("Owner", one.owner.to_string()),
         ("Queue", one.queue.to_string()),
         ("Reservation", cell(&one.reservation)),
+        ("Time limit", cell(&one.time_limit)),
         ("Priority", one.priority.to_string()),
         ("Asks for", cell(&ask.map(|ask| format!("{} x {}", ask.containers, ask.resources)))),
         ("Command", cell(&ask.map(|ask| format!("{:?}", ask.command)))),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     cli::output::{Output, cell},
     client::Client,
-    model::{Policy, QueuePath, QueueSettings, QueueState, Share},
+    model::{Duration, Policy, QueuePath, QueueSettings, QueueState, Share},
 };
 
 #[derive(clap::Args)]
@@ -34,6 +34,12 @@ enum Command {
         /// open, or stopped to take no new applications
         #[arg(long)]
         state: Option<QueueState>,
+        /// The time limit of an application that states none
+        #[arg(long, value_name = "DURATION")]
+        default_time_limit: Option<Duration>,
+        /// The longest time limit that one may state
+        #[arg(long, value_name = "DURATION")]
+        max_time_limit: Option<Duration>,
     },
     /// Remove a queue that holds nothing
     Remove { path: QueuePath },
@@ -59,7 +65,16 @@ impl Queues {
                     ]
                 },
             ),
-            Some(Command::Set { path, guarantee, maximum, weight, policy, state }) => {
+            Some(Command::Set {
+                path,
+                guarantee,
+                maximum,
+                weight,
+                policy,
+                state,
+                default_time_limit,
+                max_time_limit,
+            }) => {
                 let old = client.queues().await?.into_iter().find(|queue| queue.path == path);
                 let old = old.map(|queue| queue.settings).unwrap_or_default();
                 let settings = QueueSettings {
@@ -68,6 +83,8 @@ impl Queues {
                     weight: weight.unwrap_or(old.weight),
                     policy: policy.unwrap_or(old.policy),
                     state: state.unwrap_or(old.state),
+                    default_time_limit: default_time_limit.or(old.default_time_limit),
+                    max_time_limit: max_time_limit.or(old.max_time_limit),
                     ..old
                 };
                 output.show(&client.set_queue(&path, &settings).await?, |_| {

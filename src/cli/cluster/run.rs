@@ -3,18 +3,17 @@
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::jobs::{patiently, print_output};
+use super::jobs::{Starts, patiently, print_output, safety};
 use crate::{
     cli::{
         error::{ExitWith, Usage},
-        output::Output,
+        output::{Output, cell},
         size::Size,
-        when,
     },
     client::Client,
     model::{
-        Label, LabelName, NodeName, QueuePath, ReservationId, ResourceName,
-        cluster::{ApplicationId, ApplicationRequest, Ask, Signal, Waiting},
+        Duration, Label, LabelName, NodeName, QueuePath, ReservationId, ResourceName,
+        cluster::{ApplicationId, ApplicationRequest, ApplicationState, Ask, Signal},
     },
     wire::Reservation,
 };
@@ -30,6 +29,9 @@ pub struct Run {
     queue: Option<QueuePath>,
     #[command(flatten)]
     size: Size,
+    /// Stop it once it has run this long; it is booked for that time, and so promised a start
+    #[arg(long = "for", value_name = "DURATION")]
+    time_limit: Option<Duration>,
     /// How many containers, each running the command [default: 1]
     #[arg(long, short = 'n', value_name = "N")]
     containers: Option<u32>,
@@ -65,7 +67,7 @@ pub struct Launch {
     /// How often to try again if the command fails
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
-    /// Send it this signal one grace period before its reservation ends: USR1, USR2, HUP, INT or TERM
+    /// Send it this signal one grace period before its reservation or time limit ends: USR1, USR2, HUP, INT or TERM
     #[arg(long, value_name = "SIGNAL", value_parser = |text: &str| text.to_uppercase().trim_start_matches("SIG").parse::<Signal>())]
     notice_signal: Option<Signal>,
     /// Print the application's id, and do not wait
@@ -99,6 +101,7 @@ impl Run {
             name: self.name,
             queue: self.queue,
             reservation: self.reservation,
+            time_limit: self.time_limit,
             priority: self.priority,
             ..ApplicationRequest::default()
         };
@@ -191,9 +194,10 @@ pub async fn run_job(
     }
 }
 
-/// Says why it waits, and when it has had to start again.
+/// Says why it waits, until when it is safe, and when it has had to start again.
 async fn narrate(client: &Client, id: ApplicationId) -> Result<std::convert::Infallible> {
     let mut told = None;
+    let mut told_safe_until = None;
     let mut attempt = 1;
     let mut pause = std::time::Duration::from_millis(300);
     loop {
@@ -202,23 +206,20 @@ async fn narrate(client: &Client, id: ApplicationId) -> Result<std::convert::Inf
         let application = patiently(async || client.application(id).await).await?;
         if application.attempt != attempt {
             attempt = application.attempt;
-            eprintln!("earmark: {}; it will run again", application.reason.unwrap_or_default());
+            eprintln!("earmark: {}; it will run again", cell(&application.reason));
         }
-        if let Some(why) = application.waiting.as_ref().filter(|why| told.as_ref() != Some(*why)) {
-            let start = match why {
-                Waiting::SlotNotOpen { reservation } => client
-                    .reservation(*reservation)
-                    .await
-                    .ok()
-                    .filter(|booked| booked.terms.recurrence.is_none())
-                    .map(|booked| format!(" (it is booked from {})", when::show(booked.start))),
-                _ => None,
-            };
-            eprintln!(
-                "earmark: application {id} waits: {}{}",
-                when::localise(&why.to_string()),
-                start.unwrap_or_default()
-            );
+        if application.waiting.is_some() && application.waiting != told {
+            let starts = Starts::of(client, [&application]).await;
+            eprintln!("earmark: application {id} waits: {}", starts.why_waiting(&application));
+        }
+        // Whoever has named a reservation knows when that ends.
+        if application.reservation.is_none() && application.state == ApplicationState::Running {
+            let safe_until = application.safe_until.map(safety);
+            if safe_until != told_safe_until {
+                let news = safe_until.as_deref().unwrap_or("no booking needs its room any more");
+                eprintln!("earmark: application {id} runs: {news}");
+            }
+            told_safe_until = safe_until;
         }
         told = application.waiting;
     }

@@ -107,6 +107,12 @@ pub struct PolicyFlags {
     /// The longest reservation
     #[arg(long, value_name = "DURATION")]
     max_length: Option<Duration>,
+    /// The time limit of an unbooked job that states none
+    #[arg(long, value_name = "DURATION")]
+    default_time_limit: Option<Duration>,
+    /// The longest time limit that one may state
+    #[arg(long, value_name = "DURATION")]
+    max_time_limit: Option<Duration>,
 }
 
 impl PolicyFlags {
@@ -126,6 +132,8 @@ impl PolicyFlags {
         settings.freeze = self.freeze.unwrap_or(settings.freeze);
         settings.notice = self.notice.or(settings.notice);
         settings.max_length = self.max_length.or(settings.max_length);
+        settings.default_time_limit = self.default_time_limit.or(settings.default_time_limit);
+        settings.max_time_limit = self.max_time_limit.or(settings.max_time_limit);
     }
 }
 
@@ -235,6 +243,8 @@ fn settings(plan: &Plan) -> Vec<(&'static str, String)> {
         ("Time zone", cell(&(settings.time_zone != Zone::UTC).then_some(&settings.time_zone))),
         ("Notice", cell(&settings.notice)),
         ("Longest", cell(&settings.max_length)),
+        ("Default time limit", cell(&settings.default_time_limit)),
+        ("Longest time limit", cell(&settings.max_time_limit)),
         ("Policy", joined(settings.all_rules(), "\n")),
         ("Who may book", joined(settings.access.bookers(), ", ").replace('*', "everyone")),
         ("Namespaces", target::namespaces(&settings.target)),

@@ -64,6 +64,9 @@ struct MixFlags {
     /// Of so many jobs one books, and the others run unbooked
     #[arg(long, value_name = "N", default_value = "3", requires = "nodes")]
     book_every: NonZeroU32,
+    /// Have those others state the time that the log says they requested
+    #[arg(long, requires = "nodes")]
+    time_limits: bool,
 }
 
 impl Replay {
@@ -75,8 +78,8 @@ impl Replay {
         let bar = progress_bar(log.jobs.len())?;
         let skipped = log.skipped;
 
-        if let MixFlags { nodes: Some(nodes), book_every } = self.mix {
-            let mix = Mix { nodes, book_every };
+        if let MixFlags { nodes: Some(nodes), book_every, time_limits } = self.mix {
+            let mix = Mix { nodes, book_every, has_time_limits: time_limits };
             let report = mixed::replay(&log.jobs, mix, policy, &groups, || bar.inc(1));
             let report = report.map_err(|invalid| Usage(invalid.to_string()))?;
             drop(bar);
@@ -147,6 +150,8 @@ fn policy_of(other: PlanSettings) -> PlanSettings {
         time_zone: other.time_zone,
         notice: other.notice,
         max_length: other.max_length,
+        default_time_limit: other.default_time_limit,
+        max_time_limit: other.max_time_limit,
         quota: other.quota,
         rules: other.rules,
         horizon: Duration::LONGEST,

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ask, Constraints};
 use crate::model::{
-    AccountName, Invalid, Label, NodeName, QueuePath, ReservationId, ResourceName, Tag, Timestamp,
-    UserName, reservation::id, text::words,
+    AccountName, Duration, Invalid, Label, NodeName, PlanName, QueuePath, ReservationId,
+    ResourceName, Tag, TimeLimits, Timestamp, UserName, reservation::id, text::words,
 };
 
 const MAX_RETRIES: u32 = 1000;
@@ -44,6 +44,10 @@ pub struct ApplicationRequest {
     pub queue: Option<QueuePath>,
     /// Run on this reservation's room, and wait for it if it has not started.
     pub reservation: Option<ReservationId>,
+    /// It is stopped once it has run this long. A job that names no reservation is booked for that
+    /// time. Default: that of its queue or plan, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_limit: Option<Duration>,
     /// Within its leaf, the larger goes first. It is lowered to the queue's `max_priority`.
     pub priority: i32,
     /// How often to try again after a failure of its own. Default: 0 for a job, 1 for a driver.
@@ -82,6 +86,7 @@ impl ApplicationRequest {
                 "a reservation has a leaf of its own, so name only one of the two",
             ));
         }
+        TimeLimits::check_one("time_limit", self.time_limit)?;
         if *self.retries.get_or_insert(self.driver.is_some().into()) > MAX_RETRIES {
             return Err(Invalid::new("retries", format!("must be at most {MAX_RETRIES}")));
         }
@@ -188,6 +193,18 @@ pub enum Waiting {
     ReservationAtRisk { reservation: ReservationId },
     #[error("what is left of reservation {reservation} cannot hold it")]
     ReservationFull { reservation: ReservationId },
+    #[error(
+        "there is no room or quota for it yet; it starts by {start}, on reservation {reservation}"
+    )]
+    Promised { reservation: ReservationId, start: Timestamp },
+    #[error("room is being booked for jobs with time limits")]
+    BeingBooked,
+    #[error("no node has room, and jobs ahead of it are the next to be promised a start")]
+    BehindOthers,
+    #[error("its owner's quota in plan {plan} has no room for it")]
+    Quota { plan: PlanName },
+    #[error("the room that is free is booked for others too soon")]
+    BookedAhead,
     #[error("its room is being cleared")]
     Reclaiming,
     #[error("queue {queue} is at its maximum of {resource}")]
@@ -206,6 +223,13 @@ pub enum Waiting {
     Constraint,
     #[error("no node has room")]
     NoRoom,
+}
+
+impl Waiting {
+    /// Whether it would start if others made way.
+    pub fn lacks_only_room(&self) -> bool {
+        matches!(self, Self::NoRoom | Self::Constraint | Self::BookedAhead)
+    }
 }
 
 /// An application that maintenance will clear off a node.

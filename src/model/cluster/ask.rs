@@ -71,7 +71,7 @@ pub struct Ask {
     /// The folder to run in, if the node has it. Default: a folder of the container's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<String>,
-    /// Sent one grace period before the container's reservation ends.
+    /// Sent one grace period before the container's reservation or time limit ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice_signal: Option<Signal>,
 }

@@ -73,7 +73,7 @@ pub struct Order {
     /// The address of the node that has rank 0.
     pub master: String,
     pub reservation: Option<ReservationId>,
-    /// When its reservation's room ends.
+    /// When its reservation's room or its time limit ends.
     pub ends_at: Option<Timestamp>,
     /// Only for a driver: the token of its attempt.
     pub token: Option<String>,

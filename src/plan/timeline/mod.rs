@@ -45,6 +45,11 @@ impl<const WIDTH: usize> Tree<WIDTH> {
         self.root.columns()
     }
 
+    /// Whether it is a copy of the other, and neither has been changed since.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.root, &other.root)
+    }
+
     /// Adds `demand` so many times; a negative count takes it away.
     #[inline]
     pub fn add(&mut self, interval: Interval, demand: &Demand, count: i64) {

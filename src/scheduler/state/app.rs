@@ -8,9 +8,12 @@ use super::{
     line::{Class, Rank},
     mailbox::Mailbox,
 };
-use crate::model::{
-    Amount, Timestamp,
-    cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
+use crate::{
+    model::{
+        Amount, PlanName, ReservationId, Timestamp,
+        cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
+    },
+    plan::Declined,
 };
 
 /// A node has room for billions of containers of one byte, and the server does not.
@@ -30,8 +33,29 @@ pub struct App {
     pub place: Option<(Class, Rank)>,
     pub set_aside: Option<SetAside>,
     pub starving_since: Timestamp,
+    /// Only for a job whose gangs are booked for its time limit.
+    pub timed: Option<Box<Timed>>,
     pub mailbox: Mailbox,
     pub is_touched: bool,
+}
+
+/// How far a job's waiting gangs are with their bookings.
+#[derive(Debug)]
+pub struct Timed {
+    pub plan: PlanName,
+    /// By start.
+    pub promises: BTreeSet<(Timestamp, ReservationId)>,
+    /// How many more are being bid for.
+    pub bids: u32,
+    /// Why it got no promise, and how often room had come free by then.
+    pub refusal: Option<(Declined, u64)>,
+}
+
+impl Timed {
+    /// How many gangs need no turn of their own.
+    pub fn spoken_for(&self) -> u32 {
+        self.promises.len() as u32 + self.bids
+    }
 }
 
 /// Room that is kept for one application as it comes free.
@@ -122,13 +146,25 @@ impl App {
         pending
     }
 
-    /// How many of its containers are lost if this one is, counting itself.
-    pub fn lost_with(&self, container: &Container) -> u32 {
+    /// The first of the containers that leave with this one, and what all that are lost then hold.
+    pub fn lost_with(&self, container: &Container, size: &Size) -> (ContainerId, Vector) {
         match self.find(container) {
-            Some(ask) if self.is_driver(ask) => self.containers.len() as u32,
-            Some(ask) if self.record.request.job.is_some() => self.wants[ask].ask.gang.unwrap_or(1),
-            _ => 1,
+            Some(ask) if self.is_driver(ask) => (container.id, self.usage.clone()),
+            Some(ask) if self.record.request.job.is_some() => {
+                let members = self.wants[ask].ask.gang.unwrap_or(1);
+                (self.gang_of(container).1.start, Vector::of(size, members.into()))
+            }
+            _ => (container.id, Vector::of(size, 1)),
         }
+    }
+
+    /// How many of a job's gangs wait.
+    pub fn waiting_gangs(&self) -> u32 {
+        self.pending(0) / self.wants[0].ask.gang.unwrap_or(1)
+    }
+
+    pub fn is_bidding(&self) -> bool {
+        self.timed.as_ref().is_some_and(|timed| timed.bids > 0)
     }
 
     pub fn export(&self) -> Application {
@@ -144,6 +180,9 @@ impl App {
     pub fn class(&self) -> Option<Class> {
         let mut wanted = self.wanted();
         let first = wanted.next()?;
+        if self.timed.as_ref().is_some_and(|timed| timed.spoken_for() >= self.waiting_gangs()) {
+            return None;
+        }
         let Want { ask, size, yielded_memory, .. } = &self.wants[first];
         let is_particular = ask.names_places()
             || ask.constraint.is_some()
@@ -163,6 +202,7 @@ impl App {
             gang: self.step(first),
             owner: self.record.owner.clone(),
             is_running: self.is_running,
+            limit: self.timed.as_ref().and(self.record.request.time_limit),
         })
     }
 }

@@ -36,9 +36,19 @@ impl FreeIndex {
         let old =
             std::mem::replace(self, Self { leaves, width, most: vec![0; 2 * leaves * width] });
         for node in 0..old.leaves {
-            let amounts = old.most[(old.leaves + node) * old.width..][..old.width].iter().copied();
-            self.set(node, &Vector::of(&amounts.enumerate().collect::<Vec<_>>(), 1));
+            self.set(node, &old.room(node));
         }
+    }
+
+    fn room(&self, node: NodeId) -> Vector {
+        let mut room = Vector::default();
+        if node < self.leaves {
+            let amounts = &self.most[(self.leaves + node) * self.width..][..self.width];
+            for (column, amount) in amounts.iter().enumerate() {
+                *room.at(column) = *amount;
+            }
+        }
+        room
     }
 
     #[inline]
@@ -80,6 +90,35 @@ impl FreeIndex {
             }
             entry += 1;
         }
+    }
+}
+
+/// The same for only the nodes that are in use. It is asked once for each node that would be begun,
+/// far less often than it changes, so it catches up only then.
+#[derive(Debug, Default)]
+pub struct BegunIndex {
+    index: FreeIndex,
+    changed: Vec<NodeId>,
+    has_changed: Vec<bool>,
+}
+
+impl BegunIndex {
+    #[inline]
+    pub fn note_change(&mut self, node: NodeId) {
+        if node >= self.has_changed.len() {
+            self.has_changed.resize(node + 1, false);
+        }
+        if !std::mem::replace(&mut self.has_changed[node], true) {
+            self.changed.push(node);
+        }
+    }
+
+    pub fn current(&mut self, all: &FreeIndex, is_in_use: impl Fn(NodeId) -> bool) -> &FreeIndex {
+        for node in self.changed.drain(..) {
+            self.has_changed[node] = false;
+            self.index.set(node, &if is_in_use(node) { all.room(node) } else { Vector::default() });
+        }
+        &self.index
     }
 }
 

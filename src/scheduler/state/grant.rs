@@ -1,7 +1,10 @@
 //! A container that has not ended.
 
 use super::{amounts::Size, ids::NodeId};
-use crate::model::cluster::{Container, ContainerState};
+use crate::model::{
+    Interval,
+    cluster::{Container, ContainerState},
+};
 
 #[derive(Debug)]
 pub struct Grant {
@@ -10,6 +13,8 @@ pub struct Grant {
     pub size: Size,
     /// Its node may have started it, so its room is free only when the node says so.
     pub is_sent: bool,
+    /// From the notice of its time limit to that limit.
+    pub last_call: Option<Interval>,
     pub is_touched: bool,
 }
 

@@ -1,10 +1,12 @@
 //! A node as the scheduler has it.
 
+use std::cell::RefCell;
+
 use super::amounts::Vector;
 use crate::{
-    delivery::Balance,
+    delivery::{Balance, Outlook},
     model::{
-        Timestamp,
+        ReservationId, Timestamp,
         cluster::{Account, Ask, ContainerId, Node, NodeState, SharedMemory},
         has_labels,
     },
@@ -16,6 +18,12 @@ pub struct Host {
     pub balance: Balance<Vector>,
     /// For applications that need more than comes free at once.
     pub set_aside: Vector,
+    /// The part of its use that is held for jobs while their plan is asked.
+    pub held: Vector,
+    /// The bookings here of jobs that have yet to start.
+    pub promises: Vec<ReservationId>,
+    /// It is worked out when it is needed.
+    pub outlook: RefCell<Option<Outlook<Vector>>>,
     /// What reservations' containers have of the memory that they do not name.
     pub booked_work_memory: Vector,
     pub containers: Vec<ContainerId>,
@@ -36,6 +44,9 @@ impl Host {
             record,
             balance: Balance::default(),
             set_aside: Vector::default(),
+            held: Vector::default(),
+            promises: Vec::new(),
+            outlook: RefCell::new(None),
             booked_work_memory: Vector::default(),
             containers: Vec::new(),
             has_reported: false,
@@ -60,6 +71,15 @@ impl Host {
             spare -= &self.booked_work_memory;
         }
         spare
+    }
+
+    /// What is used other than by the work of reservations.
+    pub fn borrowed(&self) -> Vector {
+        let mut borrowed = self.balance.used.clone();
+        for claim in &self.balance.claims {
+            borrowed -= &claim.used;
+        }
+        borrowed
     }
 
     /// Whether the ask allows this node, leaving aside room and tags.

@@ -11,14 +11,14 @@ use std::{
 use foldhash::HashMap;
 
 use super::amounts::Size;
-use crate::model::{UserName, cluster::ApplicationId};
+use crate::model::{Duration, UserName, cluster::ApplicationId};
 
 /// Priority, then share under a fair policy, then age.
 pub type Rank = (Reverse<i32>, u64, ApplicationId);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Class {
-    Alike { size: Size, gang: u32, owner: UserName, is_running: bool },
+    Alike { size: Size, gang: u32, owner: UserName, is_running: bool, limit: Option<Duration> },
     Alone(ApplicationId),
 }
 

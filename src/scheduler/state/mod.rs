@@ -5,6 +5,7 @@
 mod amounts;
 mod app;
 mod booking;
+mod desk;
 mod free_index;
 mod grant;
 mod host;
@@ -16,9 +17,10 @@ mod tree;
 
 pub use self::{
     amounts::{Columns, Parts, Size, Vector},
-    app::{App, SetAside, Want},
-    booking::Booking,
-    free_index::FreeIndex,
+    app::{App, SetAside, Timed, Want},
+    booking::{Booking, Holder, JobBooking, JobProgress},
+    desk::{Desk, OpenBid, Round},
+    free_index::{BegunIndex, FreeIndex},
     grant::Grant,
     host::Host,
     ids::{NodeId, QueueId, UserId},

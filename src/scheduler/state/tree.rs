@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::{
-    amounts::{Columns, Vector},
+    amounts::{Columns, Parts, Vector},
     ids::{QueueId, UserId},
     line::Line,
 };
@@ -56,8 +56,24 @@ pub struct Queue {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Load {
     pub usage: Vector,
+    /// What its jobs will have at their promised starts.
+    pub promised: Vector,
     pub applications: i32,
     pub running: i32,
+}
+
+impl Load {
+    /// The first column in which so many more containers would pass a limit. Promises count, so that
+    /// no limit stands in their way when their time comes.
+    #[inline]
+    pub fn would_pass(&self, limit: &Parts, size: &Parts, count: u32) -> Option<usize> {
+        if limit.is_empty() {
+            return None;
+        }
+        let mut taken = self.usage.clone();
+        taken += &self.promised;
+        taken.would_pass(limit, size, count)
+    }
 }
 
 #[derive(Debug)]

@@ -30,6 +30,16 @@ impl Edit {
     }
 }
 
+/// A job's booking follows the job. A longer one would be a way round its time limit.
+pub fn check_is_own_to_change(reservation: &Reservation) -> Result<()> {
+    let Some(application) = reservation.terms.application else { return Ok(()) };
+    let detail = format!(
+        "reservation {} is booked for application {application}, and ends with it; kill that to free it",
+        reservation.id
+    );
+    Err(Error::Conflict(Conflict::InUse, detail))
+}
+
 /// With one occurrence moved to the window, or skipped.
 pub fn except(old: &Reservation, key: Timestamp, window: Option<Window>) -> Result<Terms> {
     let mut terms = old.terms.clone();

@@ -40,16 +40,11 @@ fn judge(
     preview: impl FnOnce() -> Option<Allocation>,
 ) -> Option<Delay> {
     let settings = plan.settings();
-    let Some(followed) = term.targets.of(settings.target.kind()) else {
-        return Some(Delay::Nobody);
-    };
-    let node_use = followed.target.node_use();
-    if terms.earliest_start >= now + settings.grace || node_use.lock().borrowed.is_empty() {
+    if !settings.target.delivers() || terms.earliest_start >= now + settings.grace {
         return Some(Delay::Nobody);
     }
-    let allocation = preview()?;
-    let nodes = followed.nodes.read().clone().unwrap_or_default();
-    let borrowed = node_use.lock().borrowed.clone();
-    let displaces = displaces_borrowers(plan, terms, &allocation, &nodes, &borrowed, now);
+    let workload = term.targets.workload_of(plan);
+    let displaces =
+        !workload.is_empty() && displaces_borrowers(plan, terms, preview()?, &workload, now);
     Some(if displaces { Delay::Borrowers } else { Delay::Nobody })
 }

@@ -129,6 +129,7 @@ impl Wish {
                     }
                     return Err(edit::over(old, now));
                 }
+                edit::check_is_own_to_change(old)?;
                 Error::unless_current(*version, old.version)?;
                 Ok(Step::Ask(self.read_edit(term, plan, old, edit, now, takes)?))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     model::{
         Caller, Duration, Idempotency, IdempotencyKey, Invalid, PlanName, QueuePath, Reservation,
-        ReservationId, Resources, TokenHash,
+        ReservationId, Resources, Timestamp, TokenHash,
         cluster::{
             Account, Application, ApplicationId, ApplicationRequest, Attempt, Container,
             ContainerId, Trimmed, Waiting,
@@ -30,6 +30,7 @@ pub struct Described {
     /// Whether the caller may see its command and environment.
     pub is_open: bool,
     pub waiting: Option<Waiting>,
+    pub safe_until: Option<Timestamp>,
     pub attempts: Vec<Attempt>,
     pub trimmed: Vec<Trimmed>,
     pub token: Option<String>,
@@ -51,6 +52,7 @@ impl Scheduling {
     ) -> Result<(ApplicationId, Vec<Trimmed>)> {
         if request.reservation.is_none() {
             self.check_may_submit(caller, queue)?;
+            self.check_may_book(caller, queue, &request)?;
         }
         request.priority = self.allowed_priority(caller, queue, request.priority);
         let unmapped = if caller.is_admin() { Account::Worker } else { Account::Unmapped };
@@ -82,6 +84,9 @@ impl Scheduling {
         if let Some(queue) = &queue {
             if *queue != current {
                 self.check_may_submit(caller, queue)?;
+                if stored.request.time_limit.is_some() {
+                    self.check_may_book(caller, queue, &stored.request)?;
+                }
                 let by = caller.user.clone();
                 self.scheduler.on_behalf_of(by, |scheduler| scheduler.move_to(stored.id, queue))?;
             }
@@ -99,6 +104,7 @@ impl Scheduling {
         let is_open = caller.is_admin() || application.owner == caller.user;
         let waiting = self.scheduler.why_waiting(application.id);
         Described {
+            safe_until: self.scheduler.safe_until(application.id),
             application,
             is_open,
             waiting,
@@ -163,6 +169,11 @@ impl Applications {
         });
         let (reservation, queue) = finding.await?;
         let terms = &reservation.terms;
+        if let Some(application) = terms.application {
+            return Err(wrong(format!(
+                "reservation {id} is booked for application {application} alone"
+            )));
+        }
         let groups = self.term.catalog.now().groups.clone();
         let is_named = terms.shared_with.iter().any(|entry| entry.includes(&caller.user, &groups));
         Error::unless(terms.owner == caller.user || is_named, || {

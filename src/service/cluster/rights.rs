@@ -1,7 +1,7 @@
 //! Who may submit to a queue, and who administers it.
 
 use crate::{
-    model::{Caller, Principal, QueuePath},
+    model::{Caller, Principal, QueuePath, cluster::ApplicationRequest},
     service::{Error, Result, state::Scheduling},
 };
 
@@ -36,6 +36,22 @@ impl Scheduling {
     pub(super) fn check_may_submit(&self, caller: &Caller, queue: &QueuePath) -> Result<()> {
         Error::unless(self.may_submit(caller, queue), || {
             format!("{} may not submit to queue {queue}", caller.user)
+        })
+    }
+
+    /// A time limit is no way into a plan.
+    pub(super) fn check_may_book(
+        &self,
+        caller: &Caller,
+        queue: &QueuePath,
+        request: &ApplicationRequest,
+    ) -> Result<()> {
+        let Some(plan) = self.scheduler.plan_to_book_in(queue, request) else { return Ok(()) };
+        Error::unless(self.term.catalog.now().rights(caller, plan).book, || {
+            format!(
+                "a job with a time limit is booked in plan {plan}, where {} may not book",
+                caller.user
+            )
         })
     }
 

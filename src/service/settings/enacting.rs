@@ -9,7 +9,7 @@ use super::{
     proposal::Proposal,
 };
 use crate::{
-    delivery::Owed,
+    delivery::{Owed, seat},
     model::{Event, Groups, PlanName, UserName},
     plan::{Plan, Repair},
     runtime::Turn,
@@ -58,28 +58,37 @@ impl Enactment<'_> {
             }
             self.turn.record(&self.by, Event::Plan(version));
         }
+        let mut seated = Vec::new();
         for (draft, paused) in drafts {
-            applied.repairs.extend(self.replace(draft, paused, groups.clone())?);
+            applied.repairs.extend(self.replace(draft, paused, groups.clone(), &mut seated)?);
         }
         if !self.is_forced {
             let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
             keep_promises(hit.map(|hit| &hit.reservation), "would have to move or be at risk")?;
         }
         self.record(applied.repairs.iter().cloned());
+        self.record(seated);
         Ok((self.turn, applied))
     }
 
+    /// Returns the repairs. What they have brought close to its start takes its final nodes after
+    /// them, and is added to `seated`.
     fn replace(
         &mut self,
         draft: Draft,
         paused: Paused,
         groups: Arc<Groups>,
+        seated: &mut Vec<Repair>,
     ) -> Result<Vec<Repair>> {
         let Paused { owner, snapshot, pause } = paused;
         let now = self.turn.now;
-        let (plan, repairs) = draft.catch_up(&snapshot.plan, now)?.reshaping.finish();
+        let (mut plan, repairs) = draft.catch_up(&snapshot.plan, now)?.reshaping.finish();
+        let workload = self.term.targets.workload_of(&plan);
+        let changes = seat(&mut plan, &workload, now);
         self.post(&plan);
-        let changed: Vec<_> = repairs.iter().map(|repair| repair.reservation.clone()).collect();
+        let changed = repairs.iter().chain(&changes).map(|repair| repair.reservation.clone());
+        let changed: Vec<_> = changed.collect();
+        seated.extend(changes);
         self.turn.after_commit(move || {
             *owner.groups.lock() = groups;
             pause.resume_with(move |state, _| state.replace(plan, &changed, now));
@@ -110,7 +119,10 @@ impl Enactment<'_> {
     /// The owners would do this too, but each in a commit of its own.
     fn post(&mut self, plan: &Plan) {
         let owed = Owed::by(plan, self.turn.now);
-        self.publish(owed.name.clone(), Some(owed.into()));
+        let (term, name) = (self.term.clone(), owed.name.clone());
+        let calendar = plan.calendar().into();
+        self.publish(name.clone(), Some(owed.into()));
+        self.turn.publish(move || term.targets.show(&name, calendar));
     }
 
     fn publish(&mut self, name: PlanName, owed: Option<Arc<Owed>>) {

@@ -1,5 +1,10 @@
 //! The built-in scheduler as a target. It records use by itself.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
 use async_trait::async_trait;
 use tokio::sync::{Notify, watch};
 
@@ -7,7 +12,9 @@ use super::Scheduling;
 use crate::{
     delivery::{Entries, Snapshot},
     model::{PlanName, TargetHealth, TargetKind, Undelivered},
+    plan::Calendar,
     runtime::Owner,
+    scheduler::Calendars,
     targets::{Observed, SharedUse, Target},
 };
 
@@ -15,6 +22,9 @@ pub struct Builtin {
     pub owner: Owner<Scheduling>,
     /// Of several that arrive together, the scheduler works through only the newest.
     pub owed: watch::Sender<Option<Snapshot>>,
+    /// They change with every booking, so the scheduler is woken for that only if it waits for them.
+    pub calendars: watch::Sender<Calendars>,
+    pub awaits_calendars: AtomicBool,
     /// Its nodes have changed, a slot is idle, or work has left one that is at risk.
     pub has_news: Notify,
     node_use: SharedUse,
@@ -25,6 +35,8 @@ impl Builtin {
         Self {
             owner,
             owed: watch::Sender::new(None),
+            calendars: watch::Sender::default(),
+            awaits_calendars: AtomicBool::new(false),
             has_news: Notify::new(),
             node_use: SharedUse::default(),
         }
@@ -59,8 +71,18 @@ impl Target for Builtin {
     }
 
     fn deliver(&self, owed: Snapshot) {
+        self.calendars.send_if_modified(|calendars| {
+            calendars.extract_if(.., |plan, _| !owed.plans.contains_key(plan)).count() > 0
+        });
         self.owed.send_replace(Some(owed));
         self.wake();
+    }
+
+    fn show(&self, plan: &PlanName, calendar: Arc<Calendar>) {
+        self.calendars.send_modify(|calendars| drop(calendars.insert(plan.clone(), calendar)));
+        if self.awaits_calendars.load(SeqCst) {
+            self.wake();
+        }
     }
 
     async fn health(&self, plan: PlanName) -> TargetHealth {

@@ -4,9 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use super::{Term, reminders::Reminders};
 use crate::{
-    delivery::Owed,
-    model::{Duration, Event, Idempotency, Reservation, ReservationId, Timestamp, UserName},
-    plan::{Ask, Moment, Outcome, Plan, Repair},
+    delivery::{Owed, seat, seat_outcome},
+    model::{
+        Duration, Event, Idempotency, Reservation, ReservationEvent, ReservationId, Timestamp,
+        UserName,
+    },
+    plan::{Answers, Ask, Bids, Calendar, Declined, Moment, Outcome, Plan, Repair},
     runtime::{State, Turn, discard},
 };
 
@@ -21,6 +24,7 @@ pub struct PlanState {
     reminders: Reminders,
     /// What its target was last told.
     owed: Option<Arc<Owed>>,
+    calendar: Option<Arc<Calendar>>,
     next_look: Timestamp,
 }
 
@@ -37,6 +41,7 @@ impl PlanState {
             loaded_at: Instant::now(),
             reminders,
             owed: None,
+            calendar: None,
             next_look: Timestamp::MIN,
         }
     }
@@ -63,10 +68,14 @@ impl PlanState {
     pub fn record(
         &mut self,
         by: &UserName,
-        outcome: Outcome,
+        mut outcome: Outcome,
         key: Option<Idempotency>,
         turn: &mut Turn,
     ) -> Arc<Reservation> {
+        if self.plan.is_near(outcome.reservation.id) {
+            let workload = self.term.targets.workload_of(&self.plan);
+            seat_outcome(&mut self.plan, &mut outcome, &workload, turn.now);
+        }
         let Outcome { event, before, reservation, mut repairs, recorded_after } = outcome;
         let later = repairs.split_off(recorded_after);
         self.record_repairs(repairs, turn);
@@ -84,6 +93,22 @@ impl PlanState {
             self.reminders.add_changed(&repair.reservation, turn.now);
             turn.record(&UserName::SERVER, event_of(repair));
         }
+    }
+
+    /// Returns the verdict on each new bid.
+    pub fn take_bids(&mut self, bids: Bids, turn: &mut Turn) -> Vec<Result<(), Declined>> {
+        self.pass_time(turn);
+        let Answers { repairs, bookings } =
+            self.plan.take_bids(bids, || self.term.index.take_id(), turn.now);
+        self.record_repairs(repairs, turn);
+        for booking in bookings.iter().flatten() {
+            self.reminders.add_changed(booking, turn.now);
+            let what = ReservationEvent::Booked;
+            let event =
+                Event::Reservation { what, before: None, after: booking.clone(), key: None };
+            turn.record(&booking.terms.owner, event);
+        }
+        bookings.into_iter().map(|booking| booking.map(drop)).collect()
     }
 
     /// Does nothing if the slot has ended meanwhile.
@@ -110,6 +135,7 @@ impl PlanState {
             self.reminders.add_changed(reservation, at);
         }
         self.owed = None;
+        self.calendar = None;
         discard(old);
     }
 
@@ -121,6 +147,10 @@ impl PlanState {
         let owed = match self.owed.take() {
             Some(owed) if owed.is_current(&self.plan, turn.now) => owed,
             _ => {
+                // The target must never hear of the nodes that were only a proof.
+                let workload = self.term.targets.workload_of(&self.plan);
+                let changes = seat(&mut self.plan, &workload, turn.now);
+                self.record_repairs(changes, turn);
                 let owed = Arc::new(Owed::by(&self.plan, turn.now));
                 let term = self.term.clone();
                 let posted = owed.clone();
@@ -128,6 +158,11 @@ impl PlanState {
                 owed
             }
         };
+        if !self.calendar.as_ref().is_some_and(|shown| shown.is_current(&self.plan)) {
+            let calendar = self.calendar.insert(self.plan.calendar().into()).clone();
+            let (term, name) = (self.term.clone(), owed.name.clone());
+            turn.publish(move || term.targets.show(&name, calendar));
+        }
         let owed = self.owed.insert(owed);
         if owed.has_risk() {
             // Once its work has left, such a slot may go to another node.
@@ -141,8 +176,8 @@ impl PlanState {
 impl State for PlanState {
     fn end_turn(&mut self, turn: &mut Turn) -> Timestamp {
         self.pass_time(turn);
-        let next_reminder = self.reminders.tell(&self.plan, turn);
         let next_owed = self.tell_target(turn);
+        let next_reminder = self.reminders.tell(&self.plan, turn);
         self.plan.next_due().min(next_reminder).min(next_owed)
     }
 }

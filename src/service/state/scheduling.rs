@@ -1,6 +1,6 @@
 //! What the scheduler's owner holds, and the calls that wait for news from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use foldhash::HashMap;
 use tokio::sync::{oneshot, watch};
@@ -9,11 +9,12 @@ use super::{Term, keys::Keys};
 use crate::{
     delivery::Snapshot,
     model::{
-        Duration, NodeName, NodeSettings, ReservationId, TargetKind, Timestamp,
+        Duration, NodeName, NodeSettings, PlanName, ReservationId, TargetKind, Timestamp,
         cluster::{ApplicationId, Node, Orders, Report, Stored},
     },
+    plan::Bids,
     runtime::{State, Steward, Turn},
-    scheduler::Scheduler,
+    scheduler::{Calendars, Scheduler},
     service::{Result, metrics::METRICS},
     targets::{NodeUse, Target},
 };
@@ -34,6 +35,7 @@ pub struct Scheduling {
     pub snapshot: Snapshot,
     pub keys: Keys<ApplicationId>,
     owed: watch::Receiver<Option<Snapshot>>,
+    calendars: watch::Receiver<Calendars>,
     /// Workers ignore orders older than those they have, and each load counts from zero.
     first_order: u64,
     waiters: HashMap<Topic, Vec<oneshot::Sender<()>>>,
@@ -69,9 +71,11 @@ impl Scheduling {
         }
         let mut scheduler = Scheduler::restored(stored, term.node_timeout, term.now());
         scheduler.reservations().for_each(|id| term.awaited.lock().add(id));
+        let mut calendars = term.builtin.calendars.subscribe();
+        scheduler.see(&calendars.borrow_and_update().clone());
         scheduler.follow(&snapshot, None, &[]);
         let waiters = HashMap::default();
-        let this = Self { term, scheduler, snapshot, keys, owed, first_order, waiters };
+        let this = Self { term, scheduler, snapshot, keys, owed, calendars, first_order, waiters };
         this.publish_use(this.scheduler.nodes().map(|node| node.name.clone()).collect());
         this.term.builtin.has_news.notify_one();
         Ok(this)
@@ -104,8 +108,13 @@ impl Scheduling {
         }
         self.scheduler.advance(now);
         let over = self.term.awaited.lock().take_over(now, |id| self.owed_until(id, now));
-        if self.owed.has_changed().unwrap_or(false) || !over.is_empty() {
-            let snapshot = self.owed.borrow_and_update().clone().unwrap_or_default();
+        let has_news = self.owed.has_changed().unwrap_or(false) || !over.is_empty();
+        let snapshot = has_news.then(|| self.owed.borrow_and_update().clone().unwrap_or_default());
+        if self.calendars.has_changed().unwrap_or(false) {
+            let calendars = self.calendars.borrow_and_update().clone();
+            self.scheduler.see(&calendars);
+        }
+        if let Some(snapshot) = snapshot {
             self.scheduler.follow(&snapshot, Some(&self.snapshot), &over);
             self.snapshot = snapshot;
         }
@@ -156,11 +165,17 @@ impl Scheduling {
         for (by, event) in changes.events {
             turn.record(&by, event);
         }
+        for (plan, bids) in changes.bids {
+            let term = self.term.clone();
+            let round = bid(term.clone(), plan, bids, self.first_order);
+            // No booking must name an application that might yet be lost.
+            turn.after_commit(move || term.tasks.spawn(round));
+        }
     }
 
     fn publish_use(&self, nodes: Vec<NodeName>) {
         let builtin = &self.term.builtin;
-        let NodeUse { borrowed, running } = &mut *builtin.node_use().lock();
+        let NodeUse { workload, running } = &mut *builtin.node_use().lock();
         let running = running.get_or_insert_default();
         for name in nodes {
             let at_work = self.scheduler.reservations_at_work_on(&name);
@@ -174,12 +189,31 @@ impl Scheduling {
             } else {
                 running.insert(name.clone(), at_work);
             }
-            match self.scheduler.borrowed(&name) {
-                Some(amounts) => borrowed.insert(name, amounts),
-                None => borrowed.remove(&name),
+            match self.scheduler.work_on(&name) {
+                Some(work) => Arc::make_mut(workload).insert(name, work.into()),
+                None => Arc::make_mut(workload).remove(&name),
             };
         }
     }
+}
+
+/// Takes a round of bids to its plan, and the verdicts back to the load of the scheduler that made it.
+async fn bid(term: Arc<Term>, plan: PlanName, bids: Bids, first_order: u64) {
+    let asking = async {
+        let handle = term.plans.get(&plan)?;
+        handle.ready().await.ok()?;
+        handle.owner.ask(|state, turn| state.take_bids(bids, turn)).await.ok()
+    };
+    let verdicts = asking.await;
+    term.builtin.owner.tell(move |scheduling, turn| {
+        if scheduling.first_order == first_order {
+            scheduling.pass_time(turn.now);
+            scheduling.scheduler.hear(&plan, verdicts);
+            // The room that was held passes to the jobs before any other command can see it free.
+            scheduling.scheduler.schedule();
+            scheduling.hand_over(turn);
+        }
+    });
 }
 
 impl State for Scheduling {
@@ -188,6 +222,11 @@ impl State for Scheduling {
         self.pass_time(turn.now);
         self.scheduler.schedule();
         self.hand_over(turn);
+        let awaits_calendars = self.scheduler.awaits_calendars();
+        self.term.builtin.awaits_calendars.store(awaits_calendars, SeqCst);
+        if awaits_calendars && self.calendars.has_changed().unwrap_or(false) {
+            return turn.now;
+        }
         self.scheduler.next_due().min(self.term.awaited.lock().next_due())
     }
 }

@@ -6,8 +6,9 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{Catalog, Term};
 use crate::{
-    delivery::{Nodes, Owed, Settings, Snapshot},
+    delivery::{Nodes, Owed, Settings, Snapshot, Workload},
     model::{PlanName, TargetKind},
+    plan::{Calendar, Plan},
     runtime::Chore,
     targets::{self, Target},
 };
@@ -54,6 +55,21 @@ impl FollowedTargets {
         for followed in &self.0 {
             followed.board.lock().snapshot.post(plan, owed.clone());
         }
+    }
+
+    /// Likewise.
+    pub fn show(&self, plan: &PlanName, calendar: Arc<Calendar>) {
+        if let Some(followed) = self.of(calendar.settings.target.kind()) {
+            followed.target.show(plan, calendar);
+        }
+    }
+
+    /// What runs on the nodes of a plan's target at this moment.
+    pub fn workload_of(&self, plan: &Plan) -> Arc<Workload> {
+        let followed = self.of(plan.settings().target.kind());
+        followed
+            .map(|followed| followed.target.node_use().lock().workload.clone())
+            .unwrap_or_default()
     }
 
     pub(super) fn configure(&self, catalog: &Catalog) {

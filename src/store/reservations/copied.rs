@@ -12,7 +12,7 @@ use tokio::task::coop::consume_budget;
 
 use crate::model::{
     Combine, IfFull, Label, NamespaceName, NodeName, PlanName, Prefer, ReservationEvent,
-    ReservationId, Resources, Timestamp, UserName, YarnId,
+    ReservationId, Resources, Timestamp, UserName, YarnId, cluster::ApplicationId,
 };
 
 /// A signature, flags, and the length of an extension that is never there.
@@ -172,7 +172,7 @@ macro_rules! fields {
 
 fields!(|bytes| bytes == [1]; bool);
 fields!(|bytes| Self::from_be_bytes(bytes.try_into()?); i16, i32, i64);
-fields!(|bytes| Self(i64::from_be_bytes(bytes.try_into()?)); ReservationId);
+fields!(|bytes| Self(i64::from_be_bytes(bytes.try_into()?)); ReservationId, ApplicationId);
 fields!(
     |bytes| Self::from_millis(MILLIS_BEFORE_2000 + i64::from_be_bytes(bytes.try_into()?).div_euclid(1000));
     Timestamp

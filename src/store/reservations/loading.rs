@@ -31,7 +31,7 @@ copied! {
     Row {
         id, version, plan, name, owner, earliest_start, deadline, combine, prefer, movable, priority,
         shared_with, namespace, starts_at, ends_at, recurrence, pattern_key, clocks, if_full, yarn_id,
-        has_allocation, waiting, cancelled, at_risk, change, reason, accepted_at, recorded_at
+        application, has_allocation, waiting, cancelled, at_risk, change, reason, accepted_at, recorded_at
     },
     stages, allocation
 }

@@ -8,7 +8,7 @@ use crate::model::{
     Allocation, Clocks, Combine, Duration, IfFull, Interval, Label, Labels, NamespaceName,
     NodeName, Occurrence, Placement, PlanName, Prefer, Principal, Recurrence, Reservation,
     ReservationEvent, ReservationId, Resources, Schedule, Stage, Status, Terms, Timestamp,
-    UserName, YarnId,
+    UserName, YarnId, cluster::ApplicationId,
 };
 
 #[derive(sqlx::Type)]
@@ -51,6 +51,7 @@ pub struct Row {
     pub priority: i32,
     pub shared_with: Option<Json<Vec<Principal>>>,
     pub namespace: Option<NamespaceName>,
+    pub application: Option<ApplicationId>,
     pub starts_at: Timestamp,
     pub ends_at: Timestamp,
     pub recurrence: Option<Json<Box<Recurrence>>>,
@@ -84,7 +85,7 @@ macro_rules! select {
                 accepted_at as "accepted_at!: _", recorded_at as "recorded_at!: _",
                 recurrence as "recurrence: _", pattern_key as "pattern_key: _",
                 if_full as "if_full!: _", waiting as "waiting!", yarn_id as "yarn_id: _",
-                namespace as "namespace: _", clocks as "clocks: _",
+                namespace as "namespace: _", application as "application: _", clocks as "clocks: _",
                 change as "change!: _", has_allocation as "has_allocation!",
                 shared_with as "shared_with: _", stages as "stages!: _", allocation as "allocation!: _"
             from "# + $rest
@@ -115,6 +116,7 @@ impl Row {
             shared_with: self.shared_with.unwrap_or_default().0,
             yarn_id: self.yarn_id,
             namespace: self.namespace,
+            application: self.application,
         };
         let mut reservation = Reservation {
             id: self.id,

@@ -9,7 +9,7 @@ use crate::{
     model::{
         Change, Clocks, Combine, Event, Idempotency, IdempotencyKey, IfFull, Label, Labels,
         NamespaceName, PlanName, Prefer, Principal, Recurrence, Reservation, ReservationEvent,
-        ReservationId, Resources, Timestamp, UserName, YarnId,
+        ReservationId, Resources, Timestamp, UserName, YarnId, cluster::ApplicationId,
     },
     store::Result,
 };
@@ -35,6 +35,7 @@ row! {
         shared_with: Option<Json<&'a [Principal]>>,
         yarn_id: Option<YarnId>,
         namespace: Option<&'a NamespaceName>,
+        application: Option<ApplicationId>,
         recurrence: Option<Json<&'a Recurrence>>,
         pattern_key: Option<Timestamp>,
         clocks: Option<Json<&'a Clocks>>,
@@ -137,6 +138,7 @@ fn version_row<'a>(
         shared_with: (!terms.shared_with.is_empty()).then_some(Json(&terms.shared_with)),
         yarn_id: terms.yarn_id,
         namespace: terms.namespace.as_ref(),
+        application: terms.application,
         recurrence: terms.recurrence.as_deref().map(Json),
         pattern_key: series.map(|series| series.since),
         clocks: series.and_then(|series| series.schedule.clocks()).map(Json),

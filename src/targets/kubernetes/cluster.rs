@@ -20,7 +20,7 @@ use super::{
     pod::{Place, Pod, Role},
 };
 use crate::{
-    delivery::Nodes,
+    delivery::{NodeWork, Nodes, Stake, Work, Workload},
     model::{NodeName, NodeSettings, Resources},
     plan::Running,
 };
@@ -139,7 +139,7 @@ impl Cluster {
     }
 
     /// What the pods of one role use on each node that has any.
-    pub fn used_by(&self, role: Role) -> HashMap<NodeName, Resources> {
+    fn used_by(&self, role: Role) -> HashMap<NodeName, Resources> {
         let mut used = HashMap::<_, Resources>::default();
         for pod in self.pods().filter(|pod| pod.role == role) {
             if let Some(node) = pod.node() {
@@ -147,6 +147,28 @@ impl Cluster {
             }
         }
         used
+    }
+
+    /// The pods that a slot could be in the way of. A tenant's pod does not outlast its slot.
+    pub fn workload(&self, nodes: &Nodes) -> Workload {
+        let mut by_node = HashMap::<_, Vec<_>>::default();
+        for (pod, gang) in self.pods().zip(0..).filter(|(pod, _)| pod.role != Role::System) {
+            let Some(node) = pod.node() else { continue };
+            let reservation = pod.reservation.filter(|_| pod.role == Role::Tenant);
+            let stake = Stake { gang, held: pod.size.clone(), since: pod.created_at };
+            by_node.entry(node).or_default().push(Work {
+                size: pod.size.clone(),
+                reservation,
+                stake: (reservation.is_none() || pod.leaves_at.is_some()).then_some(stake),
+                leaves_at: pod.leaves_at,
+            });
+        }
+        let with_work = nodes.all.iter().filter_map(|node| {
+            let work = by_node.remove(&node.name)?;
+            let there = NodeWork { capacity: node.capacity.clone(), work, awaited: Vec::new() };
+            Some((node.name.clone(), there.into()))
+        });
+        with_work.collect()
     }
 
     /// Where tenants are at work. Pods outlast a short absence of their node, so they count until

@@ -137,10 +137,11 @@ impl<'a> Matching<'a> {
     pub fn occupants(&self) -> impl Iterator<Item = Occupant<(&'a str, &'a str), Resources>> {
         self.present().map(|(pod, standing)| Occupant {
             id: (pod.name.as_str(), pod.uid.as_str()),
+            gang: (pod.name.as_str(), pod.uid.as_str()),
             size: pod.size.clone(),
+            loses: pod.size.clone(),
             standing,
             priority: pod.priority,
-            takes_down: 1,
             since: pod.created_at,
             leaves_at: pod.leaves_at,
         })

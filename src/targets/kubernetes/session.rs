@@ -15,7 +15,6 @@ use super::{
     cluster::{self, Cluster},
     comparison::Comparison,
     kind::Key,
-    pod::Role,
     steps::{Phase, Step, Steps},
 };
 use crate::{
@@ -160,14 +159,15 @@ impl<'a> Session<'a> {
 
     /// Tells the plans what the nodes have, and what runs there.
     fn publish_nodes(&mut self, cluster: &mut Cluster) {
-        let borrowed = cluster.used_by(Role::Borrower);
-        *self.target.node_use.lock() = NodeUse { borrowed, running: Some(cluster.running()) };
         if std::mem::take(&mut cluster.has_resized) {
             let nodes = cluster.capacity();
             if self.nodes.as_ref() != Some(&nodes) {
                 self.target.tell(|news| news.nodes = Some(self.nodes.insert(nodes).clone()));
             }
         }
+        let workload = self.nodes.as_ref().map(|nodes| cluster.workload(nodes)).unwrap_or_default();
+        *self.target.node_use.lock() =
+            NodeUse { workload: workload.into(), running: Some(cluster.running()) };
     }
 
     /// Returns when the idle rule is next due.

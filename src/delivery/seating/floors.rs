@@ -1,0 +1,163 @@
+//! What will be on each node when a party starts, and what it would cost to clear.
+
+use std::cell::{OnceCell, RefCell};
+
+use foldhash::{HashMap, HashSet};
+
+use super::chart::{Chart, Move, NodeId, Party};
+use crate::{
+    delivery::{
+        losses::{Lot, work_lost},
+        workload::{Work, Workload},
+    },
+    model::{Duration, Interval, ReservationId, Resources, Timestamp},
+    plan::Plan,
+};
+
+/// A target may take this long to learn of a booking that has started at once.
+const UNSEEN: Duration = Duration::SECOND;
+/// Work that is stopping loses only some of its grace. That is next to nothing, but not nothing.
+const HASTENED: f64 = 1e-9;
+
+pub type GangId = u64;
+
+/// One node.
+#[derive(Debug, Default)]
+pub struct Floor {
+    /// What is left if nobody leaves. It is negative where somebody must.
+    pub idle: Resources,
+    /// Who could leave, the cheapest first.
+    pub gangs: Vec<(GangId, Lot<Resources>)>,
+    /// What they hold here.
+    pub borrowed: Resources,
+    /// What they would all lose, and the part of that which is on this node.
+    pub loss: f64,
+    pub own_loss: f64,
+    /// The reservations whose work is here.
+    pub at_work: Vec<ReservationId>,
+}
+
+pub struct Floors<'a> {
+    plan: &'a Plan,
+    workload: &'a Workload,
+    whole: Resources,
+    soon: Interval,
+    /// From the party's start until the last that is due. What has room in it counts as there.
+    window: Interval,
+    /// Those that leave for a party that has been seated.
+    doomed: HashSet<GangId>,
+    /// Each is worked out when it is first needed.
+    floors: Vec<OnceCell<Floor>>,
+    /// For each gang, the floors that count it.
+    homes: RefCell<HashMap<GangId, Vec<NodeId>>>,
+}
+
+impl<'a> Floors<'a> {
+    pub fn new(plan: &'a Plan, workload: &'a Workload, soon: Interval) -> Self {
+        Self {
+            plan,
+            workload,
+            whole: plan.settings().nominal(),
+            soon,
+            window: Interval::new(Timestamp::MIN, Timestamp::MIN),
+            doomed: HashSet::default(),
+            floors: Vec::new(),
+            homes: RefCell::default(),
+        }
+    }
+
+    pub fn look_at(&mut self, start: Timestamp, chart: &Chart) {
+        if start != self.window.start {
+            self.window = self.soon.since(start);
+            self.floors = chart.nodes().iter().map(|_| OnceCell::new()).collect();
+            self.homes.get_mut().clear();
+        }
+    }
+
+    pub fn window(&self) -> Interval {
+        self.window
+    }
+
+    pub fn counts(&self, party: &Party) -> bool {
+        party.interval.overlaps(self.window)
+    }
+
+    pub fn of(&self, node: NodeId, chart: &Chart) -> &Floor {
+        self.floors[node].get_or_init(|| self.work_out(node, chart))
+    }
+
+    /// To be called for each move that is made or undone.
+    pub fn note(&mut self, step: Move, chart: &Chart) {
+        if self.counts(&chart.parties[step.party]) {
+            self.floors[step.from].take();
+            self.floors[step.to].take();
+        }
+    }
+
+    pub fn doom(&mut self, gangs: &[GangId]) {
+        for gang in gangs {
+            self.doomed.insert(*gang);
+            for node in self.homes.get_mut().remove(gang).unwrap_or_default() {
+                self.floors[node].take();
+            }
+        }
+    }
+
+    fn work_out(&self, node: NodeId, chart: &Chart) -> Floor {
+        let settings = &chart.nodes()[node];
+        let there = self.workload.get(&settings.name);
+        let capacity = there.map_or(&settings.capacity, |there| &there.capacity);
+        let mut floor = Floor { idle: capacity.clone(), ..Floor::default() };
+
+        // What has long been open is lent as far as its owner does not use it.
+        let mut whole = Vec::new();
+        let mut as_used = Vec::new();
+        for (_, party, seats) in chart.on(node).filter(|(_, party, _)| self.counts(party)) {
+            if party.interval.start >= self.soon.start - UNSEEN {
+                floor.idle.add_times(party.size(), -i64::from(seats.containers));
+                whole.push(party.reservation);
+            } else {
+                as_used.push(party.reservation);
+            }
+        }
+        let stays = |id| as_used.contains(&id) || self.plan.reservation(id).is_none();
+        for work in there.iter().flat_map(|there| &there.work) {
+            floor.at_work.extend(work.reservation);
+            match work.reservation {
+                Some(id) if stays(id) => floor.idle -= &work.size,
+                Some(id) if whole.contains(&id) => {}
+                _ => self.add_borrower(&mut floor, work, node),
+            }
+        }
+        for (_, size) in there.iter().flat_map(|there| &there.awaited).filter(|(id, _)| stays(*id))
+        {
+            floor.idle -= size;
+        }
+        floor.gangs.sort_by(|(_, one), (_, other)| one.loss.total_cmp(&other.loss));
+        floor
+    }
+
+    fn add_borrower(&self, floor: &mut Floor, work: &Work, node: NodeId) {
+        let start = self.window.start;
+        let Some(stake) = &work.stake else { return };
+        if self.doomed.contains(&stake.gang) || work.leaves_at.is_some_and(|end| end <= start) {
+            return;
+        }
+        let loss_of = |held| match work.leaves_at {
+            Some(_) => HASTENED,
+            None => work_lost(held, &self.whole, stake.since, start),
+        };
+        floor.idle -= &work.size;
+        floor.borrowed += &work.size;
+        floor.own_loss += loss_of(&work.size);
+        match floor.gangs.last_mut() {
+            Some((gang, lot)) if *gang == stake.gang => lot.size += &work.size,
+            _ => {
+                let loss = loss_of(&stake.held);
+                floor.loss += loss;
+                floor.gangs.push((stake.gang, Lot { size: work.size.clone(), loss }));
+                self.homes.borrow_mut().entry(stake.gang).or_default().push(node);
+            }
+        }
+    }
+}
