@@ -6,6 +6,8 @@ use crate::model::Timestamp;
 /// Among more, only the two greedy choices are compared.
 const MOST_SEARCHED: usize = 24;
 const MOST_STEPS: usize = 1000;
+/// Of two choices that lose as much, the one with fewer victims is the better.
+const FOR_EACH_VICTIM: f64 = 1e-3;
 /// Sums of the same losses may differ in their last bits.
 pub(super) const CLEARLY_LESS: f64 = 1.0 - 1e-9;
 
@@ -19,7 +21,7 @@ pub(super) struct Lot<A> {
 /// The part of the `whole` that is held, times how long it will have run. It only orders, so a float
 /// will do.
 pub fn work_lost<A: Amounts>(held: &A, whole: &A, since: Timestamp, killed_at: Timestamp) -> f64 {
-    held.part_of(whole) * (killed_at - since).millis().max(1) as f64
+    held.part_of(whole) * (killed_at - since).millis().max(1) as f64 + FOR_EACH_VICTIM
 }
 
 /// The positions of those that free as much of what is `missing` as all would, at the least loss.

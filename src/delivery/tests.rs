@@ -10,7 +10,7 @@ use crate::model::{
 };
 
 const GRACE: Duration = Duration::SECOND.times(30);
-const CHOICES: [Choice; 2] = [Choice::Fewest, Choice::LeastImportant];
+const CHOICES: [Choice; 2] = [Choice::LeastWork, Choice::LeastImportant];
 
 fn second(seconds: i64) -> Timestamp {
     Timestamp::from_millis(seconds * 1000)
@@ -43,10 +43,11 @@ impl Node {
         }
         self.occupants.push(Occupant {
             id: self.occupants.len(),
+            gang: self.occupants.len(),
             size: gpus(size),
+            loses: gpus(size),
             standing,
             priority: 0,
-            takes_down: 1,
             since: second(0),
             leaves_at: None,
         });
@@ -109,7 +110,10 @@ fn each_choice_takes_the_victims_that_its_manual_names() {
     let expected = [vec![(0, 100)], vec![(1, 100), (3, 100), (4, 100)]];
     for (choice, victims) in CHOICES.into_iter().zip(expected) {
         let mut node = Node::lent(&[4, 1, 1, 1, 1]);
-        node.occupants[1].priority = -1;
+        node.occupants[0].since = second(60);
+        for low in [1, 3, 4] {
+            node.occupants[low].priority = -1;
+        }
         node.book(3, 100, 200);
         assert_eq!(node.clear(choice, 70), victims);
     }
@@ -186,7 +190,7 @@ fn maintenance_of_a_part_of_a_drained_node_takes_only_that_part() {
     node.balance.capacity = gpus(0);
     let interval = Interval::new(second(100), second(200));
     node.balance.outages.push(Outage::new(interval, Some(gpus(2)), GRACE, &[], second(70)));
-    assert_eq!(node.clear(Choice::Fewest, 70), [(3, 100)]);
+    assert_eq!(node.clear(Choice::LeastWork, 70), [(3, 100)]);
 }
 
 #[test]
@@ -248,6 +252,29 @@ fn only_changes_go_on_record_and_never_more_than_is_owed() {
 
 proptest! {
     #![proptest_config(crate::testing::seeded(300))]
+
+    #[test]
+    fn no_other_choice_of_victims_loses_less(
+        borrowers in prop::collection::vec((1..4_i64, 0..70_i64), 1..8),
+        booked in 1..=8_i64,
+    ) {
+        let mut node = Node::lent(&[]);
+        for (size, since) in &borrowers {
+            node.add(*size, Standing::Borrower);
+            node.occupants.last_mut().unwrap().since = second(*since);
+        }
+        node.book(booked, 100, 200);
+        let loss = |position: usize| borrowers[position].0 * (100 - borrowers[position].1);
+        let sets = (0..1 << borrowers.len()).map(|set: u32| {
+            (0..borrowers.len()).partition::<Vec<_>, _>(|position| set >> position & 1 == 1)
+        });
+        let enough = sets.filter(|(_, staying)| {
+            staying.iter().map(|position| borrowers[*position].0).sum::<i64>() + booked <= 8
+        });
+        let least = enough.map(|(leaving, _)| leaving.into_iter().map(loss).sum::<i64>()).min();
+        let victims = node.clear(Choice::LeastWork, 70).into_iter();
+        prop_assert_eq!(Some(victims.map(|(position, _)| loss(position)).sum()), least);
+    }
 
     #[test]
     fn enough_leave_and_none_needlessly_and_asking_again_changes_nothing(

@@ -176,6 +176,7 @@ impl Scheduler {
             next_try: self.now,
             cursor: 0,
             yielded_memory: 0,
+            lost_run: None,
         }
     }
 

@@ -7,9 +7,10 @@ use foldhash::HashMap;
 
 use super::{
     Scheduler,
-    state::{App, OpenBid, QueueId, UserId},
+    state::{App, OpenBid, QueueId, UserId, Vector},
 };
 use crate::{
+    delivery::Amounts,
     model::cluster::{ApplicationId, Waiting},
     plan::Declined,
 };
@@ -17,11 +18,16 @@ use crate::{
 /// How many gangs of one user may be promised a start in one plan. The rest of a sweep waits in its
 /// queue, and leaves the calendar to others.
 const PROMISES_PER_USER: i32 = 2;
+/// Beyond so many promises, a plan makes more only while all of them together would not fill it for
+/// so long. A long line of them would leave no room to book tomorrow.
+const PROMISES_OF_ANY_SIZE: i32 = 4;
+const MOST_PROMISED_MINUTES: i64 = 6 * 60;
 
 /// Who has been left without room so far in a pass. A promise must not overtake them.
 #[derive(Default)]
 pub(super) struct Precedence {
-    has_untimed: bool,
+    /// One has no time limit, or is too large for what its plan may still promise.
+    has_unpromised: bool,
     /// The queue and priority of each job that only its owner's other promises keep from one.
     capped: Vec<(QueueId, i32)>,
     /// By user, how many jobs have been declined. They count like promises.
@@ -30,7 +36,7 @@ pub(super) struct Precedence {
 
 impl Precedence {
     pub fn note_untimed(&mut self, lacks_room: bool) {
-        self.has_untimed |= lacks_room;
+        self.has_unpromised |= lacks_room;
     }
 
     /// Within one queue and priority, each user gets promises. Among queues that would give every
@@ -38,7 +44,7 @@ impl Precedence {
     fn is_ahead_of(&self, app: &App) -> bool {
         let is_ahead =
             |&(queue, priority): &_| queue != app.queue || priority > app.record.priority;
-        self.has_untimed || self.capped.iter().any(is_ahead)
+        self.has_unpromised || self.capped.iter().any(is_ahead)
     }
 }
 
@@ -92,7 +98,10 @@ impl Scheduler {
                 .extend((bidder.promises > 0).then_some((app.queue, app.record.priority)));
             return Err(None);
         } else if precedence.is_ahead_of(app) {
-            return Err(Some(0));
+            return Err(None);
+        } else if self.has_promised_enough(app) {
+            precedence.has_unpromised = true;
+            return Err(None);
         }
         match app.timed.as_ref().and_then(|timed| timed.refusal.as_ref()) {
             Some((why, at)) if *at == stirs => {
@@ -104,6 +113,19 @@ impl Scheduler {
                 Ok(())
             }
         }
+    }
+
+    /// Whether a promise for its next gang would be one too many for its plan.
+    fn has_promised_enough(&self, app: &App) -> bool {
+        let Some(timed) = &app.timed else { return false };
+        let desk = &self.desks[&timed.plan];
+        if desk.promised_gangs < PROMISES_OF_ANY_SIZE {
+            return false;
+        }
+        let mut promised = desk.promised_minutes.clone();
+        promised.add(&app.wants[0].size, app.gang_minutes());
+        let whole = self.columns.known(&self.plans[&timed.plan].nominal());
+        !promised.fits_in(&Vector::of(&whole, MOST_PROMISED_MINUTES))
     }
 
     /// What is held counts as used, so that the next turns go as they will once it has started.

@@ -277,6 +277,9 @@ impl Scheduler {
         record.state = ContainerState::Ended;
         let app = self.app_mut(application);
         if app.record.request.job.is_some() {
+            if ending == Ending::Preempted {
+                self.note_lost_run(&record);
+            }
             self.review_gang(&record);
         } else if was != ContainerState::Granted
             && !app.is_own(&record)

@@ -201,8 +201,12 @@ impl Scheduler {
         let user = app.user;
         let size = app.wants[0].size.clone();
         let containers = i64::from(app.wants[0].ask.gang.unwrap_or(1)) * i64::from(count);
+        let minutes = app.gang_minutes() * i64::from(count);
         let plan = self.timed_mut(id).plan.clone();
-        self.desk_mut(&plan).bidders.entry(user).or_default().promises += count;
+        let desk = self.desk_mut(&plan);
+        desk.promised_gangs += count;
+        desk.promised_minutes.add(&size, minutes);
+        desk.bidders.entry(user).or_default().promises += count;
         self.change_load(id, |load| load.promised.add(&size, containers));
         self.review_place(id);
     }

@@ -70,12 +70,13 @@ impl Scheduler {
 
     /// How many of its containers the nodes could run if they were empty, counting up to `enough`.
     fn most_at_once(&self, ask: &Ask, account: &Account, enough: u32) -> u32 {
-        self.most_at_once_on(self.hosts.iter(), ask, account, enough)
+        self.most_at_once_in(|host| host.balance.nominal.clone(), ask, account, enough)
     }
 
-    pub(super) fn most_at_once_on<'a>(
+    /// The same, if each had only that `room`.
+    pub(super) fn most_at_once_in(
         &self,
-        hosts: impl Iterator<Item = &'a Host>,
+        room: impl Fn(&Host) -> Vector,
         ask: &Ask,
         account: &Account,
         enough: u32,
@@ -87,8 +88,8 @@ impl Scheduler {
             return 0;
         }
         let mut most = 0;
-        for host in hosts.filter(|host| host.suits(ask, account)) {
-            most += host.balance.nominal.count(&size);
+        for host in self.hosts.iter().filter(|host| host.suits(ask, account)) {
+            most += room(host).count(&size);
             if most >= enough.into() {
                 return enough;
             }

@@ -27,6 +27,7 @@ mod pass;
 mod place;
 mod preemption;
 mod queues;
+mod restarts;
 mod restore;
 mod rounds;
 mod setting_aside;

@@ -149,7 +149,9 @@ impl Scheduler {
     /// depend on one that is listed after it.
     pub(super) fn count_failure(&mut self, id: ApplicationId, ask: usize, why: &Waiting) {
         let reason = match why {
-            Waiting::Locality { until } => return self.wake(*until, Timer::Pass),
+            Waiting::Locality { until } | Waiting::WouldNotLast { until } => {
+                return self.wake(*until, Timer::Pass);
+            }
             Waiting::SlotNotOpen { .. } | Waiting::Reclaiming | Waiting::BeingBooked => return,
             Waiting::ReservationFull { .. } => RejectionReason::CouldNotPlace,
             _ if why.lacks_only_room() => RejectionReason::CouldNotPlace,

@@ -43,6 +43,10 @@ impl Scheduler {
                 }
             }
         }
+        if let Some(until) = self.is_doomed_until(id, ask, &nodes) {
+            self.unplace(id, ask, &nodes);
+            return Err(Waiting::WouldNotLast { until });
+        }
         Ok(nodes)
     }
 

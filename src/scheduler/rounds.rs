@@ -142,19 +142,33 @@ impl Scheduler {
         self.touched.pass = true;
         let mut verdicts = verdicts.unwrap_or_default().into_iter();
         let mut failures = Vec::new();
+        let mut homeless = Vec::new();
         for bid in bids {
             let verdict = verdicts.next();
             let Some(bid) = bid else { continue };
             match verdict {
                 Some(Err(Declined::Invalid(invalid))) => failures.push((bid.application, invalid)),
+                Some(Err(Declined::NoRoom)) if self.has_outgrown(plan, bid.application) => {
+                    homeless.push(bid.application);
+                }
                 Some(Err(why)) => self.note_declined(plan, &bid, why),
                 _ => {}
             }
             self.take_back_bid(bid);
         }
+        for id in homeless {
+            self.leave_plan(id);
+            self.review_place(id);
+        }
         for (id, invalid) in failures {
             self.fail_unbookable(id, format!("plan {plan} cannot book it: {}", invalid.detail));
         }
+    }
+
+    /// Whether other plans have taken so much that it could never be booked. It then runs unbooked.
+    fn has_outgrown(&self, plan: &PlanName, id: ApplicationId) -> bool {
+        let app = &self.apps[&id];
+        !self.could_ever_book(plan, &app.wants[0].ask, &app.record.account)
     }
 
     fn note_declined(&mut self, plan: &PlanName, bid: &OpenBid, why: Declined) {

@@ -126,12 +126,27 @@ impl Scheduler {
     fn take_guarantee(&mut self, id: ApplicationId, ask: usize) -> bool {
         let had = self.apps[&id].set_aside.clone();
         self.drop_set_aside(id);
+        // What is set aside beyond a guarantee must not stand in the way of one.
+        let yielding = self.set_aside_beyond_guarantees();
+        self.change_set_aside_of(&yielding, -1);
         let Taking { nodes, victims } = self.plan_taking(id, ask);
+        self.change_set_aside_of(&yielding, 1);
         if victims.is_empty() {
             if let Some(had) = had.filter(|had| had.size == self.apps[&id].wants[ask].size) {
                 self.set_aside(id, ask, had.nodes);
             }
             return false;
+        }
+        for other in yielding {
+            if self.apps[&other]
+                .set_aside
+                .iter()
+                .flat_map(|one| &one.nodes)
+                .any(|node| nodes.contains(node))
+            {
+                self.drop_set_aside(other);
+                self.reorder(other);
+            }
         }
         self.revoke_promises_on(&nodes, self.apps[&id].queue);
         self.set_aside(id, ask, nodes);
@@ -142,6 +157,25 @@ impl Scheduler {
         }
         self.touched.pass = true;
         true
+    }
+
+    fn set_aside_beyond_guarantees(&self) -> Vec<ApplicationId> {
+        let all = self.tree.ids.values().filter_map(|queue| self.tree[*queue].set_aside_for);
+        let is_beyond = |id: &ApplicationId| {
+            let app = &self.apps[id];
+            app.wanted().all(|ask| self.guaranteed(app, ask) < app.step(ask).into())
+        };
+        all.filter(is_beyond).collect()
+    }
+
+    /// Changes what the nodes count as set aside, by so many times what these applications have.
+    fn change_set_aside_of(&mut self, applications: &[ApplicationId], times: i64) {
+        for SetAside { size, nodes } in applications.iter().flat_map(|id| &self.apps[id].set_aside)
+        {
+            for node in nodes {
+                self.hosts[*node].set_aside.add(size, times);
+            }
+        }
     }
 
     /// How many containers room may be taken for, in whole gangs.

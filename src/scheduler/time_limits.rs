@@ -1,13 +1,14 @@
 //! How long an application may run, and stopping it then.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::{
     Error, Result, Scheduler, Timer,
-    state::{Grant, QueueId},
+    state::{Grant, Host, QueueId, Vector},
 };
+use crate::delivery::Amounts;
 use crate::model::{
-    Interval, Invalid, PlanName, PlanSettings, QueuePath, Resources, TimeLimits, Timestamp,
+    Interval, Invalid, PlanName, PlanSettings, QueuePath, TimeLimits, Timestamp,
     cluster::{Account, ApplicationRequest, ApplicationState, Ask, ContainerId},
 };
 
@@ -65,7 +66,7 @@ impl Scheduler {
                 "{limit} is over the {most} for which plan {name} can be booked"
             ));
         }
-        if !self.could_ever_book(plan, ask, account) {
+        if !self.could_ever_book(name, ask, account) {
             return Err(Error::NeverFits(format!(
                 "job: with a time limit it is booked in plan {name}, which could never hold it; \
                  name the queue of the plan that has its nodes, such as root.PLAN"
@@ -74,22 +75,24 @@ impl Scheduler {
         Ok(())
     }
 
-    /// A node that is in no plan may be about to join this one.
-    fn could_ever_book(&self, plan: &PlanSettings, ask: &Ask, account: &Account) -> bool {
+    /// Whether one gang would fit into what the other plans leave of the nodes. A node that is in no
+    /// plan may be about to join this one.
+    pub(super) fn could_ever_book(&self, plan: &PlanName, ask: &Ask, account: &Account) -> bool {
+        let mut of_others = HashMap::<_, Vector>::default();
+        for (_, other) in self.plans.iter().filter(|(name, _)| *name != plan) {
+            for node in &other.nodes {
+                of_others
+                    .entry(&node.name)
+                    .or_default()
+                    .add(&self.columns.known(&node.capacity), 1);
+            }
+        }
+        let left = |host: &Host| match of_others.get(&host.record.name) {
+            Some(taken) => host.balance.nominal.above(taken),
+            None => host.balance.nominal.clone(),
+        };
         let gang = ask.gang.unwrap_or(1);
-        let mut needed = Resources::default();
-        needed.add_times(&ask.resources, gang.into());
-        if let Some(total) = &plan.stated.as_deref().unwrap_or(plan).capacity {
-            return total.covers(&needed);
-        }
-        if self.plans.len() == 1 && plan.follow.is_some() {
-            return true;
-        }
-        let own: HashSet<_> = plan.nodes.iter().map(|node| &node.name).collect();
-        let hosts = self.hosts.iter().filter(|host| {
-            own.contains(&host.record.name) || !self.node_plans.contains_key(&host.record.name)
-        });
-        self.host_ids.is_empty() || self.most_at_once_on(hosts, ask, account, gang) == gang
+        of_others.is_empty() || self.most_at_once_in(left, ask, account, gang) == gang
     }
 
     /// A gang's time counts from its grant, and so does a driver's. That of an outside driver counts

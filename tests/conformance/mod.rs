@@ -15,6 +15,7 @@ pub const GRACE: Duration = Duration::SECOND.times(2);
 macro_rules! for_each_scenario {
     ($each:ident) => {
         $each!(a_slot_opens_and_ends_on_time_on_a_full_cluster);
+        $each!(a_slot_takes_the_node_that_is_idle_and_for_now_needs_no_grace);
         $each!(unused_room_is_lent_and_called_back_with_grace);
         $each!(work_follows_an_extension_a_release_and_a_cancellation);
         $each!(a_slot_leaves_a_lost_node);

@@ -28,7 +28,7 @@ pub async fn a_slot_opens_and_ends_on_time_on_a_full_cluster(cluster: &mut impl 
     assert!(now() >= start - GRACE, "a borrower was told too early");
     let running = scene.until_running(&work, 1).await;
     assert!((start..start + TOLERANCE).contains(&now()), "it started {} late", now() - start);
-    assert_eq!(nodes(&running), planned(&booked));
+    assert_eq!(nodes(&running), planned(&scene.as_it_is_now(&booked).await));
     assert_eq!(scene.running(&borrower).await.len(), 3);
     scene.until_reported(PREEMPTED_ON, &[&running[0].node]).await;
 
@@ -37,6 +37,30 @@ pub async fn a_slot_opens_and_ends_on_time_on_a_full_cluster(cluster: &mut impl 
     let hours = "select concat_ws(' ', owner, round(promised * 3600), delivered between promised / 4 and asked)
         from reporting.reservation_hours(now() - interval '1h', now()) where resource = 'gpu'";
     scene.until_reported(hours, &["ada 4 t"]).await;
+}
+
+pub async fn a_slot_takes_the_node_that_is_idle_and_for_now_needs_no_grace(
+    cluster: &mut impl Cluster,
+) {
+    let scene = Scene::with_nodes(cluster, &["n1", "n2"]).await;
+    let borrower = scene.borrow(1).await;
+    let before = scene.running(&borrower).await;
+
+    let booked = scene.book("ada", 2, after("3s"), "3s").await;
+    let work = scene.run_on(&booked).await;
+    let running = scene.until_running(&work, 2).await;
+    assert_eq!(nodes(&running), planned(&scene.as_it_is_now(&booked).await));
+    until("its work is gone", async || {
+        scene.cluster.containers(&scene.server, &work).await.is_empty().then_some(())
+    })
+    .await;
+
+    let asked = now();
+    let at_once = scene.book("bob", 3, asked, "1h").await;
+    assert!(time(&at_once["start"]) < asked + GRACE, "it waits for a borrower that can stay");
+    let running = scene.until_running(&scene.run_on(&at_once).await, 3).await;
+    assert_eq!(nodes(&running), planned(&at_once));
+    assert_eq!(scene.running(&borrower).await, before);
 }
 
 pub async fn unused_room_is_lent_and_called_back_with_grace<C: Cluster>(cluster: &mut C) {

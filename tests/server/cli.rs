@@ -109,6 +109,29 @@ async fn a_log_replays_alike_in_process_and_on_a_server() {
     server.cli(&format!("replay {log} --notice 1h --server")).fails(2, "without --server");
 }
 
+#[test]
+fn a_mixed_replay_counts_the_work_that_is_lost_and_time_limits_save_it() {
+    // The second job books the only node from the third hour, while the first has run for three.
+    let log = "JobID|User|Submit|Elapsed|Timelimit|NCPUS\n\
+        1|ada|2026-03-01T00:00:00|05:00:00|06:00:00|8\n\
+        2|bob|2026-03-01T00:00:00|01:00:00|01:00:00|5\n";
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("sacct.txt");
+    std::fs::write(&path, log).unwrap();
+    for (flags, lost, preempted, delay) in
+        [(&[][..], 24.0, 1, 4.0), (&["--time-limits"], 0.0, 0, 0.0)]
+    {
+        let mut command = earmark(folder.path());
+        command.args(["replay", "--nodes", "1", "--book-every", "2", "--json"]).args(flags);
+        let report = run(command.arg(&path)).json();
+        let expected = json!({
+            "accepted": 1, "processor_hours": 5.0, "undelivered_hours": 0.0, "unbooked_hours": 40.0,
+            "lost_hours": lost, "preempted": preempted, "mean_delay_hours": delay,
+        });
+        assert_eq!(report, with(report.clone(), expected));
+    }
+}
+
 #[tokio::test]
 async fn status_fails_with_a_token_that_no_longer_works() {
     let server = Server::start().await;

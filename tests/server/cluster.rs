@@ -5,6 +5,7 @@
 mod example;
 mod promises;
 mod submitting;
+mod time_limits;
 mod unruly_jobs;
 mod workers;
 

@@ -17,32 +17,35 @@ pub struct Queues {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Add a queue, or change what is given of one; `apply` sets everything else
-    Set {
-        path: QueuePath,
-        /// What it can always get, such as 30% or gpu=8
-        #[arg(long, value_name = "SHARE")]
-        guarantee: Option<Share>,
-        /// What it never goes above
-        #[arg(long, value_name = "SHARE")]
-        maximum: Option<Share>,
-        /// Its part of spare capacity, relative to its siblings [default: 1]
-        #[arg(long, value_name = "N")]
-        weight: Option<u32>,
-        /// The order of its applications: fifo, fair or drf [default: fifo]
-        #[arg(long)]
-        policy: Option<Policy>,
-        /// open, or stopped to take no new applications
-        #[arg(long)]
-        state: Option<QueueState>,
-        /// The time limit of an application that states none
-        #[arg(long, value_name = "DURATION")]
-        default_time_limit: Option<Duration>,
-        /// The longest time limit that one may state
-        #[arg(long, value_name = "DURATION")]
-        max_time_limit: Option<Duration>,
-    },
+    Set(Box<Set>),
     /// Remove a queue that holds nothing
     Remove { path: QueuePath },
+}
+
+#[derive(clap::Args)]
+struct Set {
+    path: QueuePath,
+    /// What it can always get, such as 30% or gpu=8
+    #[arg(long, value_name = "SHARE")]
+    guarantee: Option<Share>,
+    /// What it never goes above
+    #[arg(long, value_name = "SHARE")]
+    maximum: Option<Share>,
+    /// Its part of spare capacity, relative to its siblings [default: 1]
+    #[arg(long, value_name = "N")]
+    weight: Option<u32>,
+    /// The order of its applications: fifo, fair or drf [default: fifo]
+    #[arg(long)]
+    policy: Option<Policy>,
+    /// open, or stopped to take no new applications
+    #[arg(long)]
+    state: Option<QueueState>,
+    /// The time limit of an application that states none
+    #[arg(long, value_name = "DURATION")]
+    default_time_limit: Option<Duration>,
+    /// The longest time limit that one may state
+    #[arg(long, value_name = "DURATION")]
+    max_time_limit: Option<Duration>,
 }
 
 impl Queues {
@@ -65,16 +68,17 @@ impl Queues {
                     ]
                 },
             ),
-            Some(Command::Set {
-                path,
-                guarantee,
-                maximum,
-                weight,
-                policy,
-                state,
-                default_time_limit,
-                max_time_limit,
-            }) => {
+            Some(Command::Set(set)) => {
+                let Set {
+                    path,
+                    guarantee,
+                    maximum,
+                    weight,
+                    policy,
+                    state,
+                    default_time_limit,
+                    max_time_limit,
+                } = *set;
                 let old = client.queues().await?.into_iter().find(|queue| queue.path == path);
                 let old = old.map(|queue| queue.settings).unwrap_or_default();
                 let settings = QueueSettings {

@@ -27,6 +27,8 @@ pub struct Party {
     pub interval: Interval,
     /// Whether it may still change nodes for the sake of another.
     pub makes_way: bool,
+    /// Its reservation has only just been booked or changed.
+    pub is_fresh: bool,
     pub nodes: BTreeMap<NodeId, Seats>,
     resident: usize,
     stage_number: u16,
@@ -116,6 +118,7 @@ impl<'a> Chart<'a> {
                     interval: placement.interval(),
                     makes_way: resident.terms.application.is_none()
                         && placement.start >= self.soon.end - LATE,
+                    is_fresh: resident.updated_at >= now - LATE,
                     nodes: BTreeMap::new(),
                     resident: self.residents.len(),
                     stage_number: placement.stage,
@@ -154,9 +157,18 @@ impl<'a> Chart<'a> {
         let size = |party: &Party| party.size().part_of(&whole);
         due.sort_by(|one, other| {
             let (one, other) = (&self.parties[*one], &self.parties[*other]);
-            one.interval.start.cmp(&other.interval.start).then(size(other).total_cmp(&size(one)))
+            (one.interval.start, one.is_fresh)
+                .cmp(&(other.interval.start, other.is_fresh))
+                .then(size(other).total_cmp(&size(one)))
         });
         due
+    }
+
+    /// Whether it has had its turn, so that others would now get little grace to leave for it.
+    pub fn is_final(&self, party: PartyId) -> bool {
+        let Party { interval, is_fresh, .. } = &self.parties[party];
+        let time_left = interval.start - self.soon.start;
+        !is_fresh && time_left.times(2) < self.soon.length()
     }
 
     pub fn nodes(&self) -> &'a [NodeSettings] {

@@ -10,7 +10,7 @@ use crate::{
         losses::{Lot, work_lost},
         workload::{Work, Workload},
     },
-    model::{Duration, Interval, ReservationId, Resources, Timestamp},
+    model::{Duration, ReservationId, Resources, Timestamp},
     plan::Plan,
 };
 
@@ -41,9 +41,11 @@ pub struct Floors<'a> {
     plan: &'a Plan,
     workload: &'a Workload,
     whole: Resources,
-    soon: Interval,
-    /// From the party's start until the last that is due. What has room in it counts as there.
-    window: Interval,
+    now: Timestamp,
+    /// When the party starts whose turn it is.
+    start: Timestamp,
+    /// Whether it is new, and so should not cut short the grace of work that is stopping anyway.
+    minds_stopping: bool,
     /// Those that leave for a party that has been seated.
     doomed: HashSet<GangId>,
     /// Each is worked out when it is first needed.
@@ -53,33 +55,35 @@ pub struct Floors<'a> {
 }
 
 impl<'a> Floors<'a> {
-    pub fn new(plan: &'a Plan, workload: &'a Workload, soon: Interval) -> Self {
+    pub fn new(plan: &'a Plan, workload: &'a Workload, now: Timestamp) -> Self {
         Self {
             plan,
             workload,
             whole: plan.settings().nominal(),
-            soon,
-            window: Interval::new(Timestamp::MIN, Timestamp::MIN),
+            now,
+            start: Timestamp::MIN,
+            minds_stopping: false,
             doomed: HashSet::default(),
             floors: Vec::new(),
             homes: RefCell::default(),
         }
     }
 
-    pub fn look_at(&mut self, start: Timestamp, chart: &Chart) {
-        if start != self.window.start {
-            self.window = self.soon.since(start);
+    pub fn look_at(&mut self, party: &Party, chart: &Chart) {
+        if (party.interval.start, party.is_fresh) != (self.start, self.minds_stopping) {
+            self.start = party.interval.start;
+            self.minds_stopping = party.is_fresh;
             self.floors = chart.nodes().iter().map(|_| OnceCell::new()).collect();
             self.homes.get_mut().clear();
         }
     }
 
-    pub fn window(&self) -> Interval {
-        self.window
+    pub fn start(&self) -> Timestamp {
+        self.start
     }
 
     pub fn counts(&self, party: &Party) -> bool {
-        party.interval.overlaps(self.window)
+        party.interval.contains(self.start)
     }
 
     pub fn of(&self, node: NodeId, chart: &Chart) -> &Floor {
@@ -113,7 +117,7 @@ impl<'a> Floors<'a> {
         let mut whole = Vec::new();
         let mut as_used = Vec::new();
         for (_, party, seats) in chart.on(node).filter(|(_, party, _)| self.counts(party)) {
-            if party.interval.start >= self.soon.start - UNSEEN {
+            if party.interval.start >= self.now - UNSEEN {
                 floor.idle.add_times(party.size(), -i64::from(seats.containers));
                 whole.push(party.reservation);
             } else {
@@ -138,9 +142,10 @@ impl<'a> Floors<'a> {
     }
 
     fn add_borrower(&self, floor: &mut Floor, work: &Work, node: NodeId) {
-        let start = self.window.start;
+        let start = self.start;
         let Some(stake) = &work.stake else { return };
-        if self.doomed.contains(&stake.gang) || work.leaves_at.is_some_and(|end| end <= start) {
+        let is_gone = work.leaves_at.is_some_and(|end| end <= start || !self.minds_stopping);
+        if is_gone || self.doomed.contains(&stake.gang) {
             return;
         }
         let loss_of = |held| match work.leaves_at {

@@ -58,10 +58,20 @@ pub fn displaces_borrowers(
     let guest = Resident::whole(&Reservation { status: Status::Granted, ..asked }.into());
     let Some(mut seating) = Seating::new(plan, workload, Some(guest), now) else { return false };
     let with_grace = now + plan.settings().grace;
-    seating.chart.due().into_iter().any(|party| {
+    // One that starts after it on the same node may be the one for which they leave.
+    let mut nodes_of_guest = Vec::new();
+    for party in seating.chart.due() {
+        let is_harmless = seating.seat(party);
         let own = &seating.chart.parties[party];
-        own.reservation == id && own.interval.start < with_grace && !seating.seat(party)
-    })
+        if own.reservation == id {
+            nodes_of_guest.extend(own.seated().map(|(node, _)| node));
+        }
+        let is_beside_guest = own.seated().any(|(node, _)| nodes_of_guest.contains(&node));
+        if !is_harmless && is_beside_guest && own.interval.start < with_grace {
+            return true;
+        }
+    }
+    false
 }
 
 struct Seating<'a> {
@@ -83,12 +93,12 @@ impl<'a> Seating<'a> {
         let ahead = settings.target.lookahead(settings.grace).filter(|_| !workload.is_empty())?;
         let soon = Interval::starting(now, ahead + Duration::TICK);
         let chart = Chart::new(plan, guest, soon)?;
-        Some(Self { chart, floors: Floors::new(plan, workload, soon), work_left: MOST_WORK })
+        Some(Self { chart, floors: Floors::new(plan, workload, now), work_left: MOST_WORK })
     }
 
     /// Returns whether nobody has to leave for it.
     fn seat(&mut self, party: PartyId) -> bool {
-        self.floors.look_at(self.chart.parties[party].interval.start, &self.chart);
+        self.floors.look_at(&self.chart.parties[party], &self.chart);
         let staying = self.pick_where_it_is(party);
         if staying.victims.is_empty() {
             return true;
@@ -108,7 +118,8 @@ impl<'a> Seating<'a> {
         for tries in 0..=MOST_TRIES {
             let may_displace = tries < MOST_TRIES && self.work_left > 0;
             let pick = self.pick(party, |node| may_displace && !crowded.contains(&node))?;
-            if pick.loss >= staying.loss * CLEARLY_LESS {
+            let is_too_late = self.chart.is_final(party) && !pick.victims.is_empty();
+            if is_too_late || pick.loss >= staying.loss * CLEARLY_LESS {
                 return None;
             }
             match self.move_to(party, &pick) {

@@ -11,7 +11,7 @@ use super::{
     floors::GangId,
     picking::Pick,
 };
-use crate::model::{Duration, Interval, Resources};
+use crate::model::{Duration, Resources, Timestamp};
 
 /// The most work on one seating, in looks at a node, and besides so many for each node of the plan.
 const MOST_WORK: usize = 4000;
@@ -143,10 +143,10 @@ impl<'s, 'a> Untangling<'s, 'a> {
 
     /// Resolves the conflicts of the doubtful seats from that one on.
     fn resolve(&mut self, mut first: usize, may_own_move: bool) -> bool {
-        let (node, interval, short) = loop {
+        let (node, instant, short) = loop {
             let Some(&(party, node)) = self.doubtful.get(first) else { return true };
             match self.conflict(party, node) {
-                Some((interval, short)) => break (node, interval, short),
+                Some((instant, short)) => break (node, instant, short),
                 None => first += 1,
             }
         };
@@ -154,9 +154,9 @@ impl<'s, 'a> Untangling<'s, 'a> {
         if self.moves.len() >= self.most_moves {
             return false;
         }
-        self.seating.chart.look_until(interval.end);
+        self.seating.chart.look_until(instant + Duration::TICK);
         let mut options = Vec::new();
-        for party in self.in_the_way(node, interval, &short, may_own_move) {
+        for party in self.in_the_way(node, instant, &short, may_own_move) {
             options.extend(self.choices(party, node));
         }
         options.sort_by_key(|(displaces, _)| *displaces);
@@ -174,18 +174,17 @@ impl<'s, 'a> Untangling<'s, 'a> {
     }
 
     /// When a party's seats on a node lack room, and of what there is less than nothing then.
-    fn conflict(&self, party: PartyId, node: NodeId) -> Option<(Interval, Resources)> {
+    fn conflict(&self, party: PartyId, node: NodeId) -> Option<(Timestamp, Resources)> {
         let Seating { chart, floors, .. } = &*self.seating;
         let party = &chart.parties[party];
         if party.containers_on(node) == 0 {
             return None;
         }
         if let Some(instant) = chart.calendar.first_overdrawn(node, party.interval) {
-            let interval = Interval::starting(instant, Duration::TICK);
-            return Some((interval, chart.calendar.free_at(node, instant)));
+            return Some((instant, chart.calendar.free_at(node, instant)));
         }
         let idle = floors.counts(party).then(|| self.idle(node))?;
-        lacks(&idle, party.size()).then_some((floors.window(), idle))
+        lacks(&idle, party.size()).then_some((floors.start(), idle))
     }
 
     /// What is left of a node beside the work that stays.
@@ -202,7 +201,7 @@ impl<'s, 'a> Untangling<'s, 'a> {
     fn in_the_way(
         &self,
         node: NodeId,
-        interval: Interval,
+        instant: Timestamp,
         short: &Resources,
         may_own_move: bool,
     ) -> Vec<PartyId> {
@@ -211,7 +210,7 @@ impl<'s, 'a> Untangling<'s, 'a> {
             let may_move = if *id == self.own { may_own_move } else { party.makes_way };
             may_move
                 && seats.arrived < seats.containers
-                && party.interval.overlaps(interval)
+                && party.interval.contains(instant)
                 && lacks(short, party.size())
                 && !floors.of(node, chart).at_work.contains(&party.reservation)
         });

@@ -205,6 +205,10 @@ pub enum Waiting {
     Quota { plan: PlanName },
     #[error("the room that is free is booked for others too soon")]
     BookedAhead,
+    #[error(
+        "the free room is booked before it would get as far as it had; it waits for better until {until} at most"
+    )]
+    WouldNotLast { until: Timestamp },
     #[error("its room is being cleared")]
     Reclaiming,
     #[error("queue {queue} is at its maximum of {resource}")]

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{
-        Amount, PlanName, ReservationId, Timestamp,
+        Amount, Duration, PlanName, ReservationId, Timestamp,
         cluster::{Application, Ask, AskProgress, Container, ContainerId, Shape},
     },
     plan::Declined,
@@ -80,6 +80,8 @@ pub struct Want {
     pub cursor: NodeId,
     /// The most shared memory that one of its containers has had to give back.
     pub yielded_memory: Amount,
+    /// The longest run that one of a job's gangs has lost by preemption, and when it last lost one.
+    pub lost_run: Option<(Duration, Timestamp)>,
 }
 
 impl App {
@@ -163,6 +165,13 @@ impl App {
         self.pending(0) / self.wants[0].ask.gang.unwrap_or(1)
     }
 
+    /// The container-minutes that one of a job's gangs books.
+    pub fn gang_minutes(&self) -> i64 {
+        let limit = self.record.request.time_limit.unwrap_or_default();
+        let minutes = limit.round_up(Duration::MINUTE).millis() / Duration::MINUTE.millis();
+        i64::from(self.wants[0].ask.gang.unwrap_or(1)) * minutes
+    }
+
     pub fn is_bidding(&self) -> bool {
         self.timed.as_ref().is_some_and(|timed| timed.bids > 0)
     }
@@ -183,11 +192,12 @@ impl App {
         if self.timed.as_ref().is_some_and(|timed| timed.spoken_for() >= self.waiting_gangs()) {
             return None;
         }
-        let Want { ask, size, yielded_memory, .. } = &self.wants[first];
+        let Want { ask, size, yielded_memory, lost_run, .. } = &self.wants[first];
         let is_particular = ask.names_places()
             || ask.constraint.is_some()
             || ask.tries.is_some()
             || *yielded_memory > 0
+            || lost_run.is_some()
             || !(ask.tags.is_empty() && ask.labels.is_empty() && ask.avoid.is_empty());
         if is_particular
             || self.is_driver(first)

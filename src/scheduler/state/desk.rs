@@ -7,13 +7,19 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::ids::{NodeId, UserId};
+use super::{
+    amounts::Vector,
+    ids::{NodeId, UserId},
+};
 use crate::model::{ReservationId, Timestamp, cluster::ApplicationId};
 
 #[derive(Debug)]
 pub struct Desk {
     /// The bookings whose gangs have yet to start, by start.
     pub promises: BTreeSet<(Timestamp, ReservationId)>,
+    /// Those and the bids for more: how many, and the resource-minutes that they take.
+    pub promised_gangs: i32,
+    pub promised_minutes: Vector,
     pub spent: BTreeSet<ReservationId>,
     pub bidders: HashMap<UserId, Bidder>,
     /// Those of the next round, or of the one that is out. One that is no longer wanted is `None`.
@@ -56,6 +62,8 @@ impl Desk {
     pub fn new() -> Self {
         Self {
             promises: BTreeSet::new(),
+            promised_gangs: 0,
+            promised_minutes: Vector::default(),
             spent: BTreeSet::new(),
             bidders: HashMap::default(),
             bids: Vec::new(),

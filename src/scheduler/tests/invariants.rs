@@ -68,7 +68,9 @@ impl World {
             {
                 assert!(!is_out, "container {} runs in maintenance", one.id);
                 assert!(!self.stopped.contains(name), "container {} is on a stopped node", one.id);
-                let is_booked = self.applications[&one.application].reservation.is_some();
+                let application = &self.applications[&one.application];
+                let is_booked =
+                    application.reservation.is_some() || application.request.time_limit.is_some();
                 let names_memory = one.shape.resources.get(&ResourceName::MEMORY) > 0;
                 assert!(
                     is_booked || names_memory || !is_all_booked,
@@ -82,9 +84,8 @@ impl World {
     /// An open slot in which nothing runs is not at risk beside nodes that its plan has free.
     pub(super) fn check_risks_are_real(&self) {
         for plan in self.plans.values() {
-            for lost in
-                plan.near().filter(|one| one.status.is_at_risk() && one.span.contains(self.now))
-            {
+            let at_risk = plan.near().filter(|one| one.status.is_at_risk());
+            for lost in at_risk.filter(|one| one.span.contains(self.now)) {
                 let is_at_work = self
                     .nodes
                     .keys()
@@ -108,6 +109,14 @@ impl World {
                 );
             }
         }
+    }
+
+    /// The live bookings for a job on which nothing runs.
+    pub(super) fn promises_to(&self, id: ApplicationId) -> Vec<&Arc<Reservation>> {
+        let all = self.plans.values().flat_map(Plan::reservations);
+        let own = all.filter(|one| one.terms.application == Some(id) && one.is_live(self.now));
+        let live = self.containers.values().filter(|one| one.state != ContainerState::Ended);
+        own.filter(|one| live.clone().all(|other| other.reservation != Some(one.id))).collect()
     }
 
     pub(super) fn check(&self) {
@@ -138,6 +147,19 @@ impl World {
                     .add(&one.size, one.nodes.iter().filter(|node| **node == id).count() as i64);
             }
             assert_eq!(scheduler.hosts[id].set_aside, set_aside);
+            assert_eq!(scheduler.hosts[id].held, Vector::default());
+            for claim in &scheduler.hosts[id].balance.claims {
+                let own = live.iter().filter(|one| {
+                    let application = &self.applications[&one.application];
+                    let is_for_job = scheduler.bookings[&claim.reservation].job().is_some();
+                    let on = if is_for_job { one.reservation } else { application.reservation };
+                    one.node == node.name && on == Some(claim.reservation)
+                });
+                assert_eq!(
+                    scheduler.columns.resources(&claim.used),
+                    sum(own.map(|one| &one.shape.resources))
+                );
+            }
         }
         let is_in = |application: &Application, path: &QueuePath| {
             !application.state.is_over()
@@ -157,10 +179,19 @@ impl World {
             let members: Vec<_> =
                 self.applications.values().filter(|one| is_in(one, path)).collect();
             assert_eq!(queue.load.applications as usize, members.len());
-            assert_eq!(
-                queue.wanting,
-                members.iter().filter(|one| self.pending(one.id) > 0).count()
-            );
+            let mut promised = Resources::default();
+            let mut wanting = 0;
+            for member in members {
+                let mut pending = self.pending(member.id);
+                for booking in self.promises_to(member.id) {
+                    let stage = &booking.terms.stages[0];
+                    promised.add_times(&stage.resources, stage.containers.into());
+                    pending -= stage.containers;
+                }
+                wanting += usize::from(pending > 0);
+            }
+            assert_eq!(queue.wanting, wanting);
+            assert_eq!(scheduler.columns.resources(&queue.load.promised), promised.positive());
         }
         for (path, view) in scheduler.queues() {
             let charged = self

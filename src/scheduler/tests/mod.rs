@@ -4,6 +4,7 @@
 mod drivers;
 mod invariants;
 mod jobs;
+mod lending;
 mod maintenance;
 mod memory;
 mod placement;
@@ -11,6 +12,8 @@ mod plans;
 mod queues;
 mod reservations;
 mod simulation;
+mod sparing;
+mod time_limits;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -19,7 +22,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    delivery::{Amounts, Awaited, Dealer, Owed, Plans, Settings, Snapshot},
+    delivery::{Amounts, Awaited, Dealer, Owed, Plans, Settings, Snapshot, Workload, seat},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         TargetKind,
@@ -66,6 +69,10 @@ struct World {
     plans: BTreeMap<PlanName, Plan>,
     snapshot: Snapshot,
     followed: Option<Snapshot>,
+    calendars: Calendars,
+    /// The rounds that no plan has taken yet. They wait while `is_slow`.
+    bids: Vec<(PlanName, Bids)>,
+    is_slow: bool,
     awaited: Awaited,
     last_reservation: i64,
     /// What a store would have.
@@ -94,6 +101,9 @@ impl World {
             plans,
             snapshot,
             followed,
+            calendars: Calendars::new(),
+            bids: Vec::new(),
+            is_slow: false,
             awaited: Awaited::default(),
             last_reservation,
             nodes: BTreeMap::new(),
@@ -152,7 +162,13 @@ impl World {
             let old = old.unwrap_or_else(|| Plan::new(version.clone(), &Groups::new()));
             self.plans.insert(name, old.reshape(version, &Groups::new(), &[], now).finish().0);
         }
+        self.calendars.clear();
         self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+    }
+
+    fn workload(&self) -> Workload {
+        let work = |name: &NodeName| Some((name.clone(), self.scheduler.work_on(name)?.into()));
+        self.nodes.keys().filter_map(work).collect()
     }
 
     fn tell_what_runs(&mut self) -> Arc<Running> {
@@ -203,12 +219,18 @@ impl World {
 
     fn follow(&mut self) {
         self.tell_what_runs();
+        let workload = self.workload();
         for (name, plan) in &mut self.plans {
             plan.advance(self.now);
             if !self.snapshot.plans.get(name).is_some_and(|owed| owed.is_current(plan, self.now)) {
+                seat(plan, &workload, self.now);
                 self.snapshot.post(name, Some(Owed::by(plan, self.now).into()));
             }
+            if !self.calendars.get(name).is_some_and(|shown| shown.is_current(plan)) {
+                self.calendars.insert(name.clone(), plan.calendar().into());
+            }
         }
+        self.scheduler.see(&self.calendars);
         let over = self.awaited.take_over(self.now, |id| {
             let found = self.plans.values().find_map(|plan| plan.reservation(id));
             found.map_or(Timestamp::MIN, |found| found.live_until())
@@ -226,19 +248,46 @@ impl World {
         self.scheduler.advance(self.now);
         self.follow();
         self.scheduler.schedule();
-        let Changes { rows, events, .. } = self.scheduler.take_changes();
+        let Changes { rows, events, bids, .. } = self.scheduler.take_changes();
         self.events.extend(events.iter().map(|(_, event)| event.kind()));
         self.applications.extend(rows.applications.into_iter().map(|one| (one.id, one)));
         self.containers.extend(rows.containers.into_iter().map(|one| (one.id, one)));
-        self.check();
+        self.bids.extend(bids);
+        if self.bids.is_empty() {
+            self.check();
+        }
         if !rows.nodes.is_empty() || !rows.removed_nodes.is_empty() {
             self.nodes.retain(|name, _| !rows.removed_nodes.contains(name));
             self.nodes.extend(rows.nodes.into_iter().map(|one| (one.name.clone(), one)));
             self.deal(None);
             self.step();
+        } else if !self.bids.is_empty() && !self.is_slow {
+            self.answer_bids();
+            self.step();
         } else {
             self.check_promises_are_true();
         }
+    }
+
+    fn answer_bids(&mut self) {
+        for (name, bids) in std::mem::take(&mut self.bids) {
+            let verdicts = self.take_bids(&name, bids);
+            self.follow();
+            self.scheduler.hear(&name, Some(verdicts));
+        }
+    }
+
+    fn take_bids(
+        &mut self,
+        name: &PlanName,
+        bids: Bids,
+    ) -> Vec<std::result::Result<(), plan::Declined>> {
+        let new_id = || {
+            self.last_reservation += 1;
+            ReservationId(self.last_reservation)
+        };
+        let answers = self.plans.get_mut(name).unwrap().take_bids(bids, new_id, self.now);
+        answers.bookings.into_iter().map(|booking| booking.map(drop)).collect()
     }
 
     /// Every node that is not silent starts what it is told to, ignores SIGTERM, and obeys SIGKILL.
@@ -264,6 +313,18 @@ impl World {
                 self.scheduler.report(&name, &report).unwrap();
             }
             self.step();
+        }
+    }
+
+    /// Lets time pass, from each instant at which something is due to the next.
+    fn skip_to(&mut self, seconds: i64) {
+        self.heartbeats();
+        while self.now < second(seconds) {
+            let plans = self.plans.values().map(Plan::next_due);
+            let due = plans.fold(self.scheduler.next_due(), Timestamp::min);
+            self.now = due.min(self.now + Duration::SECOND.times(25)).min(second(seconds));
+            self.step();
+            self.heartbeats();
         }
     }
 
@@ -316,6 +377,10 @@ impl World {
             last_application: self.applications.len() as i64,
             last_container: self.containers.len() as i64,
         };
+        // The plans answer a scheduler that is no more.
+        for (name, bids) in std::mem::take(&mut self.bids) {
+            self.take_bids(&name, bids);
+        }
         self.scheduler = Scheduler::restored(stored, NODE_TIMEOUT, self.now);
         self.followed = None;
         self.awaited = Awaited::default();
@@ -439,6 +504,19 @@ impl World {
 
     fn nodes_of(&self, id: ApplicationId) -> Vec<&str> {
         self.held(id).into_iter().map(|one| one.node.as_str()).collect()
+    }
+
+    /// Those of a reservation, once for each placement.
+    fn seats_of(&self, id: ReservationId) -> Vec<String> {
+        let allocation = self.reservation(id).unwrap().allocation.clone();
+        allocation.into_iter().map(|placement| placement.node.unwrap().to_string()).collect()
+    }
+
+    /// Ends all of its containers well.
+    fn complete(&mut self, id: ApplicationId) {
+        for container in self.held(id).iter().map(|one| one.id).collect::<Vec<_>>() {
+            self.exit(container, 0);
+        }
     }
 
     fn pending(&self, id: ApplicationId) -> u32 {

@@ -52,7 +52,7 @@ fn borrowers_are_warned_one_grace_period_ahead_and_are_gone_at_the_start() {
 }
 
 #[test]
-fn as_few_victims_as_will_do_and_only_on_the_promised_node() {
+fn those_who_lose_the_least_leave_and_only_on_the_promised_node() {
     let mut world = two_nodes();
     for count in [1, 2, 1, 4] {
         world.submit(job(gpus(count), 1, 1), json!({}));

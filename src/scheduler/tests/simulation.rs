@@ -113,10 +113,11 @@ impl Simulation {
                     self.promises.push((booked.id, id));
                 }
             }
-            (3..=5, _) => drop(self.world.try_submit(
-                owner,
-                with(job(size, (1 + (self.dice >> 40) as u32 % 3) * count, count), placed),
-            )),
+            (3..=5, _) => {
+                let limit = self.pick(&[json!(null), json!(null), json!("4s"), json!("20s")]);
+                let request = with(job(size, (1 + self.roll(3)) * count, count), placed);
+                let _ = self.world.try_submit(owner, with(request, json!({"time_limit": limit})));
+            }
             (6, _) => self.drivers.extend(
                 self.world.try_submit(owner, with(json!({"outside_driver": true}), placed)),
             ),
@@ -213,7 +214,7 @@ impl Simulation {
 
     fn fault(&mut self) {
         let node = self.pick(&self.machines.keys().cloned().collect::<Vec<_>>());
-        match self.roll(12) {
+        match self.roll(13) {
             0 => drop(self.world.silent.insert(node)),
             1 => self.world.resume_worker(&node),
             2 => {
@@ -233,6 +234,7 @@ impl Simulation {
             }
             8 => self.world.stop_worker(&node),
             9 => self.add_maintenance(node),
+            10 => self.world.is_slow = !self.world.is_slow,
             _ => {}
         }
         self.world.step();
@@ -255,6 +257,20 @@ impl Simulation {
         (0..3).for_each(|_| self.heartbeats(has_faults));
         self.world.step();
         self.world.check_risks_are_real();
+    }
+
+    /// Each gang of a job with a time limit starts with a booking of its own, and keeps to its limit.
+    fn check_limited_jobs(&self) {
+        for one in self.world.containers.values() {
+            let application = &self.world.applications[&one.application];
+            let Some(limit) = application.request.time_limit else { continue };
+            assert!(one.ending.is_some() || self.world.now < one.granted_at + limit);
+            // It runs unbooked if the other plan has taken too much.
+            if let Some(booking) = one.reservation.and_then(|id| self.world.reservation(id)) {
+                assert_eq!(booking.terms.application, Some(application.id));
+                assert_eq!(booking.span.start, one.granted_at);
+            }
+        }
     }
 
     /// Every promised container is granted at its start, and no holder is stopped within its slot.
@@ -293,6 +309,7 @@ impl Simulation {
             let all: Vec<_> = plan.reservations().cloned().collect();
             assert_eq!(audit(plan.version(), &Groups::new(), &all, Timestamp::MAX), []);
         }
+        self.world.is_slow = false;
         self.world.silent.clear();
         self.world.stopped.clear();
         self.machines
@@ -333,6 +350,7 @@ proptest! {
             simulation.act();
             simulation.tick(false);
             simulation.check_promises();
+            simulation.check_limited_jobs();
         }
         simulation.converge();
     }

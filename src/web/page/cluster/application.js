@@ -82,6 +82,8 @@ export function applicationView(context) {
       ],
       ["Submitted", showTime(application.submitted_at)],
       ["Started", started_at && showTime(started_at)],
+      ["Time limit", application.time_limit],
+      ["Safe until", application.safe_until && showTime(application.safe_until)],
       ["Ended", ended_at && showTime(ended_at)],
       ["Attempt", application.attempt > 1 && application.attempt],
       ["Id", id],

@@ -13,6 +13,18 @@ function whyItWaits(waiting) {
       return `Reservation ${waiting.reservation} has lost its capacity.`;
     case "reservation_full":
       return `What is left of reservation ${waiting.reservation} cannot hold it.`;
+    case "promised":
+      return `It starts by ${showTime(waiting.start)}, on reservation ${waiting.reservation}. There is no room or quota for it yet.`;
+    case "being_booked":
+      return "Room is being booked for jobs with time limits.";
+    case "behind_others":
+      return "No node has room, and jobs ahead of it are the next to be promised a start.";
+    case "quota":
+      return `Its owner's quota in plan ${waiting.plan} has no room for it.`;
+    case "booked_ahead":
+      return "The room that is free is booked for others too soon.";
+    case "would_not_last":
+      return `The free room is booked before it would get as far as it had. It waits for better until ${showTime(waiting.until)} at most.`;
     case "reclaiming":
       return "Its room is being cleared.";
     case "queue_maximum":

@@ -12,6 +12,7 @@ const EVENTS = {
   "reservation.released": "Released",
   "reservation.cancelled": "Cancelled",
   "reservation.moved": "Moved",
+  "reservation.seated": "Other nodes",
   "reservation.at_risk": "Lost its capacity",
   "reservation.restored": "Got its capacity back",
   "reservation.admitted": "Got its slot from the waitlist",
