@@ -87,3 +87,33 @@ async fn the_reported_hours_of_each_user_are_those_of_the_accepted_requests() {
     assert_eq!(reported.collect::<std::collections::BTreeMap<_, _>>(), counted);
     assert_eq!((counted.values().sum::<i64>() + 30) / 60, i64::from(LOGS[3].3));
 }
+
+/// Each with its nodes, and what the mixed replay gave while a booking kept its first nodes and
+/// unbooked work took the first with room: the hours lost, the mean delay and the refusals. The last
+/// is the part of that loss that may remain.
+const MIXES: [(usize, &str, f64, f64, f64, f64); 4] = [
+    (2, "24", 47_185.0, 1.644, 0.0, 0.125),
+    (0, "80", 39_216.0, 1.865, 0.0, 0.125),
+    (2, "16", 64_911.0, 101.727, 1.0, 0.4),
+    (0, "56", 48_436.0, 7.942, 0.0, 0.4),
+];
+
+#[test]
+fn lending_loses_little_work_and_with_time_limits_none() {
+    for (log, nodes, lost, delay, refused, part) in MIXES {
+        let log = outside("EARMARK_TEST_DATA", &format!("data/swf/{}.swf.gz", LOGS[log].0));
+        let variants = [(&[][..], part * lost, refused), (&["--time-limits"], 0.0, refused + 20.0)];
+        for (flags, most_lost, most_refused) in variants {
+            let mut command = earmark(&std::env::temp_dir());
+            command.args(["replay", "--json", "--first", "6000", "--nodes", nodes]).args(flags);
+            let report = run(command.arg(&log)).json();
+            let number = |field| report[field].as_f64().unwrap();
+            assert_eq!((number("undelivered_hours"), number("not_run")), (0.0, 0.0), "{report}");
+            assert!(number("lost_hours") <= most_lost, "{report}");
+            assert!(
+                number("refused") <= most_refused && number("mean_delay_hours") < delay,
+                "{report}"
+            );
+        }
+    }
+}

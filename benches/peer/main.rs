@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench peer -- PEER LOGS`
 
+mod crowd;
 mod grants;
 mod handover;
 mod native;
@@ -101,7 +102,11 @@ fn main() {
             Part::Rest => runtime().block_on(rest::compare(&yarn, alone)),
             Part::Dialects => runtime().block_on(native::beside_the_dialect(&yarn)),
             Part::Fairness => runtime().block_on(native::beside_hard_searches(&yarn)),
-            Part::HandOver => handover::measure(),
+            Part::HandOver => {
+                handover::measure();
+                crowd::measure(8);
+                crowd::measure(3);
+            }
         }
     }
 }

@@ -232,6 +232,11 @@ impl PlanSettings {
         nominal
     }
 
+    pub fn differs_only_in_capacity(&self, other: &Self) -> bool {
+        let Self { capacity, nodes, follow, capacity_changes, stated, .. } = other.clone();
+        Self { capacity, nodes, follow, capacity_changes, stated, ..self.clone() } == *other
+    }
+
     pub fn has_same_capacity(&self, other: &Self) -> bool {
         (&self.capacity, &self.follow, &self.capacity_changes)
             == (&other.capacity, &other.follow, &other.capacity_changes)

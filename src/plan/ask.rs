@@ -90,6 +90,14 @@ impl Plan {
         }
     }
 
+    /// Whether a [quick](Self::decide_quickly) decision could change no other reservation, and nothing
+    /// that a target has to know now.
+    pub fn is_only_an_addition(&self, ask: &Ask, now: Timestamp) -> bool {
+        let Ask::Book { terms, .. } = ask else { return false };
+        let ahead = self.settings().target.lookahead(self.settings().grace);
+        now < self.series_due() && ahead.is_none_or(|ahead| now + ahead < terms.earliest_start)
+    }
+
     /// What removing the plan does to its reservations, by id.
     pub fn cancel_all(&self, reason: &str, now: Timestamp) -> Vec<Repair> {
         let cancel = |before: &Arc<Reservation>| Repair {

@@ -60,6 +60,16 @@ impl Reshaping {
         self.provisional.values().map(|one| one.repair.clone()).collect()
     }
 
+    pub fn count_repairs(&self) -> usize {
+        self.provisional.len()
+    }
+
+    /// Makes the repairs so far final, and returns them. From here on the old plan may only take new
+    /// bookings, and later repairs are further versions.
+    pub fn take_repairs(&mut self) -> Vec<Repair> {
+        std::mem::take(&mut self.provisional).into_values().map(|one| one.repair).collect()
+    }
+
     /// Takes in all that has been booked, changed or cancelled in the old plan since it was last
     /// seen, and all that has begun. The cost follows that difference.
     pub fn catch_up(mut self, current: &Plan, now: Timestamp) -> Self {

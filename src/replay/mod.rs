@@ -1,7 +1,7 @@
 //! Tries a policy on a real load: a job log goes through the production code, on its own clock.
 
 pub mod booked;
-mod lab;
+pub mod lab;
 pub mod log;
 pub mod mixed;
 

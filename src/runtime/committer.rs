@@ -1,9 +1,6 @@
 //! The group commit: all that arrives during one commit goes into the next.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use tokio::{
     sync::{mpsc, oneshot, watch},
@@ -62,7 +59,6 @@ struct Staging {
     chain: Chain,
     work: Work,
     staged: store::Result<Staged>,
-    changes: Arc<Vec<Change>>,
 }
 
 impl Committer {
@@ -143,10 +139,12 @@ impl Commits {
             if chain.is_broken() {
                 work.fail(Unanswered::NotDone);
             } else if work.is_large() {
-                let changes = Arc::new(std::mem::take(&mut work.changes));
-                let writing = self.writer.stage(changes.clone());
-                self.staging
-                    .spawn(async { Staging { staged: writing.await, chain, work, changes } });
+                let fenced = self.writer.fenced();
+                self.staging.spawn(async move {
+                    let written = work.stage(fenced).await;
+                    let staged = written.map(|()| work.staged.take().expect("it has been staged"));
+                    Staging { chain, work, staged }
+                });
             } else {
                 group.push((chain, work));
             }
@@ -217,19 +215,24 @@ impl Commits {
     }
 
     async fn finish(&mut self, staging: Staging, listener: &impl Listener) -> store::Result<()> {
-        let Staging { chain, work, staged, changes } = staging;
-        let began = Instant::now();
-        match staged {
-            Ok(staged) => match self.writer.finish(staged).await {
-                Ok(()) => {
-                    let took = Some(began.elapsed());
-                    self.announce(vec![work], &changes, &Rows::default(), took, listener);
-                }
-                Err(error) if error.is_own_fault() => refused(&chain, work, &error),
-                Err(error) => return Err(error),
-            },
+        let Staging { chain, work, staged } = staging;
+        let staged = match staged {
+            Ok(staged) => staged,
             // It was never told to commit, so nothing is in doubt.
-            Err(error) => refused(&chain, work, &error),
+            Err(error) => {
+                refused(&chain, work, &error);
+                return Ok(());
+            }
+        };
+        let began = Instant::now();
+        let changes = staged.changes();
+        match self.writer.finish(staged).await {
+            Ok(()) => {
+                let took = Some(began.elapsed());
+                self.announce(vec![work], &changes, &Rows::default(), took, listener);
+            }
+            Err(error) if error.is_own_fault() => refused(&chain, work, &error),
+            Err(error) => return Err(error),
         }
         discard(changes);
         Ok(())

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::{
     model::{Change, Event, Timestamp, UserName, cluster::Rows},
-    store,
+    store::{self, Fenced, Staged},
 };
 
 /// Why a command has no answer.
@@ -27,6 +27,8 @@ type Reply = Box<dyn FnOnce(Result<(), Unanswered>) + Send>;
 /// What is committed whole or not at all.
 #[derive(Default)]
 pub(super) struct Work {
+    /// Its first changes, if they have been written ahead.
+    pub staged: Option<Staged>,
     pub changes: Vec<Change>,
     pub rows: Rows,
     pub publications: Vec<Publication>,
@@ -41,12 +43,22 @@ impl Work {
     }
 
     pub fn has_writes(&self) -> bool {
-        !self.changes.is_empty() || !self.rows.is_empty()
+        self.staged.is_some() || !self.changes.is_empty() || !self.rows.is_empty()
     }
 
     /// Whether it is written on a connection of its own.
     pub fn is_large(&self) -> bool {
-        self.rows.is_empty() && store::is_large(&self.changes)
+        self.staged.is_some() || (self.rows.is_empty() && store::is_large(&self.changes))
+    }
+
+    /// Writes its changes so far on that connection, and leaves them uncommitted.
+    pub async fn stage(&mut self, fenced: Fenced) -> store::Result<()> {
+        let staged = match self.staged.take() {
+            Some(staged) => staged,
+            None => Staged::begin(fenced).await?,
+        };
+        self.staged = Some(staged.add(std::mem::take(&mut self.changes)).await?);
+        Ok(())
     }
 
     pub fn fail(self, why: Unanswered) {
@@ -69,6 +81,11 @@ impl Turn {
 
     pub fn record(&mut self, by: &UserName, event: Event) {
         self.work.changes.push(Change { at: self.now, by: by.clone(), event });
+    }
+
+    /// Writes the changes so far ahead, so that the commit will be short. It must have no rows.
+    pub async fn write_ahead(&mut self, fenced: Fenced) -> store::Result<()> {
+        self.work.stage(fenced).await
     }
 
     pub fn rows(&mut self) -> &mut Rows {

@@ -1,7 +1,7 @@
 //! The one connection that commits changes, which only the leading server has.
 //!
 //! Events are numbered in the order of commit, so commits take turns. A very large change would
-//! take too long a turn. It is [staged](Writer::stage) on a connection of its own, and takes its
+//! take too long a turn. It is [staged](Staged) on a connection of its own, and takes its
 //! turn only to write its events.
 
 use std::{sync::Arc, time::Duration};
@@ -55,10 +55,11 @@ pub struct Writer {
 pub struct Staged {
     /// It has an open transaction.
     connection: PgConnection,
+    epoch: i64,
     changes: Arc<Vec<Change>>,
 }
 
-/// Whether committing these would take long enough that they should be [staged](Writer::stage).
+/// Whether committing these would take long enough that they should be [staged](Staged).
 pub fn is_large(changes: &[Change]) -> bool {
     let rows = changes.iter().map(|change| match &change.event {
         Event::Reservation { before, after, .. } => {
@@ -152,18 +153,9 @@ impl Writer {
         if current == self.epoch() { Ok(()) } else { Err(Error::Deposed) }
     }
 
-    /// Writes all but the events, while other commits go on. Those must leave alone what these
-    /// changes touch, or they would wait for [`Self::finish`]. After any error, nothing is written.
-    pub fn stage(
-        &self,
-        changes: Arc<Vec<Change>>,
-    ) -> impl Future<Output = Result<Staged>> + Send + use<> {
-        stage(self.fenced(), changes)
-    }
-
     /// Commits what was staged, with the next events. Errors mean the same as for [`Self::commit`].
     pub async fn finish(&mut self, staged: Staged) -> Result<()> {
-        let Staged { mut connection, changes } = staged;
+        let Staged { mut connection, changes, .. } = staged;
         let count = changes.len() as i64;
         let epoch = self.epoch();
         let last_event = self.last_event;
@@ -180,31 +172,45 @@ impl Writer {
     }
 }
 
-async fn stage(fenced: Fenced, changes: Arc<Vec<Change>>) -> Result<Staged> {
-    let mut connection = fenced.store.connect().await?;
-    let beginning = async {
-        connection.execute(SESSION).await?;
-        connection.execute("begin").await?;
-        fenced.check(&mut connection).await
-    };
-    timeout(COMMIT_TIMEOUT, beginning).await??;
-    timeout(COMMIT_TIMEOUT, settings::write(&mut connection, &changes)).await??;
-
-    let starts = (0..changes.len()).step_by(STAGED_AT_ONCE);
-    let statements = stream::iter(starts).map(|start| {
-        let changes = changes.clone();
-        let epoch = fenced.epoch();
-        blocking(move || {
-            let end = changes.len().min(start + STAGED_AT_ONCE);
-            let mut statement = Statement::copying(epoch)?;
-            reservations::add(&mut statement, &changes[start..end])?;
-            Ok(statement)
-        })
-    });
-    let mut statements = statements.buffered(2);
-    while let Some(statement) = statements.try_next().await? {
-        timeout(COMMIT_TIMEOUT, statement.execute(&mut connection)).await??;
+impl Staged {
+    /// It has no changes yet.
+    pub async fn begin(fenced: Fenced) -> Result<Self> {
+        let mut connection = fenced.store.connect().await?;
+        let beginning = async {
+            connection.execute(SESSION).await?;
+            connection.execute("begin").await?;
+            fenced.check(&mut connection).await
+        };
+        timeout(COMMIT_TIMEOUT, beginning).await??;
+        Ok(Self { connection, epoch: fenced.epoch(), changes: Arc::default() })
     }
-    drop(statements);
-    Ok(Staged { connection, changes })
+
+    /// Writes all of these but their events, while other commits go on. Those must leave alone what
+    /// these changes touch, or they would wait for [`Writer::finish`]. After any error, nothing is written.
+    pub async fn add(mut self, changes: Vec<Change>) -> Result<Self> {
+        timeout(COMMIT_TIMEOUT, settings::write(&mut self.connection, &changes)).await??;
+        let first = self.changes.len();
+        Arc::make_mut(&mut self.changes).extend(changes);
+
+        let (all, epoch) = (self.changes.clone(), self.epoch);
+        let starts = (first..all.len()).step_by(STAGED_AT_ONCE);
+        let statements = stream::iter(starts).map(move |start| {
+            let all = all.clone();
+            blocking(move || {
+                let end = all.len().min(start + STAGED_AT_ONCE);
+                let mut statement = Statement::copying(epoch)?;
+                reservations::add(&mut statement, &all[start..end])?;
+                Ok(statement)
+            })
+        });
+        let mut statements = statements.buffered(2);
+        while let Some(statement) = statements.try_next().await? {
+            timeout(COMMIT_TIMEOUT, statement.execute(&mut self.connection)).await??;
+        }
+        Ok(self)
+    }
+
+    pub fn changes(&self) -> Arc<Vec<Change>> {
+        self.changes.clone()
+    }
 }

@@ -170,8 +170,10 @@ proptest! {
             if lost > 0 {
                 let least = scene.least_loss();
                 prop_assert!(least > 0, "nobody had to leave: {scene:?}");
-                // Where others have to make way, the search for the least is not complete.
-                prop_assert!(scene.bookings > 1 || lost == least, "{lost} for {least}: {scene:?}");
+                // The least is not certain where others make way, or a gang may leave several nodes.
+                let is_wide = |gang: &Gang| gang.gpus.iter().filter(|gpus| **gpus > 0).count() > 1;
+                let is_plain = scene.bookings == 1 && !scene.gangs.iter().any(is_wide);
+                prop_assert!(!is_plain || lost == least, "{lost} for {least}: {scene:?}");
             }
         }
     }

@@ -41,9 +41,20 @@ pub async fn decide(term: &Arc<Term>, plan: &PlanHandle, wish: Wish) -> Result<D
         Rehearsed::Refused(refusal, offers) => return case.refuse(refusal.into(), offers).await,
         Rehearsed::Decided(decided) => return Ok(decided),
     };
-    let found = case.clone();
-    let confirming =
-        plan.call(asker.clone(), move |state, turn| found.confirm(state, rehearsal, delay, turn));
+    let confirming = async {
+        loop {
+            plan.out_of_lull().await;
+            let (found, rehearsal) = (case.clone(), rehearsal.clone());
+            let confirm = move |state: &mut PlanState, turn: &mut Turn| {
+                (!state.is_in_lull())
+                    .then(|| found.confirm(state, rehearsal, delay, turn))
+                    .transpose()
+            };
+            if let Some(decided) = plan.call(asker.clone(), confirm).await? {
+                return Ok(decided);
+            }
+        }
+    };
     match confirming.await {
         // Others have taken the room meanwhile.
         Err(Error::Refused(refusal, _)) => {
@@ -63,7 +74,7 @@ struct Case {
 }
 
 impl Case {
-    /// `None` if it is refused, or takes more work.
+    /// `None` if it is refused, takes more work, or has to wait for the end of a lull.
     fn quickly(&self, state: &mut PlanState, turn: &mut Turn) -> Result<Option<Decided>> {
         let now = turn.now;
         let mut delay = Some(Delay::Nobody);
@@ -75,6 +86,9 @@ impl Case {
             Step::Decided(decided) => return Ok(Some(decided)),
         };
         let Some(delay) = delay else { return Ok(None) };
+        if state.is_in_lull() && !state.plan.is_only_an_addition(&ask, now) {
+            return Ok(None);
+        }
         let id = NewId::for_booking(&self.term, &mut ask);
         let moment = delay.moment(&state.plan, now);
         let outcome = state.plan.decide_quickly(ask, moment)?;

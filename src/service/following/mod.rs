@@ -79,6 +79,7 @@ async fn take_in(term: &Term, entries: Entries) -> anyhow::Result<()> {
         if let Some(plan) = term.owner_of(id).await?
             && plan.owner.phase() == Phase::Serving
         {
+            plan.out_of_lull().await;
             plan.owner.tell(move |state, turn| state.release_idle(id, turn));
         }
     }

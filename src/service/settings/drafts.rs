@@ -4,13 +4,16 @@ use std::{sync::Arc, time::Instant};
 
 use crate::{
     model::{Groups, PlanVersion, Reservation, Timestamp},
-    plan::{Plan, Reshaping},
+    plan::{Plan, Repair, Reshaping},
     runtime::{Pause, State, Turn},
     service::{
         Result,
         state::{PlanHandle, PlanState},
     },
 };
+
+/// So many repairs take about 50 ms to write.
+const MOST_WRITTEN_IN_A_PAUSE: usize = 1000;
 
 /// A plan as its owner had it at one time.
 pub struct PlanSnapshot {
@@ -37,6 +40,10 @@ pub struct Draft {
     pub owner: Arc<PlanHandle>,
     version: PlanVersion,
     pub reshaping: Reshaping,
+    /// The repairs that have been written ahead.
+    pub written: Vec<Repair>,
+    /// Bookings that are made under the old settings are then as good under the new, if they fit.
+    changes_only_capacity: bool,
     loaded_at: Instant,
 }
 
@@ -66,7 +73,19 @@ impl Draft {
     ) -> Result<Self> {
         check_series(&plan, &version, now)?;
         let reshaping = plan.reshape(version.clone(), groups, past, now);
-        Ok(Self { owner, version, reshaping, loaded_at })
+        let changes_only_capacity = plan.settings().differs_only_in_capacity(&version.settings);
+        Ok(Self {
+            owner,
+            version,
+            reshaping,
+            written: Vec::new(),
+            changes_only_capacity,
+            loaded_at,
+        })
+    }
+
+    pub fn is_worth_writing_ahead(&self) -> bool {
+        self.changes_only_capacity && self.reshaping.count_repairs() > MOST_WRITTEN_IN_A_PAUSE
     }
 
     /// It cannot catch up with a plan that has been loaded anew.

@@ -1,4 +1,4 @@
-//! The last step of a change of settings, while its plans stand still.
+//! The last steps of a change of settings: recording it, and handing its plans to their owners.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     delivery::{Owed, seat},
-    model::{Event, Groups, PlanName, UserName},
+    model::{Event, PlanName, UserName},
     plan::{Plan, Repair},
     runtime::Turn,
     service::{
@@ -21,74 +21,98 @@ use crate::{
 
 /// It gathers the changes to commit, with all that is to follow once they are durable. If it is
 /// dropped, the plans go on as they were.
-pub struct Enactment<'a> {
-    pub term: &'a Arc<Term>,
-    pub by: UserName,
+pub struct Enactment {
+    term: Arc<Term>,
+    by: UserName,
     /// Whether reservations may lose their time.
-    pub is_forced: bool,
+    is_forced: bool,
+    /// Its events and versions are taken out as they are recorded.
+    proposal: Proposal,
     pub turn: Turn,
 }
 
-impl Enactment<'_> {
-    /// `removed` is the plan that the proposal does without.
-    pub fn enact(
+impl Enactment {
+    pub fn new(term: Arc<Term>, by: UserName, is_forced: bool, proposal: Proposal) -> Self {
+        Self { turn: Turn::at(term.now()), term, by, is_forced, proposal }
+    }
+
+    /// Records the settings and what they have done to a plan so far, which must be in a lull.
+    pub fn begin(&mut self, draft: Draft, current: &Plan) -> Result<Draft> {
+        self.turn.now = self.term.now();
+        let mut draft = draft.catch_up(current, self.turn.now)?;
+        draft.written = draft.reshaping.take_repairs();
+        self.check(&draft.written)?;
+        self.record_settings();
+        self.record(draft.written.iter().cloned());
+        Ok(draft)
+    }
+
+    /// Records all the rest. `removed` is the plan that the proposal does without.
+    pub fn end(
         mut self,
-        proposal: Proposal,
         drafts: Vec<(Draft, Paused)>,
         removed: Option<Paused>,
     ) -> Result<(Turn, Applied)> {
-        let Proposal { mut applied, events, changed, groups, .. } = proposal;
-        let now = self.turn.now;
+        self.turn.now = self.term.now();
         if let Some(removed) = removed {
             self.remove(removed)?;
             // The nodes that it frees are dealt out like any others.
             self.by = UserName::SERVER;
             self.is_forced = true;
         }
-        for event in events {
+        self.record_settings();
+        let mut repairs = Vec::new();
+        for (draft, paused) in drafts {
+            repairs.extend(self.replace(draft, paused)?);
+        }
+        self.check(&repairs)?;
+        Ok((self.turn, Applied { repairs, ..self.proposal.applied }))
+    }
+
+    fn check(&self, repairs: &[Repair]) -> Result<()> {
+        if self.is_forced {
+            return Ok(());
+        }
+        let hit = repairs.iter().filter(|repair| repair.is_hit);
+        keep_promises(hit.map(|hit| &hit.reservation), "would have to move or be at risk")
+    }
+
+    fn record_settings(&mut self) {
+        let now = self.turn.now;
+        for event in std::mem::take(&mut self.proposal.events) {
             self.turn.record(&self.by, event);
         }
-        for mut version in changed {
+        for mut version in std::mem::take(&mut self.proposal.changed) {
             version.updated_at = now;
-            if let Ok(named) = applied.plans.binary_search_by(|plan| plan.name.cmp(&version.name)) {
-                applied.plans[named].updated_at = now;
+            let named = &mut self.proposal.applied.plans;
+            if let Ok(position) = named.binary_search_by(|plan| plan.name.cmp(&version.name)) {
+                named[position].updated_at = now;
             }
             if self.term.plans.get(&version.name).is_none() {
-                self.post(&Plan::new(version.clone(), &groups));
+                self.post(&Plan::new(version.clone(), &self.proposal.groups));
             }
             self.turn.record(&self.by, Event::Plan(version));
         }
-        let mut seated = Vec::new();
-        for (draft, paused) in drafts {
-            applied.repairs.extend(self.replace(draft, paused, groups.clone(), &mut seated)?);
-        }
-        if !self.is_forced {
-            let hit = applied.repairs.iter().filter(|repair| repair.is_hit);
-            keep_promises(hit.map(|hit| &hit.reservation), "would have to move or be at risk")?;
-        }
-        self.record(applied.repairs.iter().cloned());
-        self.record(seated);
-        Ok((self.turn, applied))
     }
 
-    /// Returns the repairs. What they have brought close to its start takes its final nodes after
-    /// them, and is added to `seated`.
-    fn replace(
-        &mut self,
-        draft: Draft,
-        paused: Paused,
-        groups: Arc<Groups>,
-        seated: &mut Vec<Repair>,
-    ) -> Result<Vec<Repair>> {
+    /// Returns all of the plan's repairs.
+    fn replace(&mut self, draft: Draft, paused: Paused) -> Result<Vec<Repair>> {
         let Paused { owner, snapshot, pause } = paused;
         let now = self.turn.now;
-        let (mut plan, repairs) = draft.catch_up(&snapshot.plan, now)?.reshaping.finish();
+        let Draft { reshaping, written: mut repairs, .. } = draft.catch_up(&snapshot.plan, now)?;
+        let (mut plan, latest) = reshaping.finish();
+        self.record(latest.iter().cloned());
+        repairs.extend(latest);
+
+        // What has been brought close to its start takes its final nodes before a target hears of it.
         let workload = self.term.targets.workload_of(&plan);
-        let changes = seat(&mut plan, &workload, now);
+        let seated = seat(&mut plan, &workload, now);
         self.post(&plan);
-        let changed = repairs.iter().chain(&changes).map(|repair| repair.reservation.clone());
+        let changed = repairs.iter().chain(&seated).map(|repair| repair.reservation.clone());
         let changed: Vec<_> = changed.collect();
-        seated.extend(changes);
+        self.record(seated);
+
+        let groups = self.proposal.groups.clone();
         self.turn.after_commit(move || {
             *owner.groups.lock() = groups;
             pause.resume_with(move |state, _| state.replace(plan, &changed, now));

@@ -3,6 +3,8 @@
 //! Each is reshaped on a snapshot, while its owner goes on booking. Then the owners are paused, the
 //! drafts catch up with what was booked meanwhile, and all is committed as one. Only then does any
 //! owner get its new plan. So whichever step fails or is abandoned, nothing has to be undone.
+//!
+//! Very many repairs would make that pause long. They are written ahead, while their plan is in a lull.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -19,7 +21,7 @@ use crate::{
     delivery::weighs_bookings,
     model::{Caller, Interval, PlanName, PlanVersion, Reservation, UserName},
     plan::Plan,
-    runtime::{Lock, Phase, Turn, at_leisure, off_thread},
+    runtime::{Lock, Phase, at_leisure, off_thread},
     service::{
         Result,
         state::{Catalog, Part, PlanHandle, Term},
@@ -168,6 +170,21 @@ impl Reconfiguration {
             }
             closer.push(self.work(move |_| draft.catch_up(&current.plan, current.now)).await?);
         }
+        let to_remove = proposal.removed.clone();
+        let is_of_one_plan = closer.len() == 1 && to_remove.is_none() && proposal.events.is_empty();
+        let by = self.caller.user.clone();
+        let mut lull = None;
+        let mut enactment = Enactment::new(self.term.clone(), by, self.manner.force, proposal);
+        if let Some(draft) = closer.pop_if(|draft| is_of_one_plan && draft.is_worth_writing_ahead())
+        {
+            lull = Some(draft.owner.begin_lull());
+            let Some((begun, draft)) = self.write_ahead(enactment, draft).await? else {
+                return Ok(None);
+            };
+            enactment = begun;
+            closer.push(draft);
+        }
+
         let pausing = closer.iter().map(|draft| Paused::of(draft.owner.clone()));
         let paused = try_join_all(pausing).await?;
         let drafts: Vec<_> = closer.into_iter().zip(paused).collect();
@@ -176,20 +193,33 @@ impl Reconfiguration {
         }
         let mut removed = None;
         let mut closing = None;
-        if let Some(name) = &proposal.removed {
+        if let Some(name) = &to_remove {
             let plan = self.term.plans.existing(name)?;
             closing = self.manner.force.then(|| plan.close());
             removed = Some(Paused::of(plan).await?);
         }
-        let enacting = self.work(|Self { term, caller, manner, .. }| {
-            let by = caller.user.clone();
-            let enactment =
-                Enactment { term, by, is_forced: manner.force, turn: Turn::at(term.now()) };
-            enactment.enact(proposal, drafts, removed)
-        });
-        let (mut turn, applied) = enacting.await?;
-        turn.after_commit(move || drop(closing));
+        let (mut turn, applied) = self.work(|_| enactment.end(drafts, removed)).await?;
+        turn.after_commit(move || drop((closing, lull)));
         self.term.commit_locked(turn, self.lock).await?;
         Ok(Some(applied))
+    }
+
+    /// For a plan that is in a lull. Returns `None` likewise.
+    async fn write_ahead(
+        &self,
+        mut enactment: Enactment,
+        draft: Draft,
+    ) -> Result<Option<(Enactment, Draft)>> {
+        let current = PlanSnapshot::of(&draft.owner).await?;
+        if !draft.can_catch_up_with(&current) {
+            return Ok(None);
+        }
+        let beginning = self.work(move |_| {
+            let draft = enactment.begin(draft, &current.plan)?;
+            Result::Ok((enactment, draft))
+        });
+        let (mut enactment, draft) = beginning.await?;
+        enactment.turn.write_ahead(self.term.fenced.clone()).await?;
+        Ok(Some((enactment, draft)))
     }
 }

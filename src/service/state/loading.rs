@@ -83,7 +83,7 @@ async fn load(
         let earliest = since - plan.settings().grace - Duration::TICK;
         reminders.leave_out(term.store.reminders(&due, earliest).await?);
     }
-    Ok(PlanState::new(term, plan, reminders))
+    Ok(PlanState::new(term, plan, reminders, handle.is_in_lull.subscribe()))
 }
 
 /// A target does nothing until it knows what each of its plans owes. So that is read first.

@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Instant};
 
+use tokio::sync::watch;
+
 use super::{Term, reminders::Reminders};
 use crate::{
     delivery::{Owed, seat, seat_outcome},
@@ -21,6 +23,9 @@ pub struct PlanState {
     pub plan: Plan,
     /// Tells this load from others, whose snapshots have nothing in common with it.
     pub loaded_at: Instant,
+    lull: watch::Receiver<bool>,
+    /// As of this command.
+    is_in_lull: bool,
     reminders: Reminders,
     /// What its target was last told.
     owed: Option<Arc<Owed>>,
@@ -34,11 +39,18 @@ pub fn event_of(repair: Repair) -> Event {
 }
 
 impl PlanState {
-    pub(super) fn new(term: Arc<Term>, plan: Plan, reminders: Reminders) -> Self {
+    pub(super) fn new(
+        term: Arc<Term>,
+        plan: Plan,
+        reminders: Reminders,
+        lull: watch::Receiver<bool>,
+    ) -> Self {
         Self {
             term,
             plan,
             loaded_at: Instant::now(),
+            lull,
+            is_in_lull: false,
             reminders,
             owed: None,
             calendar: None,
@@ -46,8 +58,18 @@ impl PlanState {
         }
     }
 
-    /// Time changes reservations too: series meet, and those who wait are admitted or give up.
+    /// Whether it may only add bookings. Time stands still for it meanwhile.
+    pub fn is_in_lull(&self) -> bool {
+        self.is_in_lull
+    }
+
+    /// Comes before every command. Time changes reservations too: series meet, and those who wait are
+    /// admitted or give up.
     pub fn pass_time(&mut self, turn: &mut Turn) {
+        self.is_in_lull = *self.lull.borrow();
+        if self.is_in_lull {
+            return;
+        }
         if self.next_look <= turn.now {
             self.look_at_work(turn.now);
         }
@@ -95,9 +117,12 @@ impl PlanState {
         }
     }
 
-    /// Returns the verdict on each new bid.
-    pub fn take_bids(&mut self, bids: Bids, turn: &mut Turn) -> Vec<Result<(), Declined>> {
+    /// Returns the verdict on each new bid, unless it is in a lull.
+    pub fn take_bids(&mut self, bids: Bids, turn: &mut Turn) -> Option<Vec<Result<(), Declined>>> {
         self.pass_time(turn);
+        if self.is_in_lull {
+            return None;
+        }
         let Answers { repairs, bookings } =
             self.plan.take_bids(bids, || self.term.index.take_id(), turn.now);
         self.record_repairs(repairs, turn);
@@ -108,14 +133,15 @@ impl PlanState {
                 Event::Reservation { what, before: None, after: booking.clone(), key: None };
             turn.record(&booking.terms.owner, event);
         }
-        bookings.into_iter().map(|booking| booking.map(drop)).collect()
+        Some(bookings.into_iter().map(|booking| booking.map(drop)).collect())
     }
 
     /// Does nothing if the slot has ended meanwhile.
     pub fn release_idle(&mut self, id: ReservationId, turn: &mut Turn) {
         self.pass_time(turn);
         let Some(idle) = self.plan.settings().idle else { return };
-        if !self.plan.reservation(id).is_some_and(|slot| slot.is_running(turn.now)) {
+        let is_running = self.plan.reservation(id).is_some_and(|slot| slot.is_running(turn.now));
+        if !is_running || self.is_in_lull {
             return;
         }
         let reason = Some(format!("nothing ran on it for {idle}").into());
@@ -176,6 +202,9 @@ impl PlanState {
 impl State for PlanState {
     fn end_turn(&mut self, turn: &mut Turn) -> Timestamp {
         self.pass_time(turn);
+        if self.is_in_lull {
+            return Timestamp::MAX;
+        }
         let next_owed = self.tell_target(turn);
         let next_reminder = self.reminders.tell(&self.plan, turn);
         self.plan.next_due().min(next_reminder).min(next_owed)

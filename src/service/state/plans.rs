@@ -29,12 +29,17 @@ pub struct PlanHandle {
     pub groups: Mutex<Arc<Groups>>,
     /// Nodes and groups may have changed since it was read. It takes bookings once it has them.
     is_up_to_date: watch::Receiver<bool>,
+    pub(super) is_in_lull: watch::Sender<bool>,
     is_closing: AtomicBool,
     is_removed: AtomicBool,
 }
 
 /// While it lives, new bookings are refused at once. They would wait only to find the plan gone.
 pub struct Closing(Arc<PlanHandle>);
+
+/// While it lives, the plan only adds bookings, and all else waits. A large change can then be written
+/// without pausing it.
+pub struct Lull(Arc<PlanHandle>);
 
 impl PlanHandles {
     pub fn get(&self, name: &PlanName) -> Option<Arc<PlanHandle>> {
@@ -66,6 +71,7 @@ impl PlanHandles {
             owner,
             groups: Mutex::default(),
             is_up_to_date,
+            is_in_lull: watch::Sender::new(false),
             is_closing: false.into(),
             is_removed: false.into(),
         });
@@ -109,6 +115,17 @@ impl PlanHandle {
         calling.await.map_err(|why| self.explain(why))?
     }
 
+    /// It holds for the commands that are given from here on.
+    pub fn begin_lull(self: &Arc<Self>) -> Lull {
+        self.is_in_lull.send_replace(true);
+        Lull(self.clone())
+    }
+
+    /// Another may have begun by the time that a command runs.
+    pub async fn out_of_lull(&self) {
+        let _ = self.is_in_lull.subscribe().wait_for(|is_in_lull| !is_in_lull).await;
+    }
+
     pub fn close(self: &Arc<Self>) -> Closing {
         self.is_closing.store(true, SeqCst);
         Closing(self.clone())
@@ -127,6 +144,13 @@ impl PlanHandle {
             ),
             _ => why.into(),
         }
+    }
+}
+
+impl Drop for Lull {
+    fn drop(&mut self) {
+        self.0.is_in_lull.send_replace(false);
+        self.0.owner.tell(|_, _| {});
     }
 }
 

@@ -202,7 +202,8 @@ async fn bid(term: Arc<Term>, plan: PlanName, bids: Bids, first_order: u64) {
     let asking = async {
         let handle = term.plans.get(&plan)?;
         handle.ready().await.ok()?;
-        handle.owner.ask(|state, turn| state.take_bids(bids, turn)).await.ok()
+        handle.out_of_lull().await;
+        handle.owner.ask(|state, turn| state.take_bids(bids, turn)).await.ok()?
     };
     let verdicts = asking.await;
     term.builtin.owner.tell(move |scheduling, turn| {

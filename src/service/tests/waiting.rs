@@ -3,7 +3,10 @@
 use tokio::sync::oneshot;
 
 use super::*;
-use crate::{model::UserName, wire::TokenRequest};
+use crate::{
+    model::{ReservationId, UserName},
+    wire::TokenRequest,
+};
 
 #[tokio::test]
 async fn neither_a_long_command_nor_a_long_question_holds_up_more_than_it_must() {
@@ -36,6 +39,51 @@ async fn neither_a_long_command_nor_a_long_question_holds_up_more_than_it_must()
     };
     tokio::join!(biased; commanding, beside).0.unwrap().unwrap();
     rig.stop().await;
+}
+
+#[tokio::test]
+async fn a_plan_takes_bookings_while_a_large_change_is_written_and_keeps_them_however_that_ends() {
+    for is_abandoned in [false, true] {
+        let rig = Rig::start().await;
+        rig.book_many("a", 1200).await;
+        // The change gets stuck at the row of the last reservation.
+        let mut blocker = rig.connect().await;
+        blocker
+            .execute("begin; select from reservations where id = 1200 for update")
+            .await
+            .unwrap();
+        let mut shrinking =
+            Box::pin(rig.apply(with_plans(json!({"a": {"capacity": {"gpu": 10}}}))));
+        let bookings = rig.service.bookings().unwrap();
+        let cancelling =
+            bookings.change(Caller::SERVER, ReservationId(11), Edit::Cancel, Conditions::default());
+        let mut cancelling = Box::pin(cancelling);
+        let meanwhile = async {
+            let blocked = "select count(*) from pg_locks where not granted";
+            eventually(async || (rig.count(blocked).await > 0).then_some(())).await;
+            tokio::select! {
+                biased;
+                _ = &mut cancelling => panic!("a change did not wait"),
+                () = rig.book_many("a", 5) => {}
+            }
+        };
+        tokio::select! {
+            _ = &mut shrinking => panic!("it was not held up"),
+            () = meanwhile => {}
+        }
+        blocker.execute("rollback").await.unwrap();
+        if is_abandoned {
+            drop(shrinking);
+        } else {
+            assert_eq!(shrinking.await.unwrap().repairs.len(), 1195);
+        }
+        assert_eq!(cancelling.await.unwrap().version, if is_abandoned { 2 } else { 3 });
+        let at_risk = "select count(*) from reservations where superseded_at is null and at_risk";
+        assert_eq!(rig.count(at_risk).await, if is_abandoned { 0 } else { 1194 });
+        assert_eq!(rig.count("select max(id) - count(*) from events").await, 0);
+        rig.book("b", "after").await.unwrap();
+        rig.stop().await;
+    }
 }
 
 #[tokio::test]

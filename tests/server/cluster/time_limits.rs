@@ -55,7 +55,7 @@ async fn a_promise_outlasts_a_restart_is_nobodys_to_change_and_moves_up() {
     assert!(server.cli("jobs").ok().contains("it starts by"));
 
     admin.delete("/v1/reservations/2").await.is_problem(409, "in_use");
-    server.cli("extend 2 --by 1h").fails(3, "is booked for application 1");
+    server.cli("extend 2 1h").fails(3, "is booked for application 1");
     let on_it = with(work(1, "1m"), json!({"reservation": "2"}));
     admin.post("/v1/applications", on_it).await.blames("reservation");
 

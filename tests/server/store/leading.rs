@@ -9,7 +9,7 @@ use earmark::{
         ReservationId, Schedule, Status, Timestamp, TokenHash, UserName, Webhook, WebhookId,
         WebhookKey, YarnId, cluster::Rows,
     },
-    store::{Error, Loaded, Store, Writer, is_large},
+    store::{Error, Loaded, Staged, Store, Writer, is_large},
 };
 use proptest::{
     prelude::RngExt,
@@ -55,8 +55,12 @@ impl Leader {
         self.writer.commit(changes, &Rows::default()).await
     }
 
+    async fn stage(&self, changes: Vec<Change>) -> Result<Staged, Error> {
+        Staged::begin(self.writer.fenced()).await?.add(changes).await
+    }
+
     async fn stage_and_finish(&mut self, changes: Vec<Change>) -> Result<(), Error> {
-        let staged = self.writer.stage(changes.into()).await?;
+        let staged = self.stage(changes).await?;
         self.writer.finish(staged).await
     }
 
@@ -181,7 +185,7 @@ async fn a_staged_change_lets_others_pass_and_takes_its_event_numbers_last() {
     let mut leader = Leader::start().await;
     let many: Vec<_> = (1..=6000).map(booking).collect();
     assert!(is_large(&many) && !is_large(&many[..100]));
-    let staged = leader.writer.stage(many.into()).await.unwrap();
+    let staged = leader.stage(many).await.unwrap();
     leader.commit(&[booking(7000)]).await.unwrap();
     assert_eq!(leader.stored_ids().await, [7000]);
 
@@ -269,7 +273,7 @@ async fn a_deposed_leader_writes_nothing() {
 #[tokio::test]
 async fn a_leader_that_hangs_with_a_staged_change_does_not_hold_up_the_next() {
     let mut leader = Leader::start().await;
-    let staged = leader.writer.stage(vec![booking(1), booking(2)].into()).await.unwrap();
+    let staged = leader.stage(vec![booking(1), booking(2)]).await.unwrap();
     let (mut next, _) = take_over(&leader.store).await;
     next.commit(&[booking(1)], &Rows::default()).await.unwrap();
 
