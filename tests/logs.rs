@@ -108,7 +108,7 @@ fn lending_loses_little_work_and_with_time_limits_none() {
             command.args(["replay", "--json", "--first", "6000", "--nodes", nodes]).args(flags);
             let report = run(command.arg(&log)).json();
             let number = |field| report[field].as_f64().unwrap();
-            assert_eq!((number("undelivered_hours"), number("not_run")), (0.0, 0.0), "{report}");
+            assert_eq!((number("undelivered_hours"), number("unfinished")), (0.0, 0.0), "{report}");
             assert!(number("lost_hours") <= most_lost, "{report}");
             assert!(
                 number("refused") <= most_refused && number("mean_delay_hours") < delay,

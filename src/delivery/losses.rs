@@ -25,8 +25,8 @@ pub fn work_lost<A: Amounts>(held: &A, whole: &A, since: Timestamp, killed_at: T
 }
 
 /// The positions of those that free as much of what is `missing` as all would, at the least loss.
-/// Of equal choices it takes the earlier lots.
-pub(super) fn cheapest<A: Amounts>(lots: &[Lot<A>], missing: &A) -> Vec<usize> {
+/// Of equal choices it takes the earlier lots. Unless it `is_thorough`, it only guesses.
+pub(super) fn cheapest<A: Amounts>(lots: &[Lot<A>], missing: &A, is_thorough: bool) -> Vec<usize> {
     let sizes: Vec<_> = lots.iter().map(|lot| lot.size.only(missing)).collect();
     let slack = total(sizes.iter().cloned()).above(missing);
     let last_first: Vec<_> = (0..lots.len()).rev().collect();
@@ -38,7 +38,7 @@ pub(super) fn cheapest<A: Amounts>(lots: &[Lot<A>], missing: &A) -> Vec<usize> {
     oldest_first.sort_by(|one, other| rate(*other).total_cmp(&rate(*one)));
     search.spare_in_turn(&oldest_first, slack.clone());
 
-    if lots.len() <= MOST_SEARCHED {
+    if is_thorough && lots.len() <= MOST_SEARCHED {
         search.try_all(&last_first, &slack, 0.0);
     }
     let (_, mut taken) = search.best.unwrap_or_default();

@@ -71,7 +71,7 @@ impl Choice {
             }
             let gangs = gangs(tier, node, deadline);
             let lots: Vec<_> = gangs.iter().map(|gang| lot(gang, node, deadline)).collect();
-            for index in cheapest(&lots, &missing) {
+            for index in cheapest(&lots, &missing, true) {
                 *short -= &lots[index].size;
                 victims.push((lots[index].size.clone(), gangs[index].clone()));
             }

@@ -187,7 +187,7 @@ impl Reservation {
 
     /// Whether it is running, still to come or waiting.
     pub fn is_live(&self, now: Timestamp) -> bool {
-        !matches!(self.state(now), State::Ended | State::Cancelled)
+        now < self.live_until()
     }
 
     /// The placements that hold room at some time in the interval, which a target must deliver.

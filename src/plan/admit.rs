@@ -93,7 +93,7 @@ impl Decision<'_> {
             }
             Cause::Job { old, start } => {
                 let mut draft = match old {
-                    Some(old) => old.next_version(self.now),
+                    Some(old) => Reservation { terms, ..old.next_version(self.now) },
                     None => Reservation::asked(NOBODY, terms, self.now),
                 };
                 self.place_job(&mut draft, start)?;

@@ -13,12 +13,13 @@ use super::{
     admit::Cause,
     decision::{Decision, Moment, Repair},
     grid::Grid,
+    node_changes,
     search::{Effort, Search},
     task::{Pin, Task},
 };
 use crate::model::{
     Duration, Interval, Invalid, NodeName, Refusal, RefusalCode, Rejection, Reservation,
-    ReservationEvent, ReservationId, Resources, Status, Terms, Timestamp,
+    ReservationEvent, ReservationId, Resources, Status, TargetKind, Terms, Timestamp,
 };
 
 /// The work after which a round moves no more starts up, so that the plan can go on booking.
@@ -111,6 +112,13 @@ impl Plan {
         Answers { repairs, bookings }
     }
 
+    /// For a plan whose target has changed, so that no job will run on them.
+    pub fn give_up_jobs(&mut self, now: Timestamp) -> Vec<Repair> {
+        let for_jobs = self.reservations().filter(|one| one.terms.application.is_some());
+        let ids: Vec<_> = for_jobs.map(|one| one.id).collect();
+        ids.into_iter().flat_map(|id| self.give_up(id, now)).collect()
+    }
+
     fn give_up(&mut self, id: ReservationId, now: Timestamp) -> Vec<Repair> {
         let reason = Some("its job no longer needs it".into());
         let is_running = self.reservation(id).is_some_and(|booking| booking.is_running(now));
@@ -171,20 +179,32 @@ impl Decision<'_> {
         }
     }
 
-    /// Gives a promise an earlier start, if there is one.
+    /// Gives a promise an earlier start if there is one, or else other nodes if its own are taken.
     fn hasten(&mut self, id: ReservationId, choices: Choices) {
         let is_promise =
             |one: &&Arc<Reservation>| one.status == Status::Granted && self.now < one.span.start;
         let Some(old) = self.reservation(id).filter(is_promise).cloned() else { return };
         self.lift(&old);
         self.plan.refund(&old.terms, &old.allocation);
+        let is_clear = self.seat_where_it_was(&old);
+        if is_clear {
+            self.lift(&old);
+        }
+        let deadline = if is_clear { old.span.end - Duration::TICK } else { old.span.end };
         let start = &Start::Soonest { choices, set_aside: Vec::new() };
-        match self.admit(old.terms.clone(), Cause::Job { old: Some(&old), start }) {
+        match self
+            .admit(Terms { deadline, ..old.terms.clone() }, Cause::Job { old: Some(&old), start })
+        {
             Ok(next) => {
-                let reason = Some("room has come free sooner".into());
-                let next = Reservation { reason, ..Arc::unwrap_or_clone(next) };
+                let (event, reason) = if next.span == old.span {
+                    (ReservationEvent::Seated, node_changes::REASON)
+                } else {
+                    (ReservationEvent::Moved, "room has come free sooner")
+                };
+                let next =
+                    Reservation { reason: Some(reason.into()), ..Arc::unwrap_or_clone(next) };
                 self.plan.retries.note_freed(&old.allocation);
-                self.keep_repaired(ReservationEvent::Moved, old, next, false);
+                self.keep_repaired(event, old, next, false);
             }
             Err(_) => {
                 self.plan.take_room(&old.terms, &old.allocation, self.now);
@@ -193,7 +213,7 @@ impl Decision<'_> {
         }
     }
 
-    /// Takes room for a job's booking. One that has an allocation must get an earlier one.
+    /// Takes room for a job's booking, by its deadline.
     pub(super) fn place_job(
         &mut self,
         draft: &mut Reservation,
@@ -201,8 +221,15 @@ impl Decision<'_> {
     ) -> Result<(), Rejection> {
         let terms = &draft.terms;
         let is_new = draft.allocation.is_empty();
-        let end = if is_new { terms.deadline } else { draft.span.end - Duration::TICK };
-        let search = self.search_for_job(terms, start, Interval::new(self.now, end));
+        let horizon = self.settings().horizon;
+        if is_new && terms.stages[0].duration > horizon {
+            return Err(Invalid::new(
+                "time_limit",
+                format!("its limit is beyond the horizon of {horizon}"),
+            )
+            .into());
+        }
+        let search = self.search_for_job(terms, start, Interval::new(self.now, terms.deadline));
         let found = search.as_ref().and_then(|search| self.hold(search, terms).ok());
         let Some(holds) = found else {
             let fits_but_for_quota =
@@ -238,6 +265,8 @@ impl Decision<'_> {
                 Search { tasks: [task].into(), window, ..Search::of(Vec::new()) }
             }
         };
-        self.free.has_nodes().then_some(Search { effort: Effort::Quick, ..search })
+        let is_delivered = self.settings().target.kind() == TargetKind::Builtin;
+        (is_delivered && self.free.has_nodes())
+            .then_some(Search { effort: Effort::Quick, ..search })
     }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{Allocation, Reservation, ReservationEvent, Timestamp};
 
-const REASON: &str = "its nodes changed, so that less running work is lost";
+pub(super) const REASON: &str = "its nodes changed, so that less running work is lost";
 
 impl Plan {
     /// The new allocations must fit together.
@@ -34,7 +34,10 @@ impl Plan {
                 resident.id
             );
             let event = ReservationEvent::Seated;
-            let why = Amendment { event, reason: REASON.into(), is_hit: false };
+            // Why a series is at risk is the graver news.
+            let whole = decision.agenda.listed(resident.id);
+            let risk = whole.reason.as_deref().filter(|_| whole.status.is_at_risk());
+            let why = Amendment { event, reason: risk.unwrap_or(REASON).into(), is_hit: false };
             decision.amend(&resident, Some(seated.allocation), why);
         }
         decision.seal();
@@ -48,6 +51,7 @@ impl Plan {
     /// further version for that, so the reply to its owner has the nodes that it gets.
     pub fn join(&mut self, outcome: &mut Outcome, mut changes: Vec<Repair>, now: Timestamp) {
         let asked = outcome.reservation.clone();
+        // If it has had a later version since, a change of its nodes is one more like any other.
         let own = changes.iter().position(|change| Arc::ptr_eq(&change.before, &asked));
         if let Some(own) = own {
             let seated = Arc::unwrap_or_clone(changes.remove(own).reservation);

@@ -42,11 +42,11 @@ pub struct Report {
     /// What their jobs needed of that, and did not get in their slots.
     pub undelivered_hours: f64,
     pub unbooked_jobs: usize,
-    /// How many more could never run, or never did.
-    pub not_run: usize,
+    /// How many more never got to their end: they do not fit, or were stopped at a time limit.
+    pub unfinished: usize,
     /// The work of the unbooked jobs, each counted once.
     pub unbooked_hours: f64,
-    /// What they did besides, and lost by preemption.
+    /// What they did besides, and lost by being stopped.
     pub lost_hours: f64,
     /// How often a job was preempted.
     pub preempted: usize,
@@ -178,7 +178,7 @@ impl Replay {
         }
         match self.lab.submit(job.user.clone(), request) {
             Some(id) => drop(self.live.insert(id, Live { job, is_booked, delivered: 0 })),
-            None => self.report.not_run += 1,
+            None => self.count_unrun(&job, is_booked),
         }
         self.come_to_rest();
     }
@@ -234,8 +234,16 @@ impl Replay {
                 self.report.unbooked_hours += hours(work);
                 self.delay_hours += hours(delay.millis());
             } else {
-                self.report.not_run += 1;
+                self.report.unfinished += 1;
             }
+        }
+    }
+
+    fn count_unrun(&mut self, job: &Job, is_booked: bool) {
+        if is_booked {
+            self.report.undelivered_hours += hours(job.work(job.run_time));
+        } else {
+            self.report.unfinished += 1;
         }
     }
 
@@ -251,14 +259,16 @@ impl Replay {
         }
     }
 
-    fn finish(self) -> Report {
+    fn finish(mut self) -> Report {
+        for (_, Live { job, is_booked, .. }) in std::mem::take(&mut self.live) {
+            self.count_unrun(&job, is_booked);
+        }
         let Self { mix, report, .. } = self;
         let capacity = f64::from(mix.nodes * PROCESSORS_PER_NODE);
         let available = capacity * hours((self.last_end - ORIGIN).millis().max(1));
         let kept = report.processor_hours - report.undelivered_hours + report.unbooked_hours;
         Report {
             refused: report.requests - report.accepted,
-            not_run: report.not_run + self.live.len(),
             mean_delay_hours: self.delay_hours / report.unbooked_jobs.max(1) as f64,
             utilisation: kept / available,
             ..report

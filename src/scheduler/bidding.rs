@@ -3,15 +3,22 @@
 //! So it is booked in the order of the queues, and within their limits. If there is room for it now,
 //! that is held while the plan is asked. Otherwise it bids for the soonest start, which is a promise.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::{
     Scheduler,
-    state::{App, OpenBid, QueueId, UserId, Vector},
+    place::Nodes,
+    setting_aside::Guarantee,
+    state::{App, Class, NodeId, OpenBid, QueueId, Refusal, Size, UserId, Vector},
 };
 use crate::{
     delivery::Amounts,
-    model::cluster::{ApplicationId, Waiting},
+    model::{
+        Duration, PlanName,
+        cluster::{Account, ApplicationId, Waiting},
+    },
     plan::Declined,
 };
 
@@ -26,25 +33,29 @@ const MOST_PROMISED_MINUTES: i64 = 6 * 60;
 /// Who has been left without room so far in a pass. A promise must not overtake them.
 #[derive(Default)]
 pub(super) struct Precedence {
-    /// One has no time limit, or is too large for what its plan may still promise.
-    has_unpromised: bool,
-    /// The queue and priority of each job that only its owner's other promises keep from one.
-    capped: Vec<(QueueId, i32)>,
-    /// By user, how many jobs have been declined. They count like promises.
+    /// Those with no time limit, for whom room is set aside or soon will be.
+    pub untimed: Vec<ApplicationId>,
+    /// The plans in which one is too large for what may still be promised.
+    full: Vec<PlanName>,
+    /// The plan, queue and priority of each job that only its owner's other promises keep from one.
+    capped: BTreeSet<(PlanName, QueueId, i32)>,
+    /// By user, how many jobs have been declined for lack of room. They count like promises.
     declined: HashMap<UserId, i32>,
+    /// The shortest limit for which like gangs have found no room now. Longer ones need not look.
+    too_long: HashMap<Likeness, Duration>,
 }
 
-impl Precedence {
-    pub fn note_untimed(&mut self, lacks_room: bool) {
-        self.has_unpromised |= lacks_room;
-    }
+/// A plan, a size, a gang, and whether it runs as the worker's own account.
+type Likeness = (PlanName, Size, u32, bool);
 
+impl Precedence {
     /// Within one queue and priority, each user gets promises. Among queues that would give every
     /// user as many starts, whatever their shares.
-    fn is_ahead_of(&self, app: &App) -> bool {
-        let is_ahead =
-            |&(queue, priority): &_| queue != app.queue || priority > app.record.priority;
-        self.has_unpromised || self.capped.iter().any(is_ahead)
+    fn has_timed_ahead_of(&self, app: &App, plan: &PlanName) -> bool {
+        let is_ahead = |(of, queue, priority): &(PlanName, QueueId, i32)| {
+            of == plan && (*queue != app.queue || *priority > app.record.priority)
+        };
+        self.full.contains(plan) || self.capped.iter().any(is_ahead)
     }
 }
 
@@ -57,22 +68,19 @@ impl App {
 }
 
 impl Scheduler {
-    /// Bids for one gang. If it cannot, it returns the job's ask if room should be set aside for it.
+    /// Bids for one gang. Like any turn that fails, it returns the ask, which is the first, if room
+    /// should be set aside for it.
     pub(super) fn take_timed_turn(
         &mut self,
         id: ApplicationId,
         precedence: &mut Precedence,
     ) -> Result<(), Option<usize>> {
-        let user = self.apps[&id].user;
         let plan = self.timed_mut(id).plan.clone();
-        let desk = &self.desks[&plan];
-        if !desk.takes_bids(self.now) || !self.calendars.contains_key(&plan) {
+        if !self.desks[&plan].takes_bids(self.now) || !self.calendars.contains_key(&plan) {
             return Err(None);
         }
-        let bidder = desk.bidder(user);
-        let stirs = desk.stirs;
-        match self.place(id, 0) {
-            Ok(nodes) if bidder.wary_until > Some(self.now) => self.unplace(id, 0, &nodes),
+        match self.place_timed(id, &plan, precedence) {
+            Ok(nodes) if self.is_wary_of(&self.apps[&id]) => self.unplace(id, 0, &nodes),
             Ok(nodes) => {
                 self.use_set_aside(id, 0, &nodes);
                 self.app_mut(id).wants[0].cursor = nodes[nodes.len() - 1];
@@ -84,35 +92,95 @@ impl Scheduler {
                 return Err(None);
             }
             Err(_) if self.is_being_cleared_for(id) => return Err(None),
-            Err(_) if self.take_guarantee_if_owed(id) => return Ok(()),
-            Err(_) => {}
+            Err(_) => match self.take_guarantee_if_owed(id) {
+                Guarantee::Taken => return Ok(()),
+                Guarantee::NotYet => return Err(None),
+                Guarantee::None => {}
+            },
         }
+        self.bid_for_promise(id, &plan, precedence)
+    }
 
+    fn place_timed(
+        &mut self,
+        id: ApplicationId,
+        plan: &PlanName,
+        precedence: &mut Precedence,
+    ) -> Result<Nodes, Waiting> {
         let app = &self.apps[&id];
-        let declined = precedence.declined.get(&user).copied().unwrap_or(0);
-        if !app.can_be_promised() {
-            return Err(Some(0));
-        } else if bidder.promises + declined >= PROMISES_PER_USER {
+        let Some((Class::Alike { size, gang, limit: Some(limit), .. }, _)) = app.place.clone()
+        else {
+            return self.place(id, 0);
+        };
+        let likeness = (plan.clone(), size, gang, app.record.account == Account::Worker);
+        if precedence.too_long.get(&likeness).is_some_and(|shortest| *shortest <= limit) {
+            self.check_limits(app, 0, gang)?;
+            return Err(Waiting::NoRoom);
+        }
+        let placed = self.place(id, 0);
+        if placed.as_ref().is_err_and(Waiting::lacks_only_room) {
+            precedence.too_long.insert(likeness, limit);
+        }
+        placed
+    }
+
+    /// Whether room that is held for it would probably be declined.
+    fn is_wary_of(&self, app: &App) -> bool {
+        app.timed.as_ref().is_some_and(|timed| {
+            matches!(timed.refusal, Some(Refusal { why: Declined::Quota, .. }))
+                || self.desks[&timed.plan].bidder(app.user).wary_until > Some(self.now)
+        })
+    }
+
+    fn bid_for_promise(
+        &mut self,
+        id: ApplicationId,
+        plan: &PlanName,
+        precedence: &mut Precedence,
+    ) -> Result<(), Option<usize>> {
+        let app = &self.apps[&id];
+        let desk = &self.desks[plan];
+        let promises = desk.bidder(app.user).promises;
+        let declined = precedence.declined.get(&app.user).copied().unwrap_or(0);
+        if promises + declined >= PROMISES_PER_USER {
             precedence
                 .capped
-                .extend((bidder.promises > 0).then_some((app.queue, app.record.priority)));
-            return Err(None);
-        } else if precedence.is_ahead_of(app) {
-            return Err(None);
-        } else if self.has_promised_enough(app) {
-            precedence.has_unpromised = true;
+                .extend((promises > 0).then(|| (plan.clone(), app.queue, app.record.priority)));
             return Err(None);
         }
-        match app.timed.as_ref().and_then(|timed| timed.refusal.as_ref()) {
-            Some((why, at)) if *at == stirs => {
-                precedence.declined.insert(user, declined + 1);
-                Err((*why == Declined::NoRoom).then_some(0))
+        if !app.can_be_promised()
+            || precedence.untimed.iter().any(|other| self.waits_in(*other, plan))
+        {
+            return Err(Some(0));
+        }
+        if precedence.has_timed_ahead_of(app, plan) {
+            return Err(None);
+        }
+        if self.has_promised_enough(app) {
+            precedence.full.push(plan.clone());
+            return Err(None);
+        }
+        let refusal = app.timed.as_ref().and_then(|timed| timed.refusal.as_ref());
+        match refusal.filter(|refusal| refusal.stirs == desk.stirs) {
+            Some(Refusal { why: Declined::NoRoom, .. }) => {
+                precedence.declined.insert(app.user, declined + 1);
+                Err(Some(0))
             }
-            _ => {
+            Some(_) => Err(None),
+            None => {
                 self.bid(OpenBid { application: id, held: Vec::new() });
                 Ok(())
             }
         }
+    }
+
+    /// Whether the room that it waits for may be that plan's.
+    fn waits_in(&self, id: ApplicationId, plan: &PlanName) -> bool {
+        let is_in_plan = |node: &NodeId| self.place_in(plan, &self.hosts[*node]).is_some();
+        self.apps[&id]
+            .set_aside
+            .as_ref()
+            .is_none_or(|set_aside| set_aside.nodes.iter().any(is_in_plan))
     }
 
     /// Whether a promise for its next gang would be one too many for its plan.
@@ -188,7 +256,7 @@ impl Scheduler {
         let quota = || Waiting::Quota { plan: timed.plan.clone() };
         Some(match (obstacle, &timed.refusal) {
             (Some(why), _) if !why.lacks_only_room() => why,
-            (_, Some((Declined::Quota, _))) => quota(),
+            (_, Some(Refusal { why: Declined::Quota, .. })) => quota(),
             (None, _) if bidder.wary_until > Some(self.now) => quota(),
             (None, _) => Waiting::BeingBooked,
             (Some(_), None) if app.can_be_promised() => Waiting::BehindOthers,

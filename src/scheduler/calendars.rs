@@ -93,7 +93,6 @@ impl Scheduler {
         if out.any(|(plan, _)| self.place_in(plan, host).is_some()) {
             return Some(Waiting::BeingBooked);
         }
-        let mut until = self.now + WITHHELD_FOR;
         if let Some((plan, interval)) = self.slot_from_now(app) {
             let Some((calendar, position)) = self.place_in(plan, host) else {
                 return Some(Waiting::NoRoom);
@@ -103,9 +102,14 @@ impl Scheduler {
             if calendar.room(position, interval, &self.columns.resources(&needed)) == 0 {
                 return Some(Waiting::BookedAhead);
             }
-            until = interval.end;
         }
+        let until = self.spares_promises_until(app);
         self.is_promised(node, &want.size, until).then_some(Waiting::BookedAhead)
+    }
+
+    /// What it starts now must not be in the way of the promises before this instant.
+    pub(super) fn spares_promises_until(&self, app: &App) -> Timestamp {
+        self.slot_from_now(app).map_or(self.now + WITHHELD_FOR, |(_, interval)| interval.end)
     }
 
     /// The plan of a job that is booked, and the time that it needs if it starts now.
@@ -147,19 +151,27 @@ impl Scheduler {
         amounts.fits_in(&unbooked)
     }
 
-    /// Whether a job that is booked could start on a node now, if only other jobs were not there.
+    /// Whether a job that is booked could start on a node now, if the jobs of other queues were not
+    /// booked there, nor those of its own that run.
     pub(super) fn could_last_on(&self, app: &App, node: NodeId) -> bool {
         let Some((plan, interval)) = self.slot_from_now(app) else { return true };
         let host = &self.hosts[node];
         let Some((calendar, position)) = self.place_in(plan, host) else { return false };
-        let running = host.balance.claims.iter().map(|claim| &claim.reservation);
-        let ids = running.filter(|id| !host.promises.contains(id)).chain(&host.promises);
-        let bookings = ids.map(|id| &self.bookings[id]).filter(|booking| booking.job().is_some());
-        let jobs = bookings.filter_map(|booking| booking.reservation.as_ref()).flat_map(|booked| {
+        let claimed = host.balance.claims.iter().map(|claim| &claim.reservation);
+        let mut others = Vec::new();
+        for id in claimed.filter(|id| !host.promises.contains(id)).chain(&host.promises) {
+            let booking = &self.bookings[id];
+            let Some((job, booked)) = booking.job().zip(booking.reservation.as_ref()) else {
+                continue;
+            };
+            if host.promises.contains(id) && self.apps[&job.application].queue == app.queue {
+                continue;
+            }
             let here =
                 booked.allocation.iter().filter(|one| one.node.as_ref() == Some(&host.record.name));
-            here.map(|one| (one.interval(), one.size(&booked.terms), one.containers))
-        });
-        calendar.room_without(position, interval, &app.wants[0].ask.resources, jobs) > 0
+            others
+                .extend(here.map(|one| (one.interval(), one.size(&booked.terms), one.containers)));
+        }
+        calendar.room_without(position, interval, &app.wants[0].ask.resources, others) > 0
     }
 }

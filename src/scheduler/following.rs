@@ -204,7 +204,8 @@ impl Scheduler {
         let members = leaf.members.iter().copied();
         let leaving: Vec<_> = members.filter(|one| is_over || self.apps[one].is_running).collect();
         for application in leaving {
-            match home {
+            let limit = self.apps[&application].record.request.time_limit;
+            match home.filter(|home| self.allows_time_limit(*home, limit)) {
                 Some(home) => self.transfer(application, home),
                 None => {
                     let reason = format!("reservation {id} ended");

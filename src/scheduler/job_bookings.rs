@@ -9,15 +9,24 @@ use super::{
     Scheduler, Timer,
     following::LINGER,
     place::Nodes,
-    state::{Booking, Desk, Holder, JobBooking, JobProgress, NodeId, QueueId, Timed},
+    state::{Booking, Desk, Holder, JobBooking, JobProgress, NodeId, Timed},
 };
 use crate::{
     delivery::Owed,
     model::{
-        PlanName, Reservation, ReservationId, Timestamp,
+        Duration, PlanName, Reservation, ReservationId, Timestamp,
         cluster::{ApplicationId, ContainerId},
     },
 };
+
+/// Nodes may be slow to clear, or be looking for a new leader. So a gang may start late by a
+/// hundredth of its limit, up to this.
+const MOST_LATE: Duration = Duration::MINUTE.times(3);
+
+fn last_start(booking: &Reservation) -> Timestamp {
+    let hundredth = Duration::from_millis(booking.span.length().millis() / 100);
+    booking.span.start + hundredth.clamp(LINGER, MOST_LATE)
+}
 
 impl Scheduler {
     /// Works out whether an application's gangs are booked, and in which plan.
@@ -26,7 +35,7 @@ impl Scheduler {
         let record = &app.record;
         let is_bookable = record.request.job.is_some()
             && record.request.time_limit.is_some()
-            && record.reservation.is_none()
+            && record.request.reservation.is_none()
             && !record.state.is_over();
         let plan =
             self.plan_of_leaf(app.queue).filter(|_| is_bookable).map(|(name, _)| name.clone());
@@ -153,6 +162,7 @@ impl Scheduler {
         let (job, reservation) = self.job_booking(id);
         let (application, plan) = (job.application, job.plan.clone());
         let start = reservation.span.start;
+        let last_start = last_start(reservation);
         for node in self.nodes_of(reservation) {
             let promises = &mut self.hosts[node].promises;
             if promises.last() != Some(&id) {
@@ -160,7 +170,7 @@ impl Scheduler {
             }
         }
         self.desk_mut(&plan).promises.insert((start, id));
-        self.wake(start + LINGER, Timer::Pass);
+        self.wake(last_start, Timer::Pass);
         self.touched.pass = true;
         let timed = self.timed_mut(application);
         timed.promises.insert((start, id));
@@ -211,7 +221,7 @@ impl Scheduler {
         self.review_place(id);
     }
 
-    /// Frees its room at once, and has its plan told in the next round.
+    /// Gives it back: frees its room at once, and has its plan told in the next round.
     fn spend(&mut self, id: ReservationId) {
         self.unlist_promise(id);
         self.set_progress(id, JobProgress::Spent);
@@ -229,11 +239,18 @@ impl Scheduler {
         self.stir(|stirred| *stirred == plan);
     }
 
-    /// A queue that takes its guarantee on these nodes comes before the promises of other queues there.
-    pub(super) fn revoke_promises_on(&mut self, nodes: &[NodeId], taker: QueueId) {
-        for node in nodes {
-            for id in self.hosts[*node].promises.clone() {
-                if self.apps[&self.job_booking(id).0.application].queue != taker {
+    /// A queue's guarantee, which has been set aside on these nodes, comes before other queues' promises.
+    pub(super) fn revoke_promises_in_the_way(&mut self, taker: ApplicationId, nodes: &[NodeId]) {
+        let app = &self.apps[&taker];
+        let (queue, until) = (app.queue, self.spares_promises_until(app));
+        for &node in nodes {
+            for id in self.hosts[node].promises.clone() {
+                let host = &self.hosts[node];
+                let (job, booked) = self.job_booking(id);
+                let start = booked.span.start;
+                let is_in_the_way =
+                    start < until && !self.has_room_at(&job.plan, host, start, &host.set_aside);
+                if is_in_the_way && self.apps[&job.application].queue != queue {
                     self.spend(id);
                 }
             }
@@ -265,11 +282,11 @@ impl Scheduler {
         let open = self.desks.values().flat_map(|desk| {
             desk.promises.iter().copied().take_while(|(start, _)| *start <= self.now)
         });
-        for (start, id) in open.collect::<Vec<_>>() {
+        for (_, id) in open.collect::<Vec<_>>() {
             let (job, reservation) = self.job_booking(id);
             let application = job.application;
             let nodes = self.nodes_of(reservation);
-            if start + LINGER <= self.now {
+            if last_start(reservation) <= self.now {
                 self.spend(id);
             } else if self.is_clear_for(id, application, &nodes) {
                 self.start_on(id, application, &nodes);

@@ -64,10 +64,14 @@ impl Scheduler {
             let turn = if app.timed.is_some() {
                 self.take_timed_turn(id, &mut precedence)
             } else {
-                self.take_turn(id).inspect_err(|lacking| precedence.note_untimed(lacking.is_some()))
+                self.take_turn(id)
             };
             if let Err(lacking) = turn {
                 self.tree[queue].line.pass_over();
+                if lacking.is_some() && !self.desks.is_empty() && self.expects_room(&self.apps[&id])
+                {
+                    precedence.untimed.push(id);
+                }
                 if let Some(ask) = lacking
                     && starving.iter().all(|(other, _)| self.apps[other].queue != queue)
                 {

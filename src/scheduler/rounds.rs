@@ -2,7 +2,7 @@
 
 use super::{
     Scheduler, Timer,
-    state::{App, Host, NodeId, OpenBid, Round},
+    state::{App, Host, NodeId, OpenBid, Refusal, Round},
 };
 use crate::{
     delivery::Amounts,
@@ -77,7 +77,7 @@ impl Scheduler {
         }
         let desk = self.desk_mut(&plan);
         desk.round = Round::Out;
-        desk.tried_at = desk.stirs;
+        desk.stirs_tried = desk.stirs;
         self.changes.bids.push((plan, bids));
     }
 
@@ -180,12 +180,12 @@ impl Scheduler {
             desk.bidders.entry(user).or_default().wary_until = Some(until);
             return self.wake(until, Timer::Pass);
         }
-        let asked_at = desk.tried_at;
+        let stirs = desk.stirs_tried;
         if desk.retry_at <= now {
             desk.retry_at = now + RETRY_AFTER;
             self.wake(now + RETRY_AFTER, Timer::Bids);
         }
-        self.timed_mut(bid.application).refusal = Some((why, asked_at));
+        self.timed_mut(bid.application).refusal = Some(Refusal { why, stirs });
     }
 
     fn fail_unbookable(&mut self, id: ApplicationId, reason: String) {

@@ -26,6 +26,14 @@ struct Taking {
     victims: Vec<ContainerId>,
 }
 
+/// What a queue's guarantee does for a job that finds no room.
+pub(super) enum Guarantee {
+    Taken,
+    /// It is owed room, but its queue has only just looked for some.
+    NotYet,
+    None,
+}
+
 impl Queue {
     /// How many more containers of this size its guarantee covers.
     fn covered(&self, size: &Parts) -> i64 {
@@ -62,18 +70,31 @@ impl Scheduler {
         }
     }
 
-    /// For a job that could otherwise be promised a start. Returns whether room is now being cleared.
-    pub(super) fn take_guarantee_if_owed(&mut self, id: ApplicationId) -> bool {
+    /// Whether it has no time limit, and room is set aside for it or may soon be. One for which none
+    /// can be must not hold up others for ever.
+    pub(super) fn expects_room(&self, app: &App) -> bool {
+        let is_too_soon = self.now < app.starving_since + STARVING_AFTER;
+        app.timed.is_none() && (app.set_aside.is_some() || is_too_soon)
+    }
+
+    /// For a job that would otherwise bid for a promise.
+    pub(super) fn take_guarantee_if_owed(&mut self, id: ApplicationId) -> Guarantee {
         let app = &self.apps[&id];
         let queue = app.queue;
-        if self.guaranteed(app, 0) < app.step(0).into() || self.now < self.tree[queue].next_look {
-            return false;
-        }
-        let is_taken = self.take_guarantee(id, 0);
-        if !is_taken {
+        let next_look = self.tree[queue].next_look;
+        // Its last look was in this very pass, and found nothing to take.
+        let has_just_looked = next_look == self.now + BETWEEN_LOOKS;
+        if self.guaranteed(app, 0) < app.step(0).into() || has_just_looked {
+            Guarantee::None
+        } else if self.now < next_look {
+            self.wake(next_look, Timer::Pass);
+            Guarantee::NotYet
+        } else if self.take_guarantee(id, 0) {
+            Guarantee::Taken
+        } else {
             self.tree[queue].next_look = self.now + BETWEEN_LOOKS;
+            Guarantee::None
         }
-        is_taken
     }
 
     /// How many more containers of an ask the guarantee of its queue, or of one above, covers.
@@ -148,8 +169,8 @@ impl Scheduler {
                 self.reorder(other);
             }
         }
-        self.revoke_promises_on(&nodes, self.apps[&id].queue);
-        self.set_aside(id, ask, nodes);
+        self.set_aside(id, ask, nodes.clone());
+        self.revoke_promises_in_the_way(id, &nodes);
         for victim in victims {
             let Some(grant) = self.containers.get(&victim) else { continue };
             let grace = self.tree.grace(self.apps[&grant.record.application].queue);

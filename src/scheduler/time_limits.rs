@@ -8,8 +8,10 @@ use super::{
 };
 use crate::delivery::Amounts;
 use crate::model::{
-    Interval, Invalid, PlanName, PlanSettings, QueuePath, TimeLimits, Timestamp,
-    cluster::{Account, ApplicationRequest, ApplicationState, Ask, ContainerId},
+    Duration, Interval, Invalid, PlanName, PlanSettings, QueuePath, Resources, TimeLimits,
+    Timestamp,
+    cluster::{Account, ApplicationRequest, ApplicationState, Ask, ContainerId, Node},
+    has_labels,
 };
 
 impl Scheduler {
@@ -75,11 +77,11 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Whether one gang would fit into what the other plans leave of the nodes. A node that is in no
-    /// plan may be about to join this one.
-    pub(super) fn could_ever_book(&self, plan: &PlanName, ask: &Ask, account: &Account) -> bool {
+    /// Whether one gang would fit into what the other plans leave of the nodes that this one has or may
+    /// take. Until a first node joins, nothing is known of that.
+    pub(super) fn could_ever_book(&self, name: &PlanName, ask: &Ask, account: &Account) -> bool {
         let mut of_others = HashMap::<_, Vector>::default();
-        for (_, other) in self.plans.iter().filter(|(name, _)| *name != plan) {
+        for (_, other) in self.plans.iter().filter(|(other, _)| *other != name) {
             for node in &other.nodes {
                 of_others
                     .entry(&node.name)
@@ -87,12 +89,29 @@ impl Scheduler {
                     .add(&self.columns.known(&node.capacity), 1);
             }
         }
-        let left = |host: &Host| match of_others.get(&host.record.name) {
-            Some(taken) => host.balance.nominal.above(taken),
-            None => host.balance.nominal.clone(),
+        let Some(plan) = self.plans.get(name).map(PlanSettings::as_stated) else { return false };
+        let left = |host: &Host| {
+            let Node { name, spec, .. } = &host.record;
+            let may_take = match &plan.follow {
+                Some(labels) => has_labels(&spec.labels, labels),
+                None => plan.capacity.is_some() || plan.node(name).is_some(),
+            };
+            match of_others.get(name) {
+                _ if !may_take => Vector::default(),
+                Some(taken) => host.balance.nominal.above(taken),
+                None => host.balance.nominal.clone(),
+            }
         };
         let gang = ask.gang.unwrap_or(1);
-        of_others.is_empty() || self.most_at_once_in(left, ask, account, gang) == gang
+        let mut needed = Resources::default();
+        needed.add_times(&ask.resources, gang.into());
+        plan.capacity.as_ref().is_none_or(|total| total.covers(&needed))
+            && (self.host_ids.is_empty() || self.most_at_once_in(left, ask, account, gang) == gang)
+    }
+
+    /// Whether an application with that limit may be in a leaf.
+    pub(super) fn allows_time_limit(&self, leaf: QueueId, limit: Option<Duration>) -> bool {
+        self.time_limits(leaf).most.is_none_or(|most| limit.is_some_and(|limit| limit <= most))
     }
 
     /// A gang's time counts from its grant, and so does a driver's. That of an outside driver counts

@@ -144,7 +144,6 @@ fn progress_bar(jobs: usize) -> Result<ProgressBar> {
 /// A plan with no capacity, which takes only its policy from the other.
 fn policy_of(other: PlanSettings) -> PlanSettings {
     PlanSettings {
-        grace: other.grace,
         freeze: other.freeze,
         granularity: other.granularity,
         time_zone: other.time_zone,

@@ -41,7 +41,7 @@ fn left_out(jobs: usize, why: &str) -> String {
     cell(&(jobs > 0).then(|| format!("{}, {why}", count(jobs))))
 }
 
-const SKIPPED: &str = "with no processors or run time";
+const SKIPPED: &str = "in the whole log, with no processors or run time";
 
 pub fn of_booked(Outcome { report, skipped, plan }: &Outcome<booked::Report>) -> String {
     let moves = report.moves.as_ref().map(|Moves { admissions, median, mean, most }| {
@@ -74,7 +74,7 @@ pub fn of_mixed(Outcome { report, skipped, .. }: &Outcome<mixed::Report>) -> Str
         ("Preemptions", count(report.preempted)),
         ("Mean delay", format!("{:.2} hours", report.mean_delay_hours)),
         ("Utilisation", format!("{:.1}%", 100.0 * report.utilisation)),
-        ("Not run", left_out(report.not_run, "for which the nodes or the policy have no room")),
+        ("Unfinished", left_out(report.unfinished, "which do not fit, or reached a time limit")),
         ("Skipped", left_out(*skipped, SKIPPED)),
     ])
 }

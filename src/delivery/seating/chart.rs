@@ -27,7 +27,7 @@ pub struct Party {
     pub interval: Interval,
     /// Whether it may still change nodes for the sake of another.
     pub makes_way: bool,
-    /// Its reservation has only just been booked or changed.
+    /// Its reservation has only just got a version, which may have brought it here.
     pub is_fresh: bool,
     pub nodes: BTreeMap<NodeId, Seats>,
     resident: usize,
@@ -61,7 +61,21 @@ pub struct Chart<'a> {
     residents: Vec<Resident>,
     known: HashSet<ResidentName>,
     known_until: Timestamp,
+    may_get_to_know: usize,
     moved: BTreeSet<PartyId>,
+}
+
+/// Whether containers of a stage are about to start. Those that a resize has just cut in two on a node
+/// are not, and a job's booking keeps the nodes that its scheduler has approved.
+fn is_due(resident: &Resident, stage: u16, interval: Interval, soon: Interval) -> bool {
+    let own = || resident.allocation.iter().filter(|placement| placement.stage == stage);
+    let goes_on =
+        |part: &Placement| own().any(|past| past.end == part.start && past.node == part.node);
+    let is_resized = || {
+        interval.start == soon.start
+            && own().filter(|part| part.interval() == interval).all(goes_on)
+    };
+    soon.contains(interval.start) && resident.terms.application.is_none() && !is_resized()
 }
 
 impl<'a> Chart<'a> {
@@ -70,11 +84,10 @@ impl<'a> Chart<'a> {
         let near = plan.near().flat_map(|near| plan.residents_of(near, soon));
         let mut residents: Vec<_> = near.filter(|one| !one.status.is_at_risk()).collect();
         residents.extend(guest.clone());
-        let is_due = |one: &Resident| {
-            one.terms.application.is_none()
-                && one.allocation.iter().any(|placement| soon.contains(placement.start))
+        let has_due = |one: &Resident| {
+            one.allocation.iter().any(|piece| is_due(one, piece.stage, piece.interval(), soon))
         };
-        if !residents.iter().any(is_due) {
+        if !residents.iter().any(has_due) {
             return None;
         }
         let mut chart = Self {
@@ -86,6 +99,7 @@ impl<'a> Chart<'a> {
             residents: Vec::new(),
             known: HashSet::default(),
             known_until: soon.end,
+            may_get_to_know: MOST_RESIDENTS,
             moved: BTreeSet::new(),
         };
         for resident in residents {
@@ -139,8 +153,9 @@ impl<'a> Chart<'a> {
         let until = instant.max(self.known_until + (self.known_until - self.soon.start));
         let unknown = Interval::new(self.known_until, until);
         self.known_until = until;
-        let most = MOST_RESIDENTS.saturating_sub(self.residents.len());
-        for resident in self.plan.flexible_residents(unknown, unknown.start, true).take(most) {
+        let later = self.plan.flexible_residents(unknown, unknown.start, true);
+        for resident in later.take(self.may_get_to_know) {
+            self.may_get_to_know -= 1;
             self.add(resident);
         }
     }
@@ -148,9 +163,8 @@ impl<'a> Chart<'a> {
     /// Those whose grace has begun and that have not, the soonest and then the largest first.
     pub fn due(&self) -> Vec<PartyId> {
         let is_due = |party: &PartyId| {
-            let Party { resident, interval, .. } = &self.parties[*party];
-            self.residents[*resident].terms.application.is_none()
-                && self.soon.contains(interval.start)
+            let Party { resident, stage_number, interval, .. } = &self.parties[*party];
+            is_due(&self.residents[*resident], *stage_number, *interval, self.soon)
         };
         let whole = self.plan.settings().nominal();
         let mut due: Vec<_> = (0..self.parties.len()).filter(is_due).collect();
@@ -270,6 +284,10 @@ impl Party {
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, u32)> {
         let all = self.nodes.iter().map(|(node, seats)| (*node, seats.containers));
         all.filter(|(_, containers)| *containers > 0)
+    }
+
+    pub fn containers(&self) -> u32 {
+        self.seated().map(|(_, containers)| containers).sum()
     }
 
     pub fn containers_on(&self, node: NodeId) -> u32 {

@@ -37,9 +37,28 @@ pub struct Floor {
     pub at_work: Vec<ReservationId>,
 }
 
+impl Floor {
+    /// Roughly what one container of a party would cost on this node, unless it cannot go there. It
+    /// is quick, and a gang's loss is shared among the containers that it would make room for.
+    pub fn guess_loss(&self, party: &Party, node: NodeId) -> Option<f64> {
+        let mut part_to_clear = 0.0_f64;
+        for (resource, amount) in party.size().iter().filter(|(_, amount)| *amount > 0) {
+            let idle = self.idle.get(resource) + amount * i64::from(party.containers_on(node));
+            let borrowed = self.borrowed.get(resource);
+            if amount > idle + borrowed {
+                return None;
+            } else if amount > idle {
+                part_to_clear = part_to_clear.max((amount - idle) as f64 / borrowed as f64);
+            }
+        }
+        Some(part_to_clear * self.own_loss.max(self.loss / f64::from(party.stage.containers)))
+    }
+}
+
 pub struct Floors<'a> {
     plan: &'a Plan,
     workload: &'a Workload,
+    /// The scale of all losses.
     whole: Resources,
     now: Timestamp,
     /// When the party starts whose turn it is.
@@ -50,6 +69,7 @@ pub struct Floors<'a> {
     doomed: HashSet<GangId>,
     /// Each is worked out when it is first needed.
     floors: Vec<OnceCell<Floor>>,
+    worked_out: RefCell<Vec<NodeId>>,
     /// For each gang, the floors that count it.
     homes: RefCell<HashMap<GangId, Vec<NodeId>>>,
 }
@@ -64,16 +84,19 @@ impl<'a> Floors<'a> {
             start: Timestamp::MIN,
             minds_stopping: false,
             doomed: HashSet::default(),
-            floors: Vec::new(),
+            floors: plan.settings().nodes.iter().map(|_| OnceCell::new()).collect(),
+            worked_out: RefCell::default(),
             homes: RefCell::default(),
         }
     }
 
-    pub fn look_at(&mut self, party: &Party, chart: &Chart) {
+    pub fn look_at(&mut self, party: &Party) {
         if (party.interval.start, party.is_fresh) != (self.start, self.minds_stopping) {
             self.start = party.interval.start;
             self.minds_stopping = party.is_fresh;
-            self.floors = chart.nodes().iter().map(|_| OnceCell::new()).collect();
+            for node in self.worked_out.get_mut().drain(..) {
+                self.floors[node].take();
+            }
             self.homes.get_mut().clear();
         }
     }
@@ -113,28 +136,33 @@ impl<'a> Floors<'a> {
         let capacity = there.map_or(&settings.capacity, |there| &there.capacity);
         let mut floor = Floor { idle: capacity.clone(), ..Floor::default() };
 
-        // What has long been open is lent as far as its owner does not use it.
-        let mut whole = Vec::new();
-        let mut as_used = Vec::new();
+        self.worked_out.borrow_mut().push(node);
+
+        // A slot that is opening takes all of its room. One that has long been open takes only what
+        // its work has or awaits, and so does that of another plan.
+        let mut opening = Vec::new();
+        let mut open = Vec::new();
         for (_, party, seats) in chart.on(node).filter(|(_, party, _)| self.counts(party)) {
             if party.interval.start >= self.now - UNSEEN {
                 floor.idle.add_times(party.size(), -i64::from(seats.containers));
-                whole.push(party.reservation);
+                opening.push(party.reservation);
             } else {
-                as_used.push(party.reservation);
+                open.push(party.reservation);
             }
         }
-        let stays = |id| as_used.contains(&id) || self.plan.reservation(id).is_none();
+        let is_open =
+            |id: &ReservationId| open.contains(id) || self.plan.reservation(*id).is_none();
         for work in there.iter().flat_map(|there| &there.work) {
             floor.at_work.extend(work.reservation);
-            match work.reservation {
-                Some(id) if stays(id) => floor.idle -= &work.size,
-                Some(id) if whole.contains(&id) => {}
-                _ => self.add_borrower(&mut floor, work, node),
+            let booked = work.reservation.filter(|_| work.leaves_at.is_none());
+            if booked.as_ref().is_some_and(is_open) {
+                floor.idle -= &work.size;
+            } else if booked.is_none_or(|id| !opening.contains(&id)) {
+                self.add_borrower(&mut floor, work, node);
             }
         }
-        for (_, size) in there.iter().flat_map(|there| &there.awaited).filter(|(id, _)| stays(*id))
-        {
+        let awaited = there.iter().flat_map(|there| &there.awaited);
+        for (_, size) in awaited.filter(|(id, _)| is_open(id)) {
             floor.idle -= size;
         }
         floor.gangs.sort_by(|(_, one), (_, other)| one.loss.total_cmp(&other.loss));

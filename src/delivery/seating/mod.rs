@@ -98,7 +98,7 @@ impl<'a> Seating<'a> {
 
     /// Returns whether nobody has to leave for it.
     fn seat(&mut self, party: PartyId) -> bool {
-        self.floors.look_at(&self.chart.parties[party], &self.chart);
+        self.floors.look_at(&self.chart.parties[party]);
         let staying = self.pick_where_it_is(party);
         if staying.victims.is_empty() {
             return true;

@@ -77,8 +77,21 @@ impl Seating<'_> {
             return Pick::default();
         }
         let seated: Vec<_> = own.seated().collect();
-        // It has no pick where only the work of other reservations is in its way.
-        self.pick_among(party, &seated).unwrap_or_default()
+        self.pick_among(party, &seated).unwrap_or_else(|| self.pick_everyone(party))
+    }
+
+    /// For where the work of other reservations leaves too little, whoever goes.
+    fn pick_everyone(&self, party: PartyId) -> Pick {
+        let own = &self.chart.parties[party];
+        let floors = own.seated().map(|(node, _)| self.floors.of(node, &self.chart));
+        let short = floors.filter(|floor| lacks(&floor.idle, own.size()));
+        let gangs: BTreeMap<_, _> =
+            short.flat_map(|floor| &floor.gangs).map(|(gang, lot)| (*gang, lot.loss)).collect();
+        Pick {
+            nodes: own.seated().collect(),
+            loss: gangs.values().sum(),
+            victims: gangs.into_keys().collect(),
+        }
     }
 
     /// The cheapest that it finds. Others make way only on the nodes for which `may_displace` says so.
@@ -129,39 +142,28 @@ impl Seating<'_> {
         may_displace: impl Fn(NodeId) -> bool,
     ) -> Vec<(NodeId, u32)> {
         let own = &self.chart.parties[party];
-        let containers: u32 = own.seated().map(|(_, containers)| containers).sum();
-        let guess = |node: NodeId| {
-            let floor = self.floors.of(node, &self.chart);
-            let here = i64::from(own.containers_on(node));
-            let mut part_to_clear = 0.0_f64;
-            for (resource, amount) in own.size().iter().filter(|(_, amount)| *amount > 0) {
-                let missing = amount * (1 - here) - floor.idle.get(resource);
-                if missing > 0 {
-                    part_to_clear =
-                        part_to_clear.max(missing as f64 / floor.borrowed.get(resource) as f64);
-                }
-            }
-            let loss = floor.own_loss.max(floor.loss / f64::from(containers));
-            (part_to_clear <= 1.0).then_some((loss * part_to_clear, node))
-        };
+        let containers = own.containers();
+        let guess = |node| Some((self.floors.of(node, &self.chart).guess_loss(own, node)?, node));
         let mut guesses: Vec<_> = site.into_iter().filter_map(guess).collect();
-        let key =
-            |&(loss, node): &(f64, NodeId)| (loss.to_bits(), own.containers_on(node) == 0, node);
-        guesses.sort_unstable_by_key(key);
+        guesses.sort_unstable_by(|(one_loss, one), (other_loss, other)| {
+            let own_first = |node: &NodeId| (own.containers_on(*node) == 0, *node);
+            one_loss.total_cmp(other_loss).then_with(|| own_first(one).cmp(&own_first(other)))
+        });
 
         let most = 2 * containers as usize + if self.work_left > 0 { COMPARED } else { FEW };
         let mut places = Vec::new();
         for (_, node) in guesses.into_iter().take(4 * most) {
             let here = own.containers_on(node);
-            let plain = self.chart.room(party, node);
+            let plain = self.chart.room(party, node).min(containers);
             let room = if may_displace(node) && here + plain < containers {
-                self.chart.most_room(party, node)
+                self.chart.most_room(party, node).min(containers)
             } else {
                 plain
             };
             if here + room > 0 {
                 let idle = self.floors.of(node, &self.chart).idle.part_of(own.size());
-                places.push(((here == 0, plain == 0, idle as i64), node, here + room));
+                let (is_new, displaces) = (here == 0, plain == 0);
+                places.push(((is_new, displaces, idle as i64), node, here + room));
             }
             if places.len() == most {
                 break;
@@ -177,7 +179,7 @@ impl Seating<'_> {
         let own = &self.chart.parties[party];
         let mut search = Search {
             size: own.size(),
-            wanted: own.seated().map(|(_, containers)| containers).sum(),
+            wanted: own.containers(),
             places: Vec::new(),
             gangs: Vec::new(),
             taken: Vec::new(),
@@ -223,8 +225,10 @@ impl Place {
 }
 
 impl Search<'_> {
-    fn seats(&self) -> u32 {
-        self.places.iter().map(|place| place.seats(self.size).min(self.wanted)).sum()
+    /// How many more seats there are than are wanted. It is negative while some are lacking.
+    fn surplus(&self) -> i64 {
+        let seats = self.places.iter().map(|place| place.seats(self.size).min(self.wanted));
+        seats.map(i64::from).sum::<i64>() - i64::from(self.wanted)
     }
 
     /// Takes a gang or spares it again. Returns how many seats that gains.
@@ -247,33 +251,38 @@ impl Search<'_> {
         gangs.iter().map(|gang| self.gangs[*gang].loss).sum()
     }
 
-    /// The cheapest victims for one more seat in a place, if any would do.
-    fn one_more(&self, place: &Place) -> Option<Vec<usize>> {
+    /// The cheapest victims for so many more seats in a place, or for as many as there could be.
+    fn victims_for(&self, place: &Place, more: u32) -> Option<Vec<usize>> {
         let seats = place.seats(self.size);
         if seats == place.allowed {
             return None;
         }
-        let mut missing = Resources::default();
-        missing.add_times(self.size, i64::from(seats) + 1);
-        let mut missing = missing.above(&place.idle).only(self.size);
-        let left: Vec<_> =
-            place.gangs.iter().filter(|(gang, _)| !self.gangs[*gang].is_taken).collect();
-        let lot = |(gang, size): &&(usize, Resources)| Lot {
-            size: size.clone(),
-            loss: self.gangs[*gang].loss,
+        let missing_for = |seats: u32| {
+            let mut needed = Resources::default();
+            needed.add_times(self.size, seats.into());
+            needed.above(&place.idle).only(self.size)
         };
-        let chosen = cheapest(&left.iter().map(lot).collect::<Vec<_>>(), &missing);
+        let left = place.gangs.iter().filter(|(gang, _)| !self.gangs[*gang].is_taken);
+        let lot = |(gang, size): &(usize, Resources)| {
+            (*gang, Lot { size: size.clone(), loss: self.gangs[*gang].loss })
+        };
+        let (gangs, lots): (Vec<_>, Vec<_>) = left.map(lot).unzip();
+        let is_thorough = self.work <= self.most_work;
+        let chosen = cheapest(&lots, &missing_for(place.allowed.min(seats + more)), is_thorough);
+        let mut missing_for_one = missing_for(seats + 1);
         for index in &chosen {
-            missing -= &left[*index].1;
+            missing_for_one -= &lots[*index].size;
         }
-        (!missing.has_any()).then(|| chosen.into_iter().map(|index| left[index].0).collect())
+        (!missing_for_one.has_any()).then(|| chosen.into_iter().map(|index| gangs[index]).collect())
     }
 
-    /// For each place, the victims for one more seat there. Those that cost the least for each of
+    /// For each place, the victims for more seats there. Those that cost the least for each of
     /// the `lacking` seats that they give come first.
     fn bargains(&mut self, lacking: u32) -> Vec<Vec<usize>> {
         self.work += WORK_PER_PRICE * self.places.len();
-        let mut all: Vec<_> = self.places.iter().filter_map(|place| self.one_more(place)).collect();
+        let more = (lacking / 2 / self.places.len().max(1) as u32).max(1);
+        let mut all: Vec<_> =
+            self.places.iter().filter_map(|place| self.victims_for(place, more)).collect();
         let mut seen = foldhash::HashSet::default();
         all.retain(|victims| seen.insert(victims.clone()));
         let mut priced = Vec::new();
@@ -293,7 +302,7 @@ impl Search<'_> {
     }
 
     fn go_on(&mut self, loss: f64) {
-        let lacking = self.wanted.saturating_sub(self.seats());
+        let lacking = (-self.surplus()).max(0) as u32;
         if lacking == 0 {
             return self.conclude();
         }
@@ -346,7 +355,7 @@ impl Search<'_> {
     fn conclude(&mut self) {
         let mut victims = self.taken.clone();
         victims.sort_by(|one, other| self.gangs[*other].loss.total_cmp(&self.gangs[*one].loss));
-        let mut beyond = i64::from(self.seats() - self.wanted);
+        let mut beyond = self.surplus();
         victims.retain(|gang| {
             let lost = -self.set(*gang, false);
             if lost <= beyond {

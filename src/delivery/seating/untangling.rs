@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use foldhash::HashSet;
+
 use super::{
     Seating,
     chart::{Move, NodeId, PartyId},
@@ -28,7 +30,7 @@ struct Untangling<'s, 'a> {
     /// The party whose turn it is.
     own: PartyId,
     /// Those that will have left.
-    victims: &'s [GangId],
+    victims: HashSet<GangId>,
     moves: Vec<Move>,
     /// The seats that may be in conflict, in the order in which they are looked into.
     doubtful: Vec<(PartyId, NodeId)>,
@@ -65,6 +67,7 @@ impl<'a> Seating<'a> {
         if untangling.run(false) {
             return Ok(());
         }
+        // It has failed, so some container has moved.
         let (_, node) = untangling.doubtful[untangling.stuck.min(own_seats - 1)];
         untangling.give_up();
         Err(node)
@@ -93,13 +96,13 @@ impl<'s, 'a> Untangling<'s, 'a> {
     fn new(
         seating: &'s mut Seating<'a>,
         own: PartyId,
-        victims: &'s [GangId],
+        victims: &[GangId],
         most_work: usize,
     ) -> Self {
         Self {
             seating,
             own,
-            victims,
+            victims: victims.iter().copied().collect(),
             moves: Vec::new(),
             doubtful: Vec::new(),
             stuck: 0,
@@ -147,7 +150,12 @@ impl<'s, 'a> Untangling<'s, 'a> {
             let Some(&(party, node)) = self.doubtful.get(first) else { return true };
             match self.conflict(party, node) {
                 Some((instant, short)) => break (node, instant, short),
-                None => first += 1,
+                None => {
+                    first += self.doubtful[first..]
+                        .iter()
+                        .take_while(|seat| **seat == (party, node))
+                        .count()
+                }
             }
         };
         self.stuck = self.stuck.max(first);

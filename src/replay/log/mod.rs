@@ -90,7 +90,7 @@ impl Log {
 impl Reader {
     fn take(&mut self, line: &str) -> Result<(), String> {
         match self {
-            Self::Swf(reader) if reader.jobs() == 0 && sacct::is_heading(line) => {
+            Self::Swf(reader) if reader.jobs() == 0 && sacct::is_its_line(line) => {
                 *self = Self::Sacct(sacct::Reader::new(line)?);
                 Ok(())
             }

@@ -5,8 +5,7 @@ use chrono::NaiveDateTime;
 use super::{Job, Log};
 use crate::model::Duration;
 
-const COMMAND: &str =
-    "sacct --allusers --parsable2 --format=JobID,User,Submit,Elapsed,Timelimit,NCPUS";
+const COMMAND: &str = "sacct --allusers --starttime=DATE --parsable2 --format=JobID,User,Submit,Elapsed,Timelimit,NCPUS";
 
 pub struct Reader {
     width: usize,
@@ -26,8 +25,9 @@ struct Column {
     position: usize,
 }
 
-pub fn is_heading(line: &str) -> bool {
-    line.contains('|') && line.starts_with(char::is_alphabetic)
+/// Whether `sacct` printed it. A comment of the other format may hold anything.
+pub fn is_its_line(line: &str) -> bool {
+    line.contains('|') && !line.starts_with([';', '#'])
 }
 
 impl Reader {

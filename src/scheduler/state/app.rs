@@ -47,8 +47,15 @@ pub struct Timed {
     pub promises: BTreeSet<(Timestamp, ReservationId)>,
     /// How many more are being bid for.
     pub bids: u32,
-    /// Why it got no promise, and how often room had come free by then.
-    pub refusal: Option<(Declined, u64)>,
+    pub refusal: Option<Refusal>,
+}
+
+/// A bid for a promise has been declined. It is not made again until room may have come free.
+#[derive(Debug)]
+pub struct Refusal {
+    pub why: Declined,
+    /// Its desk's count of those times, when it was made.
+    pub stirs: u64,
 }
 
 impl Timed {

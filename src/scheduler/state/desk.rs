@@ -27,11 +27,12 @@ pub struct Desk {
     pub round: Round,
     /// How often room may have come free, and how often it had when promises last tried to move up.
     pub stirs: u64,
-    pub tried_at: u64,
+    pub stirs_tried: u64,
     /// When those that were declined try again, though nothing has stirred.
     pub retry_at: Timestamp,
 }
 
+/// It goes from `None` to `Out`, to one of the other two, and with the next pass back to `None`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Round {
     None,
@@ -69,7 +70,7 @@ impl Desk {
             bids: Vec::new(),
             round: Round::None,
             stirs: 0,
-            tried_at: 0,
+            stirs_tried: 0,
             retry_at: Timestamp::MIN,
         }
     }
@@ -83,7 +84,7 @@ impl Desk {
     }
 
     pub fn has_hopes(&self) -> bool {
-        self.tried_at < self.stirs && !self.promises.is_empty()
+        self.stirs_tried < self.stirs && !self.promises.is_empty()
     }
 
     pub fn bidder(&self, user: UserId) -> Bidder {

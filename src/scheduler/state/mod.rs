@@ -17,7 +17,7 @@ mod tree;
 
 pub use self::{
     amounts::{Columns, Parts, Size, Vector},
-    app::{App, SetAside, Timed, Want},
+    app::{App, Refusal, SetAside, Timed, Want},
     booking::{Booking, Holder, JobBooking, JobProgress},
     desk::{Desk, OpenBid, Round},
     free_index::{BegunIndex, FreeIndex},

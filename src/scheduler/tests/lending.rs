@@ -163,3 +163,14 @@ fn a_job_that_has_lost_a_long_run_waits_for_room_that_lasts_as_long_unless_it_sa
         }
     }
 }
+
+#[test]
+fn a_booking_of_a_few_bytes_is_seated_like_any_other() {
+    let memory = |amount: &str| json!({"memory": amount});
+    let mut world =
+        World::new(&[("n1", "/r1", memory("64Gi")), ("n2", "/r1", memory("64Gi"))], json!({}));
+    world.submit(job(memory("64Gi"), 1, 1), json!({}));
+    let reservation = world.book(100, 50, memory("8"), 1000);
+    world.skip_to(100);
+    assert_eq!((world.seats_of(reservation), preempted(&world)), (vec!["n2".into()], vec![]));
+}

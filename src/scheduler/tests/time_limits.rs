@@ -293,3 +293,48 @@ fn a_driver_and_work_on_a_reservation_are_only_stopped() {
     world.skip_to(50);
     assert_eq!([booked, driver].map(|id| world.state(id)), [ApplicationState::Killed; 2]);
 }
+
+#[test]
+fn a_job_that_can_never_start_keeps_nobody_from_a_promise() {
+    let mut world = two_nodes();
+    world.scheduler.drain(&"n2".parse().unwrap(), None, true).unwrap();
+    let mut stuck = job(gpus(1), 1, 1);
+    stuck["job"] = with(stuck["job"].take(), json!({"hosts": ["n2"], "strict": true}));
+    world.submit(stuck, json!({}));
+    let jobs = [0; 2].map(|_| world.run_for("ada", 4, 100));
+    world.skip_to(20);
+    assert_eq!(world.promise(jobs[1]), Some(100));
+}
+
+#[test]
+fn a_promise_changes_nodes_rather_than_evict_a_borrower_that_was_spared() {
+    let mut world = two_nodes();
+    let first = world.book(100, 100, gpus(4), 1);
+    let second = world.book(100, 100, gpus(4), 1);
+    let promised = world.run_for("ada", 4, 500);
+    let borrower = world.submit(job(gpus(4), 1, 1), json!({}));
+    world.skip_to(40);
+    world.submit(job(gpus(4), 1, 1), json!({}));
+    assert_eq!((world.promise(promised), world.nodes_of(borrower)), (Some(200), vec!["n1"]));
+    world.skip_to(50);
+    world.cancel(second);
+    world.skip_to(300);
+    assert_eq!((world.seats_of(first), world.started(promised)), (vec!["n2".into()], Some(200)));
+    assert_eq!(world.nodes_of(promised), ["n2"]);
+    assert_eq!(world.applications[&borrower].attempt, 1);
+}
+
+#[test]
+fn a_reservation_is_no_way_round_the_longest_limit() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"grace": "10s", "max_time_limit": "1h"}));
+    let reservation = world.book(0, 20, gpus(4), 1);
+    let jobs = ["1h", "2h"].map(|limit| {
+        world.submit(job(gpus(1), 1, 1), json!({"reservation": reservation, "time_limit": limit}))
+    });
+    world.skip_to(30);
+    assert_eq!(
+        jobs.map(|id| world.state(id)),
+        [ApplicationState::Running, ApplicationState::Killed]
+    );
+}

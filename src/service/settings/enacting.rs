@@ -106,11 +106,14 @@ impl Enactment {
 
         // What has been brought close to its start takes its final nodes before a target hears of it.
         let workload = self.term.targets.workload_of(&plan);
-        let seated = seat(&mut plan, &workload, now);
+        let mut further = seat(&mut plan, &workload, now);
+        if plan.settings().target.kind() != snapshot.plan.settings().target.kind() {
+            further.extend(plan.give_up_jobs(now));
+        }
         self.post(&plan);
-        let changed = repairs.iter().chain(&seated).map(|repair| repair.reservation.clone());
+        let changed = repairs.iter().chain(&further).map(|repair| repair.reservation.clone());
         let changed: Vec<_> = changed.collect();
-        self.record(seated);
+        self.record(further);
 
         let groups = self.proposal.groups.clone();
         self.turn.after_commit(move || {

@@ -175,8 +175,10 @@ impl PlanState {
             _ => {
                 // The target must never hear of the nodes that were only a proof.
                 let workload = self.term.targets.workload_of(&self.plan);
-                let changes = seat(&mut self.plan, &workload, turn.now);
-                self.record_repairs(changes, turn);
+                for change in seat(&mut self.plan, &workload, turn.now) {
+                    self.reminders.add_untold(&change.reservation, turn.now);
+                    turn.record(&UserName::SERVER, event_of(change));
+                }
                 let owed = Arc::new(Owed::by(&self.plan, turn.now));
                 let term = self.term.clone();
                 let posted = owed.clone();
@@ -205,8 +207,8 @@ impl State for PlanState {
         if self.is_in_lull {
             return Timestamp::MAX;
         }
+        self.reminders.tell(&self.plan, turn);
         let next_owed = self.tell_target(turn);
-        let next_reminder = self.reminders.tell(&self.plan, turn);
-        self.plan.next_due().min(next_reminder).min(next_owed)
+        self.plan.next_due().min(self.reminders.next_due()).min(next_owed)
     }
 }

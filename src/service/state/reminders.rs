@@ -79,6 +79,11 @@ impl Reminders {
         self.add(reservation, now + Duration::TICK);
     }
 
+    /// For a version with the same times as one that has been told all that is due.
+    pub fn add_untold(&mut self, reservation: &Reservation, now: Timestamp) {
+        self.add(reservation, now + self.grace + Duration::TICK);
+    }
+
     /// Sets the reminder for its first start or end from `since` on.
     fn add(&mut self, reservation: &Reservation, since: Timestamp) {
         if reservation.status.is_cancelled() {
@@ -93,12 +98,12 @@ impl Reminders {
         }
     }
 
-    fn next_due(&self) -> Timestamp {
+    pub fn next_due(&self) -> Timestamp {
         self.entries.peek().map_or(Timestamp::MAX, |Reverse(next)| next.edge - self.grace)
     }
 
-    /// Tells what is due, and returns when more will be.
-    pub fn tell(&mut self, plan: &Plan, turn: &mut Turn) -> Timestamp {
+    /// Tells what is due.
+    pub fn tell(&mut self, plan: &Plan, turn: &mut Turn) {
         while self.next_due() <= turn.now
             && let Some(Reverse(entry)) = self.entries.pop()
         {
@@ -122,6 +127,5 @@ impl Reminders {
             self.entries.retain(|Reverse(entry)| entry.current(plan).is_some());
             self.sweep_at = 2 * self.entries.len() + FEW;
         }
-        self.next_due()
     }
 }

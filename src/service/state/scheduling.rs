@@ -21,6 +21,8 @@ use crate::{
 
 /// More than one load of the scheduler ever gives one node.
 const ORDERS_PER_LOAD: u64 = 1 << 36;
+/// A plan's nodes are not lent while it has bids to answer, so one that is slow is given up on.
+const LONGEST_ROUND: std::time::Duration = std::time::Duration::from_secs(2);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
@@ -205,7 +207,7 @@ async fn bid(term: Arc<Term>, plan: PlanName, bids: Bids, first_order: u64) {
         handle.out_of_lull().await;
         handle.owner.ask(|state, turn| state.take_bids(bids, turn)).await.ok()?
     };
-    let verdicts = asking.await;
+    let verdicts = tokio::time::timeout(LONGEST_ROUND, asking).await.ok().flatten();
     term.builtin.owner.tell(move |scheduling, turn| {
         if scheduling.first_order == first_order {
             scheduling.pass_time(turn.now);
