@@ -9,7 +9,7 @@ use earmark::{
         Duration, Groups, PlanSettings, PlanVersion, Rejection, Request, Reservation,
         ReservationId, ResourceName, Timestamp, UserName,
     },
-    plan::{Ask, Moment, Plan},
+    plan::{Moment, Petition, Plan},
 };
 use serde_json::{Value, json};
 
@@ -100,8 +100,8 @@ impl Bench {
     fn admit(&mut self, request: &Request) -> Result<Arc<Reservation>, Rejection> {
         let terms = request.settle(self.plan.settings(), &UserName::SERVER, NOW)?;
         self.last_id += 1;
-        let ask = Ask::book(ReservationId(self.last_id), terms);
-        Ok(self.plan.decide(ask, Moment::at(NOW))?.reservation)
+        let petition = Petition::book(ReservationId(self.last_id), terms);
+        Ok(self.plan.decide(petition, Moment::at(NOW))?.reservation)
     }
 
     /// Microseconds for one admission. They are cancelled off the clock, so that the load stays.
@@ -112,7 +112,7 @@ impl Bench {
             let mut booked = Vec::with_capacity(requests.len());
             seconds += timed(|| booked.extend(requests.iter().flat_map(|r| self.admit(r)))).0;
             for reservation in booked {
-                let cancel = Ask::Cancel { id: reservation.id, reason: None };
+                let cancel = Petition::Cancel { id: reservation.id, reason: None };
                 self.plan.decide(cancel, Moment::at(LONG_AGO)).unwrap();
             }
             self.plan.advance(NOW);

@@ -6,7 +6,7 @@ mod support;
 use std::{collections::BTreeMap, fs::File, io::Read, sync::Arc};
 
 use earmark::{
-    delivery::{Awaited, Owed, Settings, Snapshot},
+    delivery::{Awaited, Owed, QueuesAndGroups, Snapshot},
     model::{
         Duration, Groups, NodeName, PlanName, PlanSettings, PlanVersion, Request, Reservation,
         ReservationId, Resources, Timestamp, UserName,
@@ -83,7 +83,7 @@ impl Cluster {
         let (plan, repairs) = old.reshape(version, &Groups::new(), &[], self.now).finish();
         self.plans.insert(PlanName::default(), plan);
         repairs.into_iter().for_each(|repair| self.note(repair.reservation));
-        self.snapshot.configure(Settings::default());
+        self.snapshot.configure(QueuesAndGroups::default());
     }
 
     fn submit(&mut self, size: Resources, containers: u32, reservation: Option<ReservationId>) {
@@ -251,7 +251,7 @@ fn play(has_failures: bool) -> (f64, usize) {
         let plan = cluster.plan();
         let terms = request.settle(plan.settings(), &UserName::ADMIN, created).unwrap();
         let moment = Moment { now: created, not_before: created + plan.settings().grace };
-        if let Ok(outcome) = plan.decide(plan::Ask::book(id, terms), moment) {
+        if let Ok(outcome) = plan.decide(plan::Petition::book(id, terms), moment) {
             outcome.repairs.into_iter().for_each(|repair| cluster.note(repair.reservation));
             cluster.note(outcome.reservation);
             cluster.submit(size(row, "num_gpu"), 1, Some(id));

@@ -9,7 +9,7 @@ use earmark::{
     model::{
         Duration, Groups, PlanSettings, PlanVersion, Request, Reservation, ReservationId, Timestamp,
     },
-    plan::{Ask, Moment, Plan},
+    plan::{Moment, Petition, Plan},
 };
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ fn version(settings: Value) -> PlanVersion {
 fn admit(plan: &mut Plan, id: usize, request: Value) -> Option<Arc<Reservation>> {
     let request: Request = serde_json::from_value(request).unwrap();
     let terms = request.settle(plan.settings(), request.owner.as_ref().unwrap(), NOW).ok()?;
-    let outcome = plan.decide(Ask::book(ReservationId(id as i64), terms), Moment::at(NOW));
+    let outcome = plan.decide(Petition::book(ReservationId(id as i64), terms), Moment::at(NOW));
     Some(outcome.ok()?.reservation)
 }
 

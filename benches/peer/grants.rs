@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 
 use earmark::{
     client::Client,
-    delivery::{Settings, Snapshot},
+    delivery::{QueuesAndGroups, Snapshot},
     model::{
         Duration, NodeName, QueuePath, Queues, Timestamp,
         cluster::{Account, ApplicationRequest, Ask, ContainerId, NodeSpec},
@@ -57,7 +57,7 @@ fn ask(containers: usize) -> Vec<Ask> {
 /// The time includes making the rows that a server would store.
 pub fn in_process(nodes: usize) -> f64 {
     let mut scheduler = Scheduler::new(Duration::DAY, Timestamp::from_millis(0));
-    let settings = Arc::new(Settings { queues: queues(), ..Settings::default() });
+    let settings = Arc::new(QueuesAndGroups { queues: queues(), ..QueuesAndGroups::default() });
     scheduler.follow(&Snapshot { settings, ..Snapshot::default() }, None, &[]);
     (0..nodes).map(node).for_each(|(name, spec)| assert!(scheduler.register(&name, spec).unwrap()));
     let submit = |number| {

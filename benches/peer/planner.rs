@@ -4,7 +4,7 @@ use std::{path::Path, time::Instant};
 
 use earmark::{
     model::{Groups, PlanSettings, PlanVersion, Request, ReservationId, Timestamp, UserName},
-    plan::{Ask, Moment, Plan},
+    plan::{Moment, Petition, Plan},
 };
 
 use crate::support::{earmark, run};
@@ -36,7 +36,8 @@ pub fn standing(workload: &[Request], count: usize) -> f64 {
     let mut admit = |rows: std::ops::Range<usize>| {
         for row in rows {
             let terms = workload[row].settle(plan.settings(), &UserName::SERVER, now).unwrap();
-            let outcome = plan.decide(Ask::book(ReservationId(row as i64), terms), Moment::at(now));
+            let outcome =
+                plan.decide(Petition::book(ReservationId(row as i64), terms), Moment::at(now));
             assert!(outcome.is_ok() || row >= count, "every standing request fits");
         }
     };

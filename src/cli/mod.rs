@@ -91,7 +91,7 @@ enum Command {
     Import(import::Command),
     /// Recount every plan from the database, and report what is overbooked or out of place
     Audit(server::DatabaseOptions),
-    /// Turn a job log in the Standard Workload Format into reservations
+    /// Try a policy on a job log, in the Standard Workload Format or from `sacct`
     Replay(replay::Replay),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },

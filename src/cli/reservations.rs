@@ -294,6 +294,7 @@ fn details(reservation: &Reservation) -> String {
         ("Plan", terms.plan.to_string()),
         ("Owner", terms.owner.to_string()),
         ("Namespace", cell(&terms.namespace)),
+        ("For job", cell(&terms.application)),
         ("Shared with", joined(&terms.shared_with, ", ")),
         ("When", when::show_span(reservation.start, reservation.end)),
         (

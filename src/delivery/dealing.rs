@@ -20,20 +20,20 @@ use crate::{
 
 /// What a target has.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Nodes {
+pub struct Inventory {
     /// In order of name. One that is out of service has zero of everything.
     pub all: Vec<NodeSettings>,
     /// What puts a node out of service for each plan that does not tolerate it.
     pub taints: HashMap<NodeName, Vec<LabelName>>,
 }
 
-impl From<Vec<NodeSettings>> for Nodes {
+impl From<Vec<NodeSettings>> for Inventory {
     fn from(all: Vec<NodeSettings>) -> Self {
         Self { all, taints: HashMap::default() }
     }
 }
 
-impl Nodes {
+impl Inventory {
     /// What the plans have of a target, for one that has not been heard from.
     pub fn as_dealt(target: TargetKind, plans: &BTreeMap<PlanName, PlanVersion>) -> Self {
         let own = plans.values().filter(|plan| plan.settings.target.kind() == target);
@@ -59,7 +59,7 @@ type Shares = BTreeMap<PlanName, Vec<NodeSettings>>;
 
 pub struct Dealer<'a> {
     pub target: TargetKind,
-    pub nodes: &'a Nodes,
+    pub nodes: &'a Inventory,
     pub running: &'a Running,
     /// The plans as they were until now.
     pub current: &'a BTreeMap<PlanName, PlanVersion>,

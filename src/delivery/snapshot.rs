@@ -16,12 +16,12 @@ pub struct Snapshot {
     pub target: TargetKind,
     pub version: u64,
     /// Replaced whenever a queue, a group or a plan's settings change.
-    pub settings: Arc<Settings>,
+    pub settings: Arc<QueuesAndGroups>,
     pub plans: BTreeMap<PlanName, Arc<Owed>>,
 }
 
 #[derive(Debug, Default)]
-pub struct Settings {
+pub struct QueuesAndGroups {
     pub queues: Queues,
     pub groups: Groups,
 }
@@ -42,7 +42,7 @@ pub struct Owed {
 }
 
 impl Snapshot {
-    pub fn configure(&mut self, settings: Settings) {
+    pub fn configure(&mut self, settings: QueuesAndGroups) {
         self.settings = settings.into();
         self.version += 1;
     }

@@ -243,9 +243,9 @@ impl Plan {
                 continue;
             }
             if self.free.has_nodes() && !carried.coming.is_empty() {
-                searches.push(self.search_for(carried, terms, tasks, window, Nodes::Own)?);
+                searches.push(self.search_for(carried, terms, tasks, window, WhichNodes::Own)?);
             }
-            searches.push(self.search_for(carried, terms, tasks, window, Nodes::Any)?);
+            searches.push(self.search_for(carried, terms, tasks, window, WhichNodes::Any)?);
         }
         Ok(searches)
     }
@@ -257,7 +257,7 @@ impl Plan {
         terms: &Terms,
         tasks: &[Option<Task>],
         window: Interval,
-        nodes: Nodes,
+        nodes: WhichNodes,
     ) -> Result<Search, Rejection> {
         let task = |stage: usize| {
             tasks[stage].as_ref().ok_or_else(|| self.too_large(terms, stage, window))
@@ -315,14 +315,14 @@ impl Plan {
         &self,
         placement: &Placement,
         task: &Task,
-        nodes: Nodes,
+        nodes: WhichNodes,
         running: &[Pin],
         coming: &mut Vec<Pin>,
     ) {
         let slot = placement.interval();
         let containers = placement.containers;
         match self.position(placement) {
-            Some(node) if nodes == Nodes::Own && task.may_use(node) => {
+            Some(node) if nodes == WhichNodes::Own && task.may_use(node) => {
                 coming.push(Pin { task: task.clone(), slot, containers, node: Some(node) });
             }
             // It joins a gang, so it goes in that gang's rack.
@@ -369,7 +369,7 @@ impl Plan {
 
 /// Where gangs that have not begun may go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Nodes {
+pub(super) enum WhichNodes {
     Own,
     Any,
 }

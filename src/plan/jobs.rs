@@ -9,7 +9,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{
-    Ask, Outcome, Plan,
+    Outcome, Petition, Plan,
     admit::Cause,
     decision::{Decision, Moment, Repair},
     grid::Grid,
@@ -122,8 +122,12 @@ impl Plan {
     fn give_up(&mut self, id: ReservationId, now: Timestamp) -> Vec<Repair> {
         let reason = Some("its job no longer needs it".into());
         let is_running = self.reservation(id).is_some_and(|booking| booking.is_running(now));
-        let ask = if is_running { Ask::Release { id, reason } } else { Ask::Cancel { id, reason } };
-        match self.decide(ask, Moment::at(now)) {
+        let petition = if is_running {
+            Petition::Release { id, reason }
+        } else {
+            Petition::Cancel { id, reason }
+        };
+        match self.decide(petition, Moment::at(now)) {
             Ok(Outcome {
                 event,
                 before: Some(before),

@@ -17,7 +17,6 @@
 mod admit;
 mod agenda;
 mod agent;
-mod ask;
 mod availability;
 mod budget;
 mod calendar;
@@ -35,6 +34,7 @@ mod jobs;
 mod limits;
 mod node_changes;
 mod offers;
+mod petition;
 mod pool;
 mod quota;
 mod rehearsal;
@@ -66,12 +66,12 @@ use self::{
     retry::Retries, series::Rolling, shared_map::SharedMap, waitlist::Lien,
 };
 pub use self::{
-    ask::{Ask, Outcome},
     availability::{Availability, MOST_STEPS, past_availability},
     calendar::Calendar,
     decision::{Moment, Repair},
     jobs::{Answers, Bid, Bids, Choices, Declined, Start},
     offers::{Offer, Offers},
+    petition::{Outcome, Petition},
     rehearsal::Rehearsal,
     reseat::Running,
     reshaping::Reshaping,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{
-    Ask, Outcome, Plan,
+    Outcome, Petition, Plan,
     admit::Cause,
     agenda::rank,
     counting::tidy,
@@ -28,7 +28,7 @@ const MOST_LATE: Duration = Duration::SECOND;
 /// What a decision would have been at one moment.
 #[derive(Debug, Clone)]
 pub struct Rehearsal {
-    ask: Ask,
+    petition: Petition,
     at: Timestamp,
     settings: Arc<PlanSettings>,
     /// Its repairs are the moves that make room.
@@ -37,25 +37,26 @@ pub struct Rehearsal {
 
 impl Plan {
     /// With full effort. The id of a booking plays no part.
-    pub fn rehearse(&self, mut ask: Ask, moment: Moment) -> Result<Rehearsal, Rejection> {
-        if let Ask::Book { id, .. } = &mut ask {
+    pub fn rehearse(&self, mut petition: Petition, moment: Moment) -> Result<Rehearsal, Rejection> {
+        if let Petition::Book { id, .. } = &mut petition {
             *id = LAST_ID;
         }
-        let outcome = Decision::new(&mut self.scratch(moment.now), moment).answer(ask.clone())?;
-        Ok(Rehearsal { ask, at: moment.now, settings: self.version.settings.clone(), outcome })
+        let outcome =
+            Decision::new(&mut self.scratch(moment.now), moment).answer(petition.clone())?;
+        Ok(Rehearsal { petition, at: moment.now, settings: self.version.settings.clone(), outcome })
     }
 
     /// Takes what was rehearsed if that is still valid, and otherwise decides anew.
     pub fn confirm(
         &mut self,
-        ask: Ask,
+        petition: Petition,
         rehearsal: Rehearsal,
         moment: Moment,
     ) -> Result<Outcome, Rejection> {
         self.change(moment.now, |plan| {
             let mut decision = Decision::new(plan, moment);
             let Outcome { event, before, reservation, .. } = &rehearsal.outcome;
-            if let Some(id) = rehearsal.subject_of(&ask, moment.now)
+            if let Some(id) = rehearsal.subject_of(&petition, moment.now)
                 && let Ok(next) = decision.admit(
                     reservation.terms.clone(),
                     Cause::Rehearsed { id, rehearsal: &rehearsal },
@@ -63,7 +64,7 @@ impl Plan {
             {
                 return Ok(decision.conclude(*event, before.clone(), next));
             }
-            decision.answer(ask)
+            decision.answer(petition)
         })
     }
 
@@ -82,7 +83,7 @@ impl Rehearsal {
 
     /// The reservation that is asked about, if this is a rehearsal of that. What searches for
     /// nothing is better decided anew.
-    fn subject_of(&self, ask: &Ask, now: Timestamp) -> Option<ReservationId> {
+    fn subject_of(&self, petition: &Petition, now: Timestamp) -> Option<ReservationId> {
         // A window that was left to its defaults has moved on with the clock.
         let is_same_edge = |was: Timestamp, is: Timestamp| is == was || is == was + (now - self.at);
         let is_same = |was: &Terms, is: &Terms| {
@@ -90,15 +91,16 @@ impl Rehearsal {
                 && is_same_edge(was.deadline, is.deadline)
                 && is.within(was.window()) == *was
         };
-        match (&self.ask, ask) {
-            (Ask::Book { terms: was, within: offered, .. }, Ask::Book { id, terms, within }) => {
-                (is_same(was, terms) && offered == within).then_some(*id)
-            }
+        match (&self.petition, petition) {
             (
-                Ask::Update { id: of, terms: was, within: offered },
-                Ask::Update { id, terms, within },
+                Petition::Book { terms: was, within: offered, .. },
+                Petition::Book { id, terms, within },
+            ) => (is_same(was, terms) && offered == within).then_some(*id),
+            (
+                Petition::Update { id: of, terms: was, within: offered },
+                Petition::Update { id, terms, within },
             ) => (of == id && is_same(was, terms) && offered == within).then_some(*id),
-            (was, Ask::Resize { id, .. }) if was == ask => Some(*id),
+            (was, Petition::Resize { id, .. }) if was == petition => Some(*id),
             _ => None,
         }
     }

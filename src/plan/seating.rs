@@ -15,7 +15,7 @@ use super::{
     direction::Direction,
     pool::Pool,
     task::Task,
-    vacancy::{self, Nodes},
+    vacancy::{self, NodeMask},
 };
 use crate::model::{Amount, Interval, scatter};
 
@@ -117,7 +117,13 @@ impl Pool {
     }
 
     /// Where in a large site the full nodes give way to those with room.
-    fn edge(&self, site: &[usize], task: &Task, slot: Interval, vacant: Option<&Nodes>) -> usize {
+    fn edge(
+        &self,
+        site: &[usize],
+        task: &Task,
+        slot: Interval,
+        vacant: Option<&NodeMask>,
+    ) -> usize {
         let is_full = |node: &usize| {
             vacant.is_some_and(|vacant| !vacant[*node]) || self.parts(*node, task, slot) < PARTS
         };
@@ -215,7 +221,7 @@ impl Pool {
         task: &Task,
         window: Interval,
         direction: Direction,
-    ) -> impl Iterator<Item = (Interval, Nodes)> {
+    ) -> impl Iterator<Item = (Interval, NodeMask)> {
         let step = if self.nodes.len() > 2 * FEW { vacancy::step(task.length) } else { None };
         (0..GUIDED_STEPS).map_while(move |passed| {
             let step = step?;

@@ -2,7 +2,7 @@
 //! delivered stays as it was.
 
 use super::{
-    carry::{Carried, Nodes, begun_by, has_begun, has_like_gangs},
+    carry::{Carried, WhichNodes, begun_by, has_begun, has_like_gangs},
     decision::Decision,
     search::{Effort, Search},
     task::Task,
@@ -106,7 +106,7 @@ impl Decision<'_> {
         if let Some(end) = carried.rest().map(|one| one.end).max().filter(|end| *end > window.end) {
             return too_late("deadline", &format!("it would run until {end}"));
         }
-        let search = self.search_for(&carried, terms, tasks, window, Nodes::Any)?;
+        let search = self.search_for(&carried, terms, tasks, window, WhichNodes::Any)?;
         if terms.combine.is_ordered() && search.tasks.iter().any(|task| Some(task.stage) < last) {
             return too_late("stages", "a stage that is over cannot grow");
         }

@@ -21,7 +21,7 @@ const MOST_BYTES: usize = 64 << 20;
 const SHORTEST_STEP: Duration = Duration::from_millis(1 << 16);
 
 /// For each node by position, whether it may have room.
-pub type Nodes = Vec<bool>;
+pub type NodeMask = Vec<bool>;
 
 /// Column after column, the grade of what each node has free.
 type Sample = Box<[u8]>;
@@ -59,7 +59,7 @@ fn note(sample: &mut [u8], node: usize, amounts: &Amounts) {
     columns.zip(amounts).for_each(|(grades, amount)| grades[node] = grade(*amount));
 }
 
-fn narrow(nodes: &mut Nodes, sample: &[u8], size: &Demand) {
+fn narrow(nodes: &mut NodeMask, sample: &[u8], size: &Demand) {
     for &(column, need) in size {
         let grades = &sample[column * nodes.len()..];
         let need = grade(need);
@@ -75,7 +75,7 @@ impl Vacancy {
         size: &Demand,
         slot: Interval,
         step: Duration,
-    ) -> Nodes {
+    ) -> NodeMask {
         let mut samples = self.0.lock();
         let bytes = nodes.len() * nodes[0].columns();
         if samples.len() * bytes > MOST_BYTES {
@@ -96,7 +96,7 @@ impl Vacancy {
     }
 
     /// The same from the samples that there are already, if there are any.
-    pub fn known_during(&self, nodes: usize, size: &Demand, slot: Interval) -> Option<Nodes> {
+    pub fn known_during(&self, nodes: usize, size: &Demand, slot: Interval) -> Option<NodeMask> {
         let samples = self.0.lock();
         let mut found = None;
         if samples.is_empty() {

@@ -10,7 +10,7 @@ use crate::{
         Duration, Groups, Interval, Invalid, PlanName, PlanSettings, PlanVersion, Request,
         ReservationId, ResourceName, Timestamp, UserName,
     },
-    plan::{Ask, Moment, Outcome, Plan},
+    plan::{Moment, Outcome, Petition, Plan},
 };
 
 /// How much later than asked a job may run.
@@ -145,8 +145,8 @@ pub fn in_process(
             plan.advance(now);
             let terms = request.settle(settings, &UserName::SERVER, now).ok();
             let id = ReservationId(tally.requests as i64);
-            let outcome =
-                terms.and_then(|terms| plan.decide(Ask::book(id, terms), Moment::at(now)).ok());
+            let outcome = terms
+                .and_then(|terms| plan.decide(Petition::book(id, terms), Moment::at(now)).ok());
             tally.count(job, outcome.as_ref().map(|outcome| outcome.reservation.span));
             if let Some(Outcome { repairs, .. }) = &outcome
                 && !repairs.is_empty()

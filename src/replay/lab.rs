@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use crate::{
-    delivery::{Awaited, Owed, Settings, Snapshot, Workload, seat},
+    delivery::{Awaited, Owed, QueuesAndGroups, Snapshot, Workload, seat},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Request, Reservation,
         ReservationId, Timestamp, UserName,
         cluster::{Account, ApplicationId, ApplicationRequest, NodeSpec},
     },
-    plan::{Ask, Moment, Plan},
+    plan::{Moment, Petition, Plan},
     scheduler::{Calendars, Changes, Scheduler},
 };
 
@@ -36,7 +36,8 @@ impl Lab {
         let name = PlanName::default();
         let version = PlanVersion { name, version: 1, updated_at: now, settings: settings.into() };
         let mut snapshot = Snapshot::default();
-        snapshot.configure(Settings { groups: groups.clone(), ..Settings::default() });
+        snapshot
+            .configure(QueuesAndGroups { groups: groups.clone(), ..QueuesAndGroups::default() });
         let mut lab = Self {
             scheduler,
             plan: Plan::new(version, groups),
@@ -87,8 +88,8 @@ impl Lab {
     pub fn book(&mut self, request: &Request) -> Option<Arc<Reservation>> {
         let terms = request.settle(self.plan.settings(), &UserName::SERVER, self.now).ok()?;
         self.last_reservation.0 += 1;
-        let ask = Ask::book(self.last_reservation, terms);
-        Some(self.plan.decide(ask, Moment::at(self.now)).ok()?.reservation)
+        let petition = Petition::book(self.last_reservation, terms);
+        Some(self.plan.decide(petition, Moment::at(self.now)).ok()?.reservation)
     }
 
     /// `None` if it could never run.

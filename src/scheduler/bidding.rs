@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{
     Scheduler,
-    place::Nodes,
+    place::GangNodes,
     setting_aside::Guarantee,
     state::{App, Class, NodeId, OpenBid, QueueId, Refusal, Size, UserId, Vector},
 };
@@ -106,7 +106,7 @@ impl Scheduler {
         id: ApplicationId,
         plan: &PlanName,
         precedence: &mut Precedence,
-    ) -> Result<Nodes, Waiting> {
+    ) -> Result<GangNodes, Waiting> {
         let app = &self.apps[&id];
         let Some((Class::Alike { size, gang, limit: Some(limit), .. }, _)) = app.place.clone()
         else {

@@ -36,7 +36,10 @@ impl Scheduler {
                         }
                     }
                 }
-                _ => is_all_new = true,
+                _ => {
+                    is_all_new = true;
+                    self.forget_refusals(plan);
+                }
             }
             if before.is_none_or(|before| calendar.may_have_more_room_than(before)) {
                 self.stir(|stirred| stirred == plan);

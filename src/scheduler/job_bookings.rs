@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{
     Scheduler, Timer,
     following::LINGER,
-    place::Nodes,
+    place::GangNodes,
     state::{Booking, Desk, Holder, JobBooking, JobProgress, NodeId, Timed},
 };
 use crate::{
@@ -89,7 +89,7 @@ impl Scheduler {
     }
 
     /// Each once for each of its containers. A node that is not known is left out.
-    fn nodes_of(&self, reservation: &Reservation) -> Nodes {
+    fn nodes_of(&self, reservation: &Reservation) -> GangNodes {
         let nodes = reservation.allocation.iter().filter_map(|placement| {
             let node = *self.host_ids.get(placement.node.as_ref()?)?;
             Some(std::iter::repeat_n(node, placement.containers as usize))

@@ -166,10 +166,12 @@ impl Scheduler {
         let reservation = self.reservation_of(grant);
         let claim = reservation.and_then(|id| self.hosts[node].balance.claim(id));
         let is_new = record.state == ContainerState::Delivered;
+        let slot_is_ending =
+            app.timed.is_none() && claim.is_some_and(|claim| claim.is_ending(self.now));
         let phase = match record.ends_at {
             Some(end) if end <= self.now => Phase::Kill,
             Some(_) => Phase::Stop,
-            None if claim.is_some_and(|claim| claim.is_ending(self.now)) => Phase::Notice,
+            None if slot_is_ending => Phase::Notice,
             None if last_call.is_some_and(|call| call.start <= self.now) => Phase::Notice,
             None => Phase::Run,
         };

@@ -14,19 +14,19 @@ use crate::{
     },
 };
 
-pub type Nodes = SmallVec<[NodeId; 4]>;
+pub type GangNodes = SmallVec<[NodeId; 4]>;
 
 impl Scheduler {
     /// Takes the room for the next gang of an ask: all of it, or none.
     #[inline]
-    pub(super) fn place(&mut self, id: ApplicationId, ask: usize) -> Result<Nodes, Waiting> {
+    pub(super) fn place(&mut self, id: ApplicationId, ask: usize) -> Result<GangNodes, Waiting> {
         let app = &self.apps[&id];
         let count = app.step(ask);
         self.check_limits(app, ask, count)?;
         let is_timed = app.timed.is_some();
         let size = app.wants[ask].size.clone();
         let shape = app.wants[ask].shape.clone();
-        let mut nodes = Nodes::new();
+        let mut nodes = GangNodes::new();
         while nodes.len() < count as usize {
             let app = &self.apps[&id];
             match self.choose(app, ask, nodes.last().copied().unwrap_or(app.wants[ask].cursor)) {

@@ -21,10 +21,25 @@ const SOON: Duration = Duration::SECOND;
 impl Scheduler {
     /// Notes that room may have come free in the plans that are picked.
     pub(super) fn stir(&mut self, is_picked: impl Fn(&PlanName) -> bool) {
+        let soon = self.now + SOON;
         for (_, desk) in self.desks.iter_mut().filter(|(plan, _)| is_picked(plan)) {
             desk.stirs += 1;
             self.touched.pass = true;
+            // So may some of a quota.
+            for bidder in desk.bidders.values_mut().filter(|one| one.wary_until > Some(soon)) {
+                bidder.wary_until = Some(soon);
+                self.timers.insert((soon, Timer::Pass));
+            }
         }
+    }
+
+    /// What a plan declined under its old settings says nothing of the new ones.
+    pub(super) fn forget_refusals(&mut self, plan: &PlanName) {
+        let timed = self.apps.values_mut().filter_map(|app| app.timed.as_mut());
+        for timed in timed.filter(|timed| timed.plan == *plan) {
+            timed.refusal = None;
+        }
+        self.stir(|stirred| stirred == plan);
     }
 
     /// Room that has come free goes to those who were promised a start, before a pass can lend it.

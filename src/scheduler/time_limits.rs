@@ -55,7 +55,9 @@ impl Scheduler {
                 return wrong(format!("queue {path} needs one, of at most {most}"));
             }
             (Some(limit), Some(most)) if limit > most => {
-                return wrong(format!("{limit} is over the {most} that queue {path} allows"));
+                return wrong(format!(
+                    "{limit} is over the {most} that queue {path} and its plan allow"
+                ));
             }
             (Some(limit), _) => limit,
         };
@@ -130,7 +132,9 @@ impl Scheduler {
         let booked =
             booking.filter(|one| one.job().is_some()).and_then(|one| one.reservation.as_ref());
         let end = booked.map_or(Timestamp::MAX, |booked| booked.span.end).min(since + limit);
-        let last_call = Interval::ending(end, self.grace_of(app));
+        // A notice at the very start would come before the program could have set up its handler.
+        let half = Duration::from_millis(limit.millis() / 2);
+        let last_call = Interval::ending(end, self.grace_of(app).min(half));
         let grant = self.containers.get_mut(&id).expect("it is live");
         if let Some(old) = grant.last_call.replace(last_call) {
             self.drop_time_limit(id, old);

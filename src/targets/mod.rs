@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::{
-    delivery::{Entries, Nodes, Snapshot, Workload},
+    delivery::{Entries, Inventory, Snapshot, Workload},
     model::{
         Caller, Groups, Invalid, PlanName, PlanSettings, TargetHealth, TargetKind, Terms, Timestamp,
     },
@@ -82,7 +82,7 @@ pub fn needs_nothing(terms: &Terms) -> Result<(), Unsuited> {
 #[derive(Debug, Default)]
 pub struct Observed {
     /// `None` says nothing about capacity: it is as before, or the target cannot be reached.
-    pub nodes: Option<Nodes>,
+    pub nodes: Option<Inventory>,
     pub entries: Entries,
 }
 

@@ -29,7 +29,7 @@ pub struct Run {
     queue: Option<QueuePath>,
     #[command(flatten)]
     size: Size,
-    /// Stop it once it has run this long; it is booked for that time, and so promised a start
+    /// Stop it once it has run this long; it is booked for that time, so no slot preempts it
     #[arg(long = "for", value_name = "DURATION")]
     time_limit: Option<Duration>,
     /// How many containers, each running the command [default: 1]

@@ -68,7 +68,7 @@ pub fn of_mixed(Outcome { report, skipped, .. }: &Outcome<mixed::Report>) -> Str
         ("Refused", refusals(report.refused, report.requests)),
         ("Booked processor-hours", hours(report.processor_hours)),
         ("Not delivered", hours(report.undelivered_hours)),
-        ("Unbooked jobs", count(report.unbooked_jobs)),
+        ("Unbooked jobs finished", count(report.unbooked_jobs)),
         ("Their processor-hours", hours(report.unbooked_hours)),
         ("Lost besides", format!("{} ({lost:.1}%)", hours(report.lost_hours))),
         ("Preemptions", count(report.preempted)),

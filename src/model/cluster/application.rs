@@ -193,13 +193,13 @@ pub enum Waiting {
     ReservationAtRisk { reservation: ReservationId },
     #[error("what is left of reservation {reservation} cannot hold it")]
     ReservationFull { reservation: ReservationId },
-    #[error(
-        "there is no room or quota for it yet; it starts by {start}, on reservation {reservation}"
-    )]
+    #[error("it is promised a start by {start}, on reservation {reservation}")]
     Promised { reservation: ReservationId, start: Timestamp },
     #[error("room is being booked for jobs with time limits")]
     BeingBooked,
-    #[error("no node has room, and jobs ahead of it are the next to be promised a start")]
+    #[error(
+        "no room is free for long enough, and jobs ahead of it are the next to be promised a start"
+    )]
     BehindOthers,
     #[error("its owner's quota in plan {plan} has no room for it")]
     Quota { plan: PlanName },

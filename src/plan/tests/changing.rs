@@ -135,7 +135,7 @@ fn what_is_at_risk_can_be_shortened_and_may_then_fit() {
     assert_eq!(world.reshape(with(pool(4), outage)), [(1, "at_risk")]);
     let resize = Resize { shorten_by: Some(Duration::HOUR.times(2)), ..Resize::default() };
     for (end, at_risk) in [(16.0, true), (14.0, false)] {
-        let shortened = world.change(Ask::Resize { id: ReservationId(1), resize });
+        let shortened = world.change(Petition::Resize { id: ReservationId(1), resize });
         assert_eq!(
             (shortened, world.get(1).status.is_at_risk()),
             (Ok(vec![(10.0, end, 4)]), at_risk)

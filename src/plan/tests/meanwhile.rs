@@ -28,24 +28,24 @@ fn steps(most: usize) -> impl Strategy<Value = Vec<Step>> {
 }
 
 impl World {
-    fn ask(&self, Step { request, action, pick }: Step) -> Ask {
+    fn ask(&self, Step { request, action, pick }: Step) -> Petition {
         let live: Vec<_> = self.stored.values().filter(|one| one.is_live(self.now)).collect();
         let terms = self.terms(request);
         if action > 3 || live.is_empty() {
-            return Ask::book(self.next_id(), terms);
+            return Petition::book(self.next_id(), terms);
         }
         let old = pick.get(&live);
         let id = old.id;
         match action {
-            0 => Ask::Cancel { id, reason: None },
-            1 => Ask::Release { id, reason: None },
-            2 => Ask::Resize {
+            0 => Petition::Cancel { id, reason: None },
+            1 => Petition::Release { id, reason: None },
+            2 => Petition::Resize {
                 id,
                 resize: serde_json::from_value(json!({"extend_by": "1h"})).unwrap(),
             },
             _ => {
                 let terms = Terms { owner: old.terms.owner.clone(), ..terms };
-                Ask::Update { id, terms, within: Interval::ALWAYS }
+                Petition::Update { id, terms, within: Interval::ALWAYS }
             }
         }
     }
@@ -60,8 +60,9 @@ impl World {
 
     fn rehearse(&self, request: Value) -> (Terms, Rehearsal) {
         let terms = self.terms(request);
-        let rehearsal =
-            self.plan.rehearse(Ask::book(ReservationId(0), terms.clone()), Moment::at(self.now));
+        let rehearsal = self
+            .plan
+            .rehearse(Petition::book(ReservationId(0), terms.clone()), Moment::at(self.now));
         (terms, rehearsal.unwrap())
     }
 
@@ -69,8 +70,8 @@ impl World {
         &mut self,
         (terms, rehearsal): (Terms, Rehearsal),
     ) -> Result<Arc<Reservation>, Rejection> {
-        let ask = Ask::book(self.next_id(), terms);
-        let outcome = self.plan.confirm(ask, rehearsal, Moment::at(self.now));
+        let petition = Petition::book(self.next_id(), terms);
+        let outcome = self.plan.confirm(petition, rehearsal, Moment::at(self.now));
         self.take_in(outcome)
     }
 }
@@ -136,13 +137,13 @@ proptest! {
         let mut world = World::new(settings);
         world.play(before, 0.0);
         for (step, meanwhile, takes_long) in rounds {
-            let mut ask = world.ask(step);
-            let Ok(rehearsal) = world.plan.rehearse(ask.clone(), Moment::at(world.now)) else { continue };
+            let mut petition = world.ask(step);
+            let Ok(rehearsal) = world.plan.rehearse(petition.clone(), Moment::at(world.now)) else { continue };
             world.play(meanwhile, if takes_long { 0.5 } else { 0.0 });
-            if let Ask::Book { id, .. } = &mut ask {
+            if let Petition::Book { id, .. } = &mut petition {
                 *id = world.next_id();
             }
-            let outcome = world.plan.confirm(ask, rehearsal, Moment::at(world.now));
+            let outcome = world.plan.confirm(petition, rehearsal, Moment::at(world.now));
             if let Ok(Outcome { before: Some(before), reservation, .. }) = &outcome {
                 prop_assert_eq!(delivered(reservation, world.now), delivered(before, world.now));
             }
@@ -161,8 +162,8 @@ fn what_was_rehearsed_is_taken_with_its_moves_even_if_a_new_search_would_differ(
     world.book(with(gpus(4, 1.0, (10.0, 14.0)), json!({"movable": true})));
     world.book(gpus(4, 1.0, (11.0, 12.0)));
     let request = gpus(4, 1.0, (10.0, 11.0));
-    let ask = Ask::book(world.next_id(), world.terms(request.clone()));
-    assert_eq!(world.plan.decide_quickly(ask, Moment::at(world.now)), Ok(None));
+    let petition = Petition::book(world.next_id(), world.terms(request.clone()));
+    assert_eq!(world.plan.decide_quickly(petition, Moment::at(world.now)), Ok(None));
 
     let rehearsed = world.rehearse(request);
     world.cancel(2);
@@ -224,7 +225,8 @@ fn a_long_round_of_retries_goes_on_in_stints_and_by_rank() {
     let terms = world.terms(gpus(1, 1.0, (10.0, 11.0)));
     let mut plan = world.plan;
     for id in 1..=COUNT {
-        plan.decide(Ask::book(ReservationId(id), terms.clone()), Moment::at(world.now)).unwrap();
+        plan.decide(Petition::book(ReservationId(id), terms.clone()), Moment::at(world.now))
+            .unwrap();
     }
     let (shrunk, _) = plan.reshape(version(1), &world.groups, &[], world.now).finish();
     let stored = shrunk.reservations().cloned().collect();
@@ -284,17 +286,17 @@ fn room_that_is_freed_during_a_round_goes_to_the_most_senior_promise() {
     let moment = Moment::at(world.now);
     let terms = world.terms(gpus(1, 1.0, (10.0, 11.0)));
     for id in 1..=COUNT {
-        world.plan.decide(Ask::book(ReservationId(id), terms.clone()), moment).unwrap();
+        world.plan.decide(Petition::book(ReservationId(id), terms.clone()), moment).unwrap();
     }
     let version = World::version(total(1), world.now);
     let (mut plan, _) = world.plan.reshape(version, &world.groups, &[], world.now).finish();
     let waiter = world.terms(waiting(gpus(1, 1.0, (10.0, 11.0))));
-    plan.decide(Ask::book(ReservationId(COUNT + 1), waiter), moment).unwrap();
+    plan.decide(Petition::book(ReservationId(COUNT + 1), waiter), moment).unwrap();
 
     // The first begins a round, in the middle of which the second frees the room.
     let mut repairs = Vec::new();
     for id in [COUNT, 1].map(ReservationId) {
-        repairs.extend(plan.decide(Ask::Cancel { id, reason: None }, moment).unwrap().repairs);
+        repairs.extend(plan.decide(Petition::Cancel { id, reason: None }, moment).unwrap().repairs);
     }
     let mut now = world.now;
     while plan.next_due() < hour(0.01) {
@@ -322,11 +324,11 @@ fn a_running_gang_grows_as_rehearsed_but_only_from_when_that_is_confirmed() {
     world.book(with(gpus(2, 1.0, (3.0, 9.0)), json!({"movable": true})));
     world.book(gpus(4, 1.0, (4.0, 5.0)));
     let resize = serde_json::from_value(json!({"containers": 4})).unwrap();
-    let ask = Ask::Resize { id: ReservationId(1), resize };
-    let rehearsal = world.at(1.0).plan.rehearse(ask.clone(), Moment::at(hour(1.0))).unwrap();
+    let petition = Petition::Resize { id: ReservationId(1), resize };
+    let rehearsal = world.at(1.0).plan.rehearse(petition.clone(), Moment::at(hour(1.0))).unwrap();
     // A new search would move the neighbour into this hour.
     world.cancel(3);
-    let outcome = world.at(1.5).plan.confirm(ask, rehearsal, Moment::at(hour(1.5)));
+    let outcome = world.at(1.5).plan.confirm(petition, rehearsal, Moment::at(hour(1.5)));
     assert_eq!(slots(&world.take_in(outcome).unwrap().allocation), [(0.0, 1.5, 2), (1.5, 4.0, 4)]);
     assert_eq!(world.get(2).span.start, hour(5.0));
 }

@@ -112,19 +112,22 @@ impl World {
     }
 
     /// Also checks that the quick way and the way by a rehearsal come to the same.
-    fn decide(&mut self, ask: Ask) -> Result<Arc<Reservation>, Rejection> {
+    fn decide(&mut self, petition: Petition) -> Result<Arc<Reservation>, Rejection> {
         let moment = Moment::at(self.now);
         let before = self.plan.clone();
-        let outcome = self.plan.decide(ask.clone(), moment);
+        let outcome = self.plan.decide(petition.clone(), moment);
 
         let mut other = before.clone();
-        match other.decide_quickly(ask.clone(), moment) {
+        match other.decide_quickly(petition.clone(), moment) {
             Ok(Some(quick)) => assert_eq!(outcome, Ok(quick)),
             Err(invalid) => assert_eq!(outcome, Err(invalid.into())),
             Ok(None) => {
                 assert_same_books(&other, &before, self.now);
-                let rehearsal = other.rehearse(ask.clone(), moment);
-                assert_eq!(outcome, rehearsal.and_then(|found| other.confirm(ask, found, moment)));
+                let rehearsal = other.rehearse(petition.clone(), moment);
+                assert_eq!(
+                    outcome,
+                    rehearsal.and_then(|found| other.confirm(petition, found, moment))
+                );
             }
         }
         assert_same_books(&other, &self.plan, self.now);
@@ -151,7 +154,7 @@ impl World {
     }
 
     fn try_book(&mut self, request: Value) -> Result<Arc<Reservation>, Rejection> {
-        self.decide(Ask::book(self.next_id(), self.terms(request)))
+        self.decide(Petition::book(self.next_id(), self.terms(request)))
     }
 
     fn book(&mut self, request: Value) -> Vec<(f64, f64, u32)> {
@@ -190,25 +193,25 @@ impl World {
     fn update(&mut self, id: i64, request: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
         let old = self.get(id);
         let terms = Terms { owner: old.terms.owner.clone(), ..self.terms(request) };
-        self.change(Ask::Update { id: old.id, terms, within: Interval::ALWAYS })
+        self.change(Petition::Update { id: old.id, terms, within: Interval::ALWAYS })
     }
 
-    fn change(&mut self, ask: Ask) -> Result<Vec<(f64, f64, u32)>, Rejection> {
-        self.decide(ask).map(|changed| slots(&changed.allocation))
+    fn change(&mut self, petition: Petition) -> Result<Vec<(f64, f64, u32)>, Rejection> {
+        self.decide(petition).map(|changed| slots(&changed.allocation))
     }
 
     fn cancel(&mut self, id: i64) {
-        self.change(Ask::Cancel { id: ReservationId(id), reason: None }).unwrap();
+        self.change(Petition::Cancel { id: ReservationId(id), reason: None }).unwrap();
     }
 
     /// Returns whether anything ran.
     fn release(&mut self, id: i64) -> bool {
-        self.change(Ask::Release { id: ReservationId(id), reason: None }).is_ok()
+        self.change(Petition::Release { id: ReservationId(id), reason: None }).is_ok()
     }
 
     fn resize(&mut self, id: i64, resize: Value) -> Result<Vec<(f64, f64, u32)>, Rejection> {
         let resize = serde_json::from_value(resize).unwrap();
-        self.change(Ask::Resize { id: ReservationId(id), resize })
+        self.change(Petition::Resize { id: ReservationId(id), resize })
     }
 
     fn offers(&self, request: Value) -> Vec<Offer> {
@@ -216,7 +219,7 @@ impl World {
     }
 
     fn take(&mut self, offer: &Offer) -> Result<Arc<Reservation>, Rejection> {
-        self.decide(Ask::Book {
+        self.decide(Petition::Book {
             id: self.next_id(),
             terms: offer.terms.clone(),
             within: offer.within,

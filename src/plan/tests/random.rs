@@ -186,7 +186,7 @@ proptest! {
                         recurrence if action == 9 => recurrence.reinstate(key),
                         recurrence => recurrence.except(key, (action == 10).then_some(window)),
                     }
-                    drop(world.change(Ask::Update { id: old.id, terms, within: Interval::ALWAYS }));
+                    drop(world.change(Petition::Update { id: old.id, terms, within: Interval::ALWAYS }));
                 }
                 _ => {
                     drop(world.try_book(request));

@@ -117,10 +117,13 @@ fn among_many_nodes_a_container_gets_the_slot_that_asking_each_finds() {
             });
         let expected = each.min_by_key(|slot| direction.rank(*slot));
         let id = ReservationId(round as i64);
-        let booked = world.plan.decide(Ask::book(id, terms), Moment::at(world.now)).ok();
+        let booked = world.plan.decide(Petition::book(id, terms), Moment::at(world.now)).ok();
         assert_eq!(booked.as_ref().map(|booked| booked.reservation.span), expected);
         if booked.is_some() && round % 3 == 0 {
-            world.plan.decide(Ask::Cancel { id, reason: None }, Moment::at(world.now)).unwrap();
+            world
+                .plan
+                .decide(Petition::Cancel { id, reason: None }, Moment::at(world.now))
+                .unwrap();
         }
     }
 }

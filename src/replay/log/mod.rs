@@ -90,11 +90,14 @@ impl Log {
 impl Reader {
     fn take(&mut self, line: &str) -> Result<(), String> {
         match self {
-            Self::Swf(reader) if reader.jobs() == 0 && sacct::is_its_line(line) => {
-                *self = Self::Sacct(sacct::Reader::new(line)?);
-                Ok(())
-            }
-            Self::Swf(reader) => reader.take(line),
+            Self::Swf(reader) if reader.jobs() > 0 => reader.take(line),
+            Self::Swf(reader) => match sacct::delimiter_of(line) {
+                Some(delimiter) => {
+                    *self = Self::Sacct(sacct::Reader::new(line, delimiter)?);
+                    Ok(())
+                }
+                None => reader.take(line),
+            },
             Self::Sacct(reader) => reader.take(line),
         }
     }

@@ -6,8 +6,13 @@ use super::{Job, Log};
 use crate::model::Duration;
 
 const COMMAND: &str = "sacct --allusers --starttime=DATE --parsable2 --format=JobID,User,Submit,Elapsed,Timelimit,NCPUS";
+const ID: [&str; 2] = ["JobID", "JobIDRaw"];
+const ELAPSED: [&str; 2] = ["Elapsed", "ElapsedRaw"];
+/// Those of `--delimiter`, or of a spreadsheet.
+const OTHER_DELIMITERS: [char; 3] = [',', ';', '\t'];
 
 pub struct Reader {
+    delimiter: char,
     width: usize,
     id: Column,
     user: Column,
@@ -25,14 +30,27 @@ struct Column {
     position: usize,
 }
 
-/// Whether `sacct` printed it. A comment of the other format may hold anything.
-pub fn is_its_line(line: &str) -> bool {
-    line.contains('|') && !line.starts_with([';', '#'])
+/// What separates the fields, if this is the first line that `sacct` printed: its heading or, by
+/// mistake, a job.
+pub fn delimiter_of(line: &str) -> Option<char> {
+    let has = |column: [&str; 2], delimiter| {
+        fields(line, delimiter)
+            .any(|field| column.iter().any(|name| name.eq_ignore_ascii_case(field)))
+    };
+    if has(ID, '|') || (line.starts_with(char::is_numeric) && line.contains('|')) {
+        return Some('|');
+    }
+    // A log in the other format may have a heading with these too.
+    OTHER_DELIMITERS.into_iter().find(|other| has(ID, *other) && has(ELAPSED, *other))
+}
+
+fn fields(line: &str, delimiter: char) -> impl Iterator<Item = &str> {
+    line.split(delimiter).map(|field| field.trim().trim_matches('"'))
 }
 
 impl Reader {
-    pub fn new(heading: &str) -> Result<Self, String> {
-        let given: Vec<_> = heading.split('|').map(str::trim).collect();
+    pub fn new(heading: &str, delimiter: char) -> Result<Self, String> {
+        let given: Vec<_> = fields(heading, delimiter).collect();
         let find = |names: &[&'static str]| {
             let column = |name: &&'static str| {
                 let position = given.iter().position(|one| one.eq_ignore_ascii_case(name))?;
@@ -42,11 +60,12 @@ impl Reader {
             names.iter().find_map(column).ok_or_else(missing)
         };
         Ok(Self {
+            delimiter,
             width: given.len(),
-            id: find(&["JobID", "JobIDRaw"])?,
+            id: find(&ID)?,
             user: find(&["User"])?,
             submit: find(&["Submit"])?,
-            elapsed: find(&["Elapsed", "ElapsedRaw"])?,
+            elapsed: find(&ELAPSED)?,
             processors: find(&["NCPUS", "AllocCPUS", "ReqCPUS"])?,
             limit: find(&["Timelimit", "TimelimitRaw"]).ok(),
             log: Log::default(),
@@ -58,7 +77,10 @@ impl Reader {
     }
 
     pub fn take(&mut self, line: &str) -> Result<(), String> {
-        let fields: Vec<_> = line.split('|').map(str::trim).collect();
+        let fields: Vec<_> = fields(line, self.delimiter).collect();
+        if fields.iter().all(|field| field.is_empty()) {
+            return Ok(());
+        }
         if fields.len() != self.width {
             let (count, width) = (fields.len(), self.width);
             return Err(format!("has {count} fields, but the heading {width}; use `{COMMAND}`"));

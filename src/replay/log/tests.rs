@@ -94,6 +94,9 @@ fn what_sacct_prints_is_read_by_its_headings() {
         SACCT.to_owned(),
         format!("\u{feff}March\r\n{}", SACCT.replace('\n', "|\r\n\r\n")),
         SACCT.replacen("JobID|User", "jobid|USER", 1).replace("T10:", " 10:"),
+        format!("March||\n{SACCT}||||||\n"),
+        SACCT.replace('|', ";"),
+        SACCT.replace('|', "\t"),
         raw.into(),
     ] {
         assert_eq!(Log::read(saved.as_bytes()).unwrap(), expected, "{saved}");

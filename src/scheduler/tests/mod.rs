@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    delivery::{Amounts, Awaited, Dealer, Owed, Plans, Settings, Snapshot, Workload, seat},
+    delivery::{Amounts, Awaited, Dealer, Owed, Plans, QueuesAndGroups, Snapshot, Workload, seat},
     model::{
         Groups, PlanName, PlanSettings, PlanVersion, QueuePath, Queues, Request, Reservation,
         TargetKind,
@@ -163,7 +163,8 @@ impl World {
             self.plans.insert(name, old.reshape(version, &Groups::new(), &[], now).finish().0);
         }
         self.calendars.clear();
-        self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+        self.snapshot
+            .configure(QueuesAndGroups { queues: self.queues.clone(), groups: Groups::new() });
     }
 
     fn workload(&self) -> Workload {
@@ -185,7 +186,8 @@ impl World {
 
     fn set_queues(&mut self, queues: Value) {
         self.queues = from(queues);
-        self.snapshot.configure(Settings { queues: self.queues.clone(), groups: Groups::new() });
+        self.snapshot
+            .configure(QueuesAndGroups { queues: self.queues.clone(), groups: Groups::new() });
         self.step();
     }
 
@@ -416,7 +418,7 @@ impl World {
         let now = self.now;
         let plan = self.plans.get_mut(&plan.parse().unwrap()).unwrap();
         let terms = request.settle(plan.settings(), &UserName::ADMIN, now).unwrap();
-        let outcome = plan.decide(plan::Ask::book(id, terms), Moment::at(now));
+        let outcome = plan.decide(plan::Petition::book(id, terms), Moment::at(now));
         self.step();
         Some(outcome.ok()?.reservation)
     }
@@ -437,7 +439,7 @@ impl World {
         let now = self.now;
         let plan = self.plan();
         let terms = from::<Request>(request).settle(plan.settings(), &UserName::ADMIN, now);
-        plan.decide(plan::Ask::book(id, terms.unwrap()), Moment::at(now)).unwrap();
+        plan.decide(plan::Petition::book(id, terms.unwrap()), Moment::at(now)).unwrap();
         id
     }
 
@@ -445,7 +447,7 @@ impl World {
         let now = self.now;
         let plan = self.plans.values_mut().find(|plan| plan.reservation(id).is_some()).unwrap();
         if plan.reservation(id).unwrap().is_live(now) {
-            plan.decide(plan::Ask::Cancel { id, reason: None }, Moment::at(now)).unwrap();
+            plan.decide(plan::Petition::Cancel { id, reason: None }, Moment::at(now)).unwrap();
         }
         self.awaited.changed(id);
         self.step();

@@ -194,6 +194,18 @@ fn promises_count_against_the_limits_of_its_queue() {
 }
 
 #[test]
+fn a_limit_within_the_grace_period_gets_its_notice_half_way() {
+    let mut world = one_node(json!({}));
+    world.set_plan(json!({"grace": "30s"}));
+    world.run_for("ada", 4, 20);
+    for (at, phase) in [(0, Phase::Run), (9, Phase::Run), (10, Phase::Notice)] {
+        world.skip_to(at);
+        let orders = world.scheduler.orders(&"n1".parse().unwrap(), 1).unwrap();
+        assert_eq!(orders.containers[0].phase, phase, "at {at}");
+    }
+}
+
+#[test]
 fn it_counts_in_its_owners_quota() {
     let mut world = two_nodes();
     world.set_plan(json!({"grace": "10s", "quota": {"peak": {"gpu": 4}}}));
@@ -203,6 +215,23 @@ fn it_counts_in_its_owners_quota() {
     assert_eq!(world.why(too_large.unwrap()), "quota");
     let other = world.run_for("eve", 4, 100);
     assert_eq!(world.started(other), Some(0));
+}
+
+#[test]
+fn a_quota_that_is_lifted_holds_nobody_back() {
+    let mut world = two_nodes();
+    world.set_plan(json!({"grace": "10s", "quota": {"peak": {"gpu": 2}}}));
+    let too_large = world.run_for("ada", 4, 100);
+    assert_eq!(world.why(too_large), "quota");
+    world.scheduler.kill(too_large, String::new()).unwrap();
+    world.set_plan(json!({"grace": "10s"}));
+    world.book(50, 500, gpus(4), 2);
+    // These are all the promises that one user gets, so the next can only take free room.
+    let long = [0; 2].map(|_| world.run_for("ada", 4, 100));
+    assert!(long.iter().all(|id| world.promise(*id).is_some()));
+    let short = world.run_for("ada", 4, 20);
+    world.skip_to(2);
+    assert_eq!(world.started(short), Some(1));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{Event, Refusal, Rejection, ReservationId, Timestamp},
-    plan::{Ask, Offer, Outcome, Plan, Rehearsal},
+    plan::{Offer, Outcome, Petition, Plan, Rehearsal},
     runtime::Turn,
     service::{
         Error, Result,
@@ -81,17 +81,17 @@ impl Case {
         let step = self.wish.read(&self.term, &state.plan, now, |terms| {
             delay = grace::delay_for_quickly(&self.term, &state.plan, terms, now);
         });
-        let mut ask = match step? {
-            Step::Ask(ask) => ask,
+        let mut petition = match step? {
+            Step::Petition(petition) => petition,
             Step::Decided(decided) => return Ok(Some(decided)),
         };
         let Some(delay) = delay else { return Ok(None) };
-        if state.is_in_lull() && !state.plan.is_only_an_addition(&ask, now) {
+        if state.is_in_lull() && !state.plan.is_only_an_addition(&petition, now) {
             return Ok(None);
         }
-        let id = NewId::for_booking(&self.term, &mut ask);
+        let id = NewId::for_booking(&self.term, &mut petition);
         let moment = delay.moment(&state.plan, now);
-        let outcome = state.plan.decide_quickly(ask, moment)?;
+        let outcome = state.plan.decide_quickly(petition, moment)?;
         Ok(outcome.map(|outcome| self.accept(state, outcome, id, turn)))
     }
 
@@ -100,12 +100,12 @@ impl Case {
         let step = self.wish.read(&self.term, plan, now, |terms| {
             delay = grace::delay_for(&self.term, plan, terms, now);
         });
-        let ask = match step? {
-            Step::Ask(ask) => ask,
+        let petition = match step? {
+            Step::Petition(petition) => petition,
             Step::Decided(decided) => return Ok(Rehearsed::Decided(decided)),
         };
         let moment = delay.moment(plan, now);
-        match plan.rehearse(ask, moment) {
+        match plan.rehearse(petition, moment) {
             Ok(rehearsal) => Ok(Rehearsed::Fits(rehearsal.into(), delay)),
             Err(Rejection::Invalid(invalid)) => Err(invalid.into()),
             Err(Rejection::Refused(refusal)) => {
@@ -123,13 +123,13 @@ impl Case {
         delay: Delay,
         turn: &mut Turn,
     ) -> Result<Decided> {
-        let mut ask = match self.wish.read(&self.term, &state.plan, turn.now, |_| {})? {
-            Step::Ask(ask) => ask,
+        let mut petition = match self.wish.read(&self.term, &state.plan, turn.now, |_| {})? {
+            Step::Petition(petition) => petition,
             Step::Decided(decided) => return Ok(decided),
         };
-        let id = NewId::for_booking(&self.term, &mut ask);
+        let id = NewId::for_booking(&self.term, &mut petition);
         let moment = delay.moment(&state.plan, turn.now);
-        match state.plan.confirm(ask, rehearsal, moment) {
+        match state.plan.confirm(petition, rehearsal, moment) {
             Ok(outcome) => Ok(self.accept(state, outcome, id, turn)),
             Err(Rejection::Invalid(invalid)) => Err(invalid.into()),
             Err(Rejection::Refused(refusal)) => Err(Error::Refused(refusal.into(), Vec::new())),
@@ -170,8 +170,8 @@ struct NewId<'a> {
 }
 
 impl<'a> NewId<'a> {
-    fn for_booking(term: &'a Term, ask: &mut Ask) -> Self {
-        let Ask::Book { id, .. } = ask else { return Self { term, id: None } };
+    fn for_booking(term: &'a Term, petition: &mut Petition) -> Self {
+        let Petition::Book { id, .. } = petition else { return Self { term, id: None } };
         *id = term.index.take_id();
         Self { term, id: Some(*id) }
     }

@@ -11,7 +11,7 @@ use crate::{
         Caller, Idempotency, Interval, Request, Reservation, ReservationId, Terms, Timestamp,
         UserName, Versions, Window, YarnId,
     },
-    plan::{Ask, Plan},
+    plan::{Petition, Plan},
     runtime::Lock,
     service::{Error, Result, state::Term},
     targets::{self, Booker, Unsuited},
@@ -33,7 +33,7 @@ pub enum Aim {
 /// What is to be done for a wish, in a plan as it is.
 #[expect(clippy::large_enum_variant, reason = "nearly all are asks")]
 pub enum Step {
-    Ask(Ask),
+    Petition(Petition),
     /// The plan need not be asked.
     Decided(Decided),
 }
@@ -116,7 +116,7 @@ impl Wish {
                 terms.yarn_id = *yarn_id;
                 takes(&terms);
                 let id = term.index.next_id();
-                Ok(Step::Ask(Ask::Book { id, terms, within: request.within() }))
+                Ok(Step::Petition(Petition::Book { id, terms, within: request.within() }))
             }
             Aim::Change { id, edit, version } => {
                 let Some(old) = plan.reservation(*id) else {
@@ -131,7 +131,7 @@ impl Wish {
                 }
                 edit::check_is_own_to_change(old)?;
                 Error::unless_current(*version, old.version)?;
-                Ok(Step::Ask(self.read_edit(term, plan, old, edit, now, takes)?))
+                Ok(Step::Petition(self.read_edit(term, plan, old, edit, now, takes)?))
             }
         }
     }
@@ -144,7 +144,7 @@ impl Wish {
         edit: &Edit,
         now: Timestamp,
         takes: impl FnOnce(&Terms),
-    ) -> Result<Ask> {
+    ) -> Result<Petition> {
         let id = old.id;
         let take_if_allowed = |terms: &Terms| {
             let max_priority = plan.settings().max_priority.max(old.terms.priority);
@@ -152,15 +152,15 @@ impl Wish {
             takes(terms);
             Result::Ok(())
         };
-        let update = |terms| Ask::Update { id, terms, within: Interval::ALWAYS };
+        let update = |terms| Petition::Update { id, terms, within: Interval::ALWAYS };
         Ok(match *edit {
-            Edit::Cancel => Ask::Cancel { id, reason: None },
-            Edit::Release if old.is_running(now) => Ask::Release { id, reason: None },
+            Edit::Cancel => Petition::Cancel { id, reason: None },
+            Edit::Release if old.is_running(now) => Petition::Release { id, reason: None },
             Edit::Release => return Err(edit::not_running(old, now)),
             Edit::Skip(key) => update(edit::except(old, key, None)?),
             Edit::Resize(resize) => {
                 take_if_allowed(&old.terms)?;
-                Ask::Resize { id, resize }
+                Petition::Resize { id, resize }
             }
             Edit::Move(key, earliest_start, deadline) => {
                 let deadline = deadline.unwrap_or(earliest_start + old.terms.window().length());
@@ -173,7 +173,7 @@ impl Wish {
                 let mut terms = edit::replaced(plan.settings(), old, (**request).clone(), now)?;
                 complete_for_target(term, &self.caller, plan, &mut terms, Some(&old.terms))?;
                 take_if_allowed(&terms)?;
-                Ask::Update { id, terms, within: request.within() }
+                Petition::Update { id, terms, within: request.within() }
             }
         })
     }

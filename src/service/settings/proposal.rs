@@ -11,7 +11,7 @@ use super::{
     passing_over::Absent,
 };
 use crate::{
-    delivery::{Dealer, Nodes, Plans, Withdrawal},
+    delivery::{Dealer, Inventory, Plans, Withdrawal},
     model::{
         Caller, Configuration, Event, Groups, NodeName, PlanName, PlanSettings, PlanVersion,
         Queues, Timestamp,
@@ -165,7 +165,7 @@ impl Proposer {
         for followed in &self.targets {
             let target = followed.target.kind();
             let seen = followed.nodes.read().clone();
-            let nodes = seen.unwrap_or_else(|| Nodes::as_dealt(target, current).into());
+            let nodes = seen.unwrap_or_else(|| Inventory::as_dealt(target, current).into());
             let running = followed.target.node_use().lock().running.clone().unwrap_or_default();
             let booked = &self.booked;
             Dealer { target, nodes: &nodes, running: &running, current, booked, now: self.now }

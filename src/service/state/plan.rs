@@ -11,7 +11,7 @@ use crate::{
         Duration, Event, Idempotency, Reservation, ReservationEvent, ReservationId, Timestamp,
         UserName,
     },
-    plan::{Answers, Ask, Bids, Calendar, Declined, Moment, Outcome, Plan, Repair},
+    plan::{Answers, Bids, Calendar, Declined, Moment, Outcome, Petition, Plan, Repair},
     runtime::{State, Turn, discard},
 };
 
@@ -145,7 +145,9 @@ impl PlanState {
             return;
         }
         let reason = Some(format!("nothing ran on it for {idle}").into());
-        if let Ok(outcome) = self.plan.decide(Ask::Release { id, reason }, Moment::at(turn.now)) {
+        if let Ok(outcome) =
+            self.plan.decide(Petition::Release { id, reason }, Moment::at(turn.now))
+        {
             self.record(&UserName::SERVER, outcome, None, turn);
         }
     }

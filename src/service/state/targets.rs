@@ -6,7 +6,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{Catalog, Term};
 use crate::{
-    delivery::{Nodes, Owed, Settings, Snapshot, Workload},
+    delivery::{Inventory, Owed, QueuesAndGroups, Snapshot, Workload},
     model::{PlanName, TargetKind},
     plan::{Calendar, Plan},
     runtime::Chore,
@@ -18,7 +18,7 @@ pub struct FollowedTargets(Vec<Arc<Followed>>);
 pub struct Followed {
     pub target: Arc<dyn Target>,
     /// `None` until it has been heard from, which is not the same as having no nodes.
-    pub nodes: RwLock<Option<Arc<Nodes>>>,
+    pub nodes: RwLock<Option<Arc<Inventory>>>,
     pub look: Chore,
     board: Mutex<Board>,
 }
@@ -74,8 +74,10 @@ impl FollowedTargets {
 
     pub(super) fn configure(&self, catalog: &Catalog) {
         for followed in &self.0 {
-            let settings =
-                Settings { queues: (*catalog.queues).clone(), groups: (*catalog.groups).clone() };
+            let settings = QueuesAndGroups {
+                queues: (*catalog.queues).clone(),
+                groups: (*catalog.groups).clone(),
+            };
             followed.board.lock().snapshot.configure(settings);
         }
     }

@@ -20,7 +20,7 @@ use super::{
     pod::{Place, Pod, Role},
 };
 use crate::{
-    delivery::{NodeWork, Nodes, Stake, Work, Workload},
+    delivery::{Inventory, NodeWork, Stake, Work, Workload},
     model::{NodeName, NodeSettings, Resources},
     plan::Running,
 };
@@ -150,7 +150,7 @@ impl Cluster {
     }
 
     /// The pods that a slot could be in the way of. A tenant's pod does not outlast its slot.
-    pub fn workload(&self, nodes: &Nodes) -> Workload {
+    pub fn workload(&self, nodes: &Inventory) -> Workload {
         let mut by_node = HashMap::<_, Vec<_>>::default();
         for (pod, gang) in self.pods().zip(0..).filter(|(pod, _)| pod.role != Role::System) {
             let Some(node) = pod.node() else { continue };
@@ -187,9 +187,9 @@ impl Cluster {
     }
 
     /// What can be promised: all that is allocatable, less what cannot be evicted.
-    pub fn capacity(&self) -> Nodes {
+    pub fn capacity(&self) -> Inventory {
         let system = self.used_by(Role::System);
-        let mut nodes = Nodes::default();
+        let mut nodes = Inventory::default();
         for Node { settings, is_in_service, taints, .. } in self.nodes() {
             let capacity = settings.capacity.iter().map(|(resource, amount)| {
                 let left = amount - system.get(&settings.name).map_or(0, |used| used.get(resource));

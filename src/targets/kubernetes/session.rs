@@ -18,7 +18,7 @@ use super::{
     steps::{Phase, Step, Steps},
 };
 use crate::{
-    delivery::{Amounts, History, Nodes, Snapshot},
+    delivery::{Amounts, History, Inventory, Snapshot},
     model::{ReservationId, Timestamp},
     targets::NodeUse,
 };
@@ -40,7 +40,7 @@ pub struct Session<'a> {
     clock: Clock<'a>,
     client: Client,
     /// What the plans were last told.
-    nodes: Option<Nodes>,
+    nodes: Option<Inventory>,
     failures: BTreeMap<Key, Failure>,
 }
 

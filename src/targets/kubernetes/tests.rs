@@ -15,7 +15,7 @@ use crate::{
         Duration, Groups, Interval, NodeName, PlanName, PlanVersion, Request, Reservation,
         ReservationId, ResourceName, Resources, TargetKind, Timestamp, UserName,
     },
-    plan::{Ask, Moment, Plan},
+    plan::{Moment, Petition, Plan},
 };
 
 const GRACE: i64 = 30;
@@ -73,8 +73,8 @@ impl World {
         let request: Request = serde_json::from_value(request).unwrap();
         let terms = request.settle(plan.settings(), &UserName::ADMIN, self.now).unwrap();
         self.made += 1;
-        let ask = Ask::book(ReservationId(self.made as i64), terms);
-        plan.decide(ask, Moment::at(self.now)).unwrap().reservation
+        let petition = Petition::book(ReservationId(self.made as i64), terms);
+        plan.decide(petition, Moment::at(self.now)).unwrap().reservation
     }
 
     /// Those in `a` and `b` are tenants. Each is younger than the last.

@@ -52,7 +52,7 @@ async fn a_promise_outlasts_a_restart_is_nobodys_to_change_and_moves_up() {
     let promised = once(&admin, &job["id"], |job| job["waiting"]["reason"] == "promised").await;
     let waiting = json!({"reason": "promised", "reservation": "2", "start": slot["end"]});
     assert_eq!((&promised["waiting"], &promised["time_limit"]), (&waiting, &json!("2h")));
-    assert!(server.cli("jobs").ok().contains("it starts by"));
+    assert!(server.cli("jobs").ok().contains("it is promised a start by"));
 
     admin.delete("/v1/reservations/2").await.is_problem(409, "in_use");
     server.cli("extend 2 1h").fails(3, "is booked for application 1");

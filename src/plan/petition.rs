@@ -15,7 +15,7 @@ use crate::model::{
 /// `within` is a time that was offered, or else [`Interval::ALWAYS`]. All but `Book` name a live
 /// reservation.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Ask {
+pub enum Petition {
     Book {
         id: ReservationId,
         terms: Terms,
@@ -58,7 +58,7 @@ pub struct Outcome {
     pub recorded_after: usize,
 }
 
-impl Ask {
+impl Petition {
     /// For a booking that may lie anywhere in its window.
     pub fn book(id: ReservationId, terms: Terms) -> Self {
         Self::Book { id, terms, within: Interval::ALWAYS }
@@ -68,17 +68,21 @@ impl Ask {
 impl Plan {
     /// With full effort, which may take some tenths of a second.
     #[inline]
-    pub fn decide(&mut self, ask: Ask, moment: Moment) -> Result<Outcome, Rejection> {
-        self.change(moment.now, |plan| Decision::new(plan, moment).answer(ask))
+    pub fn decide(&mut self, petition: Petition, moment: Moment) -> Result<Outcome, Rejection> {
+        self.change(moment.now, |plan| Decision::new(plan, moment).answer(petition))
     }
 
     /// What [`Self::decide`] would give, if that takes little work. If it is refused or takes more,
     /// the plan stays as it was, and the caller goes on with [`Self::rehearse`].
-    pub fn decide_quickly(&mut self, ask: Ask, moment: Moment) -> Result<Option<Outcome>, Invalid> {
+    pub fn decide_quickly(
+        &mut self,
+        petition: Petition,
+        moment: Moment,
+    ) -> Result<Option<Outcome>, Invalid> {
         let mut has_given_up = false;
         let answer = self.change(moment.now, |plan| {
             let mut decision = Decision::quick(plan, moment);
-            let answer = decision.answer(ask);
+            let answer = decision.answer(petition);
             has_given_up = decision.has_given_up();
             answer
         });
@@ -92,8 +96,8 @@ impl Plan {
 
     /// Whether a [quick](Self::decide_quickly) decision could change no other reservation, and nothing
     /// that a target has to know now.
-    pub fn is_only_an_addition(&self, ask: &Ask, now: Timestamp) -> bool {
-        let Ask::Book { terms, .. } = ask else { return false };
+    pub fn is_only_an_addition(&self, petition: &Petition, now: Timestamp) -> bool {
+        let Petition::Book { terms, .. } = petition else { return false };
         let ahead = self.settings().target.lookahead(self.settings().grace);
         now < self.series_due() && ahead.is_none_or(|ahead| now + ahead < terms.earliest_start)
     }
@@ -155,29 +159,29 @@ impl Plan {
 
 impl Decision<'_> {
     #[inline(always)]
-    pub(super) fn answer(&mut self, ask: Ask) -> Result<Outcome, Rejection> {
+    pub(super) fn answer(&mut self, petition: Petition) -> Result<Outcome, Rejection> {
         use ReservationEvent::{Booked, Cancelled, Released, Updated};
 
-        let (event, before, next) = match ask {
-            Ask::Book { id, terms, within } => {
+        let (event, before, next) = match petition {
+            Petition::Book { id, terms, within } => {
                 (Booked, None, self.admit(terms, Cause::Booking { id, within })?)
             }
-            Ask::Update { id, terms, within } => {
+            Petition::Update { id, terms, within } => {
                 let old = self.live(id)?;
                 let next = self.admit(terms, Cause::Update { old: &old, within })?;
                 (Updated, Some(old), next)
             }
-            Ask::Resize { id, resize } => {
+            Petition::Resize { id, resize } => {
                 let old = self.live(id)?;
                 let next = self.admit(self.resized(&old, resize)?, Cause::Resize { old: &old })?;
                 (Updated, Some(old), next)
             }
-            Ask::Release { id, reason } => {
+            Petition::Release { id, reason } => {
                 let old = self.live(id)?;
                 let next = Reservation { reason, ..self.release(&old)? };
                 (Released, Some(old), next.into())
             }
-            Ask::Cancel { id, reason } => {
+            Petition::Cancel { id, reason } => {
                 let old = self.live(id)?;
                 let next = Reservation { reason, ..self.cancel(&old) };
                 (Cancelled, Some(old), next.into())
