@@ -46,19 +46,15 @@ pub async fn a_slot_takes_the_node_that_is_idle_and_for_now_needs_no_grace(
     let borrower = scene.borrow(1).await;
     let before = scene.running(&borrower).await;
 
-    let booked = scene.book("ada", 2, after("3s"), "3s").await;
+    let booked = scene.book("ada", 2, after("3s"), "1h").await;
     let work = scene.run_on(&booked).await;
     let running = scene.until_running(&work, 2).await;
     assert_eq!(nodes(&running), planned(&scene.as_it_is_now(&booked).await));
-    until("its work is gone", async || {
-        scene.cluster.containers(&scene.server, &work).await.is_empty().then_some(())
-    })
-    .await;
 
     let asked = now();
-    let at_once = scene.book("bob", 3, asked, "1h").await;
+    let at_once = scene.book("bob", 1, asked, "1h").await;
     assert!(time(&at_once["start"]) < asked + GRACE, "it waits for a borrower that can stay");
-    let running = scene.until_running(&scene.run_on(&at_once).await, 3).await;
+    let running = scene.until_running(&scene.run_on(&at_once).await, 1).await;
     assert_eq!(nodes(&running), planned(&at_once));
     assert_eq!(scene.running(&borrower).await, before);
 }
